@@ -1,0 +1,1 @@
+"""The rig protocol, capture, and the dataset store."""

@@ -1,0 +1,1 @@
+"""Turntables, camera arms, lamps and cameras, behind small protocols."""

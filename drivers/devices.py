@@ -1,0 +1,81 @@
+"""What a rig's devices promise. Real drivers and simulated devices pass one contract suite."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from drivers.frame import Calibration, Frame
+
+
+class Clock(Protocol):
+    """Time, so that a simulation can run faster than the wall."""
+
+    def now(self) -> float:
+        """Seconds since the epoch; never runs backwards."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class Axis(Protocol):
+    """A turntable (azimuth) or a camera arm (elevation: 0 level, 90 from above), in degrees."""
+
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The lowest and highest angle allowed; None for a table that turns freely."""
+
+    def travel_time(self, degrees: float) -> float:
+        """Seconds that a move of this size should take."""
+
+    def home(self) -> None:
+        """Find the zero again. Raises PositionLost if the device has no means to."""
+
+    def position(self) -> float:
+        """The angle now. Raises PositionLost when it is in doubt."""
+
+    def move_to(self, degrees: float) -> float:
+        """Block until arrival is proven, and return the angle reached: label views with that.
+
+        A table takes the shorter way and answers in [0, 360). Raises DeviceError before moving if the target
+        is out of limits, DeviceTimeout if it never arrives, and PositionLost if it may be elsewhere.
+        """
+
+    def stop(self) -> None:
+        """Brake and keep holding. Safe to call twice, and from another thread."""
+
+    def close(self) -> None: ...
+
+
+class Lamps(Protocol):
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The illuminations there are to choose from."""
+
+    def switch(self, name: str | None) -> None:
+        """Light that illumination alone, or none; returns once it is so."""
+
+    def close(self) -> None: ...
+
+
+class Camera(Protocol):
+    def capture(self) -> Frame:
+        """A frame whose exposure began after this call. Raises DeviceError rather than return a stale one."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Open devices, and the facts about them that capture needs."""
+
+    table: Axis
+    arm: Axis | None
+    lamps: Lamps | None
+    camera: Camera
+    clock: Clock
+    settle_s: float = 0.0  # from arrival until the picture is still
+    fixed_elevation: float = 0.0  # the camera's, when there is no arm
+    calibration: Calibration | None = None
+
+    def close(self) -> None:
+        for device in (self.lamps, self.camera, self.arm, self.table):
+            if device is not None:
+                device.close()

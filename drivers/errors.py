@@ -1,0 +1,21 @@
+"""The errors a user can mend. Every message names the cause and the remedy."""
+
+
+class ViewsphereError(Exception):
+    """The root: the command line prints these as one message, without a traceback."""
+
+
+class RigFileError(ViewsphereError):
+    """A rig file cannot be used; the message names the key."""
+
+
+class DeviceError(ViewsphereError):
+    """A device refused a command or failed."""
+
+
+class DeviceTimeout(DeviceError):
+    """A device did not answer, or did not arrive, in time."""
+
+
+class PositionLost(DeviceError):
+    """An axis may not be where it says, so no view may be labelled until it is homed again."""

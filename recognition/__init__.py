@@ -1,0 +1,1 @@
+"""Training, models, and the dense, sparse and fused recognisers."""

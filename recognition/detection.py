@@ -1,0 +1,77 @@
+"""What a search asks for and what it answers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from drivers.frame import Image, Intrinsics
+from recognition.errors import QueryError
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object in a picture. Lengths are the picture's own pixels, and angles are degrees."""
+
+    object: str
+    score: float  # 0 to 1, comparable between objects and pictures
+    x: float  # where the centre of the training picture lands
+    y: float
+    azimuth: float
+    elevation: float
+    roll: float  # counter-clockwise
+    scale: float  # query pixels per training pixel
+    box: tuple[int, int, int, int]  # left, top, width, height
+    outline: tuple[tuple[float, float], ...] = ()
+    view: int | None = None  # the dataset's id of the best matching view
+    rotation: tuple[tuple[float, float, float], ...] | None = None  # object to camera; needs intrinsics
+    translation_mm: tuple[float, float, float] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """The documented result format."""
+        result: dict[str, Any] = {
+            "object": self.object,
+            "score": round(self.score, 6),
+            "x": round(self.x, 2),
+            "y": round(self.y, 2),
+            "azimuth": round(self.azimuth, 2) % 360,
+            "elevation": round(self.elevation, 2),
+            "roll": round(self.roll, 2),
+            "scale": round(self.scale, 5),
+            "box": list(self.box),
+        }
+        if self.rotation is not None and self.translation_mm is not None:
+            result["rotation"] = [[round(value, 6) for value in row] for row in self.rotation]
+            result["translation_mm"] = [round(value, 2) for value in self.translation_mm]
+        return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What to look for. The defaults find every known object, however it lies."""
+
+    mode: Literal["free", "rig"] = "free"  # rig: upright and at the trained size
+    closed_set: bool = False  # always name an object
+    max_objects: int | None = None
+    max_roll: float = 180.0  # degrees either way, in a free search
+    sizes: tuple[float, float] | None = None  # the object's smallest and largest extent in pixels, in a free search
+    intrinsics: Intrinsics | None = None
+
+    def __post_init__(self) -> None:
+        if self.mode not in ("free", "rig"):
+            raise QueryError(f"There is no search mode {self.mode!r}. Choose 'free' or 'rig'.")
+        if self.max_objects is not None and self.max_objects < 1:
+            raise QueryError(f"The most objects to report is {self.max_objects}. Give 1 or more.")
+        if not 0 <= self.max_roll <= 180:
+            raise QueryError(f"The largest roll is {self.max_roll}. Give 0 to 180 degrees.")
+        if self.sizes is not None and not 0 < self.sizes[0] <= self.sizes[1] < math.inf:
+            raise QueryError(f"The sizes are {self.sizes}. Give the smallest, then the largest, in pixels above 0.")
+
+    def size_range(self, image: Image) -> tuple[float, float]:
+        """The smallest and largest object to look for in this picture, in pixels."""
+        shorter = min(image.shape[:2])
+        return self.sizes or (min(max(shorter / 12, 40), shorter), shorter)
+
+
+class Recogniser(Protocol):
+    def detect(self, image: Image, search: Search) -> list[Detection]:
+        """The objects in a picture, best first."""

@@ -1,0 +1,11 @@
+"""What can go wrong in training and recognition."""
+
+from acquisition.store import ViewsphereError
+
+
+class ModelError(ViewsphereError):
+    """A model is missing, damaged, from a newer release, or cannot be trained from these views."""
+
+
+class QueryError(ViewsphereError):
+    """A picture or a search option cannot be used."""

@@ -1,0 +1,42 @@
+"""The `viewsphere` command."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from drivers.errors import ViewsphereError
+from viewsphere import __version__, commands
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="viewsphere",
+        description="Teach objects on a turntable, then recognise them and their pose from any camera.",
+        epilog="Start with: viewsphere demo",
+    )
+    root.add_argument("--version", action="version", version=f"viewsphere {__version__}")
+    subparsers = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(subparsers)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    try:
+        return int(options.run(options) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return 1
+    except ViewsphereError as error:
+        print(f"viewsphere: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"viewsphere: {error}. Check the path, its permissions and the free disk space.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("viewsphere: interrupted. Finished work is kept; run the command again to go on.", file=sys.stderr)
+        return 1
