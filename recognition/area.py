@@ -1,0 +1,92 @@
+"""The object's area in a training picture, with every threshold taken from the picture itself."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.frame import Image, Mask
+
+NOISE_MARGIN = 2.0  # times the deviation that nine tenths of the picture's border stay under
+CONTRAST_SHARE = 0.05  # of the object's own contrast: glow and reflections around it stay below this
+SPECK_SHARE = 0.02  # parts and holes smaller than this share of the object are noise
+SQUARE = np.ones((3, 3), np.uint8)
+
+
+def object_area(image: Image, empty_table: Image | None = None) -> Mask:
+    """Where the picture differs from its backdrop: the empty table if given, else the border's plain colour."""
+    smooth = cv2.blur(image, (3, 3))
+    backdrop = _plain_backdrop(smooth) if empty_table is None else cv2.blur(empty_table, (3, 3))
+    difference = _largest_channel(cv2.absdiff(smooth, backdrop))
+    noise = max(NOISE_MARGIN * _quantile(_border(difference), 0.9, limit=4), 3.0)
+    clear = difference[::4, ::4][difference[::4, ::4] > noise]
+    if not clear.size:
+        return np.zeros_like(difference)
+    threshold = max(noise, CONTRAST_SHARE * _quantile(clear, 0.9))
+    area = cv2.threshold(difference, threshold, 255, cv2.THRESH_BINARY)[1]
+    if empty_table is not None:
+        area[_shadow(smooth, backdrop, area)] = 0
+    return tidy(_without_halo(area, _largest_channel(cv2.absdiff(image, backdrop))))
+
+
+def tidy(area: NDArray) -> Mask:
+    """The same area without specks and pinholes."""
+    outlines, _ = cv2.findContours(area, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    sizes = [cv2.contourArea(outline) for outline in outlines]
+    least = max(SPECK_SHARE * max(sizes, default=0), 16)
+    kept = [outline for outline, size in zip(outlines, sizes, strict=True) if size >= least]
+    return np.asarray(cv2.drawContours(np.zeros_like(area), kept, -1, 255, cv2.FILLED), np.uint8)
+
+
+def _border(picture: NDArray) -> NDArray:
+    return np.concatenate([picture[1, ::2], picture[-2, ::2], picture[::2, 1], picture[::2, -2]])
+
+
+def _quantile(values: NDArray, share: float, limit: float | None = None) -> float:
+    """With `limit`, at most that many times the median: an object may touch part of the border."""
+    ordered = np.sort(values, kind="stable")
+    value = float(ordered[int(share * len(ordered))])
+    return value if limit is None else min(value, limit * (float(ordered[len(ordered) // 2]) + 1))
+
+
+def _largest_channel(picture: NDArray) -> NDArray:
+    blue, green, red = cv2.split(picture)
+    return cv2.max(cv2.max(blue, green), red)
+
+
+def _plain_backdrop(smooth: NDArray) -> NDArray:
+    """A smooth surface through the border's colours, as real backdrops are lit unevenly."""
+    steps = np.linspace(-1, 1, 9)
+    height, width = smooth.shape[:2]
+    rows, columns = (np.round((steps + 1) / 2 * (side - 1)).astype(int) for side in (height, width))
+    x, y = np.meshgrid(steps, steps)
+    terms = np.stack([np.ones_like(x), x, y, x * x + y * y], -1)
+    rim = np.maximum(abs(x), abs(y)) == 1
+    colours = smooth[np.ix_(rows, columns)][rim].astype(np.float64)
+    middle = np.sort(colours, axis=0)[len(colours) // 2]
+    deviation = abs(colours - middle).max(axis=1)
+    plain = deviation <= 3 * np.sort(deviation)[len(deviation) // 2] + 2
+    known = terms[rim][plain]
+    slopes = np.linalg.solve(known.T @ known + np.diag([0, 1, 1, 1]), known.T @ (colours[plain] - middle))
+    surface = np.clip(middle + terms @ slopes + 0.5, 0, 255).astype(np.uint8)
+    return cv2.resize(surface, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def _without_halo(area: NDArray, difference: NDArray) -> NDArray:
+    """Blur spreads a bright object past its edge, which really lies where half its contrast is reached."""
+    fringe = cv2.subtract(area, cv2.erode(area, SQUARE, iterations=3))
+    faint = cv2.compare(difference, cv2.dilate(difference, SQUARE, iterations=2) >> 1, cv2.CMP_LE)
+    trimmed = cv2.subtract(area, cv2.bitwise_and(fringe, faint))
+    return cv2.morphologyEx(trimmed, cv2.MORPH_CLOSE, SQUARE)
+
+
+def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray) -> NDArray[np.bool_]:
+    """Table that is only darker, and that can be reached from outside without crossing a sharp edge."""
+    seen, table = smooth.astype(np.float32), backdrop.astype(np.float32)
+    share = (seen.sum(axis=2) + 3) / (table.sum(axis=2) + 3)
+    same_hue = _largest_channel(cv2.absdiff(seen, table * share[..., None])) < 3 + 0.04 * table[..., 1]
+    step = cv2.morphologyEx(share, cv2.MORPH_GRADIENT, SQUARE)
+    shaded = same_hue & (share < 1.05) & (share > 0.25)
+    soft = shaded & (step < 0.1 + 4 / (table[..., 1] + 1))
+    _, regions = cv2.connectedComponents((soft | (area == 0)).astype(np.uint8), connectivity=4)
+    outside = np.isin(regions, np.unique(regions[area == 0]))
+    return shaded & (cv2.dilate(outside.astype(np.uint8), SQUARE, iterations=2) > 0)

@@ -1,0 +1,1 @@
+"""The dense recogniser: wavelet features and Gaussian densities, searched from coarse to fine."""

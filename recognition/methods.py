@@ -1,0 +1,50 @@
+"""The recognition methods and their named configurations. Each is imported only when it is used."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from recognition.detection import Recogniser
+from recognition.errors import ModelError
+from recognition.views import ObjectViews
+
+METHODS = ("fused", "dense", "sparse")
+
+Arrays = Mapping[str, NDArray]
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What a method keeps of one object."""
+
+    arrays: Arrays
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Method:
+    config: Any  # a frozen dataclass; its repr decides whether an object must be trained again
+    train_object: Callable[[ObjectViews, Any], Learned]
+    recogniser: Callable[[Mapping[str, Arrays], Any], Recogniser]
+
+
+def configurations(method: str) -> dict[str, Method]:
+    """A method's configurations by name."""
+    if method == "fused":
+        from recognition import fused
+
+        return {"default": Method(fused.FusedConfig(), fused.train_object, fused.FusedRecogniser)}
+    if method == "dense":
+        from recognition.dense import learning, recogniser
+
+        return {"default": Method(learning.DenseConfig(), learning.train_object, recogniser.DenseRecogniser)}
+    raise ModelError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
+
+
+def find_method(method: str, config: str = "default") -> Method:
+    named = configurations(method)
+    if config not in named:
+        raise ModelError(f"The {method} method has no configuration {config!r}. Choose one of: {', '.join(named)}.")
+    return named[config]

@@ -1,0 +1,117 @@
+"""A model on disk: `model.json`, and one file of plain arrays for each object under `objects/`."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from acquisition.store import atomic_write
+from recognition.errors import ModelError
+
+FORMAT = 1
+MANIFEST = "model.json"
+MAX_MANIFEST_BYTES = 16 << 20
+ALIGNMENT = 64  # a cache line, so that kernels load whole vectors from the mapped file
+
+
+@dataclass(frozen=True)
+class StoredObject:
+    key: str  # a hash of all that went into it, and the name of its file
+    checksum: str
+    arrays: Mapping[str, tuple[str, list[int], int]]  # dtype, shape and offset of each
+    views: int
+    warnings: list[str]
+    symmetry: str = "none"
+
+    def path(self, model: Path) -> Path:
+        return model / "objects" / f"{int(self.key, 16):032x}.bin"
+
+    def is_whole(self, model: Path) -> bool:
+        return self.path(model).is_file() and _checksum(self.path(model)) == self.checksum
+
+    def read(self, model: Path) -> dict[str, NDArray]:
+        if not self.is_whole(model):
+            raise damaged(model, f"{self.path(model).name} is missing or has changed")
+        data = np.memmap(self.path(model), np.uint8, "c")  # copy on write: numba compiles read-only arrays anew
+        return {
+            name: np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+            for name, (dtype, shape, offset) in self.arrays.items()
+        }
+
+
+@dataclass(frozen=True)
+class Manifest:
+    method: str
+    config: str
+    objects: Mapping[str, StoredObject]
+
+    @classmethod
+    def read(cls, model: Path) -> "Manifest":
+        path = model / MANIFEST
+        if not path.is_file():
+            raise ModelError(f"There is no model at {model}. Check the path, or make one with `viewsphere train`.")
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise damaged(model, f"{MANIFEST} is larger than {MAX_MANIFEST_BYTES >> 20} MB")
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format"] > FORMAT:
+                raise NewerModel(
+                    f"The model at {model} has format {content['format']}, from a newer release; this one reads "
+                    f"format {FORMAT}. Upgrade viewsphere, or train into another folder."
+                )
+            if content.pop("checksum") != _content_checksum(content):
+                raise damaged(model, f"{MANIFEST} has changed")
+            objects = {name: StoredObject(**entry) for name, entry in content["objects"].items()}
+            return cls(content["method"], content["config"], objects)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise damaged(model, f"{MANIFEST} cannot be read") from error
+
+    def write(self, model: Path) -> None:
+        content = {"format": FORMAT, **asdict(self)}
+        with atomic_write(model / MANIFEST) as file:
+            file.write(json.dumps({**content, "checksum": _content_checksum(content)}).encode())
+
+
+class NewerModel(ModelError):
+    """A model from a newer release, which must be neither read nor overwritten."""
+
+
+def damaged(model: Path, cause: str) -> ModelError:
+    return ModelError(f"The model at {model} is damaged: {cause}. Run `viewsphere train` again to mend it.")
+
+
+def write_object(model: Path, key: str, arrays: Mapping[str, NDArray], views: int, warnings: list[str]) -> StoredObject:
+    """Store an object's arrays, and beside them their entry, so that an interrupted training keeps its work."""
+    layout, path = {}, model / "objects" / f"{key}.bin"
+    with atomic_write(path) as file:
+        for name, array in arrays.items():
+            layout[name] = (array.dtype.str, list(array.shape), file.tell())
+            file.write(array.tobytes() + bytes(-array.nbytes % ALIGNMENT))
+    stored = StoredObject(key, _checksum(path), layout, views, warnings)
+    with atomic_write(path.with_suffix(".json")) as file:
+        file.write(json.dumps(asdict(stored)).encode())
+    return stored
+
+
+def find_object(model: Path, key: str) -> StoredObject | None:
+    """What an earlier training stored under this key, if it is whole."""
+    try:
+        stored = StoredObject(**json.loads((model / "objects" / f"{key}.json").read_bytes()))
+        return stored if stored.key == key and stored.is_whole(model) else None
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def _content_checksum(content: Mapping) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(content, sort_keys=True).encode())
