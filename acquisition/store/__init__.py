@@ -1,0 +1,27 @@
+"""The dataset store: pose-labelled views in an SQLite index and picture files. Also the one reader of pictures."""
+
+from acquisition.store.dataset import Dataset
+from acquisition.store.durable import atomic_write
+from acquisition.store.errors import DatasetError, PictureError
+from acquisition.store.files import digest_of
+from acquisition.store.pictures import decode_picture, list_pictures, read_picture
+from acquisition.store.records import SYMMETRIES, Damage, Progress, Symmetry, View, object_name
+from drivers.errors import ViewsphereError
+
+__all__ = [
+    "SYMMETRIES",
+    "Damage",
+    "Dataset",
+    "DatasetError",
+    "PictureError",
+    "Progress",
+    "Symmetry",
+    "View",
+    "ViewsphereError",
+    "atomic_write",
+    "decode_picture",
+    "digest_of",
+    "list_pictures",
+    "object_name",
+    "read_picture",
+]

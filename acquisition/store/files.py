@@ -1,0 +1,84 @@
+"""A dataset's picture files. Each is named by its digest, so it never changes and no user's text is in its path."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.store.durable import atomic_write, sync_file, sync_folder
+from acquisition.store.errors import DatasetError
+
+_NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
+_SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush
+
+
+def digest_of(data: bytes) -> str:
+    """What `View.digest` is for a file with these bytes."""
+    return hashlib.sha256(data).hexdigest()
+
+
+def encode_png(pixels: NDArray[np.uint8]) -> bytes:
+    return cv2.imencode(".png", pixels)[1].tobytes()  # OpenCV's defaults are its fastest settings
+
+
+class PictureFiles:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, name: str) -> Path:
+        if not _NAME.fullmatch(name):
+            raise DatasetError(f"The index of {self.folder.parent} names a file that is not its own: {name[:80]!r}.")
+        return self.folder.joinpath(name[:2], name)
+
+    def put(self, data: bytes, suffix: str = ".png") -> str:
+        """Write a file, or mend a damaged copy of it, and return its name. It is durable only after `sync`."""
+        name = digest_of(data) + suffix
+        path = self.path(name)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("xb") as file:
+                file.write(data)
+        except FileExistsError:
+            if path.read_bytes() != data:
+                with atomic_write(path) as replacement:
+                    replacement.write(data)
+        return name
+
+    def sync(self, names: Iterable[str]) -> None:
+        paths = [self.path(name) for name in set(names)]
+        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+            list(pool.map(sync_file, paths))
+            list(pool.map(sync_folder, {path.parent for path in paths} | {self.folder}))
+
+    def get(self, name: str) -> bytes:
+        """A file's bytes, checked against its name."""
+        path = self.path(name)
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            problem = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read ({error.strerror})"
+            raise DatasetError(f"{path} {problem}.") from error
+        if not name.startswith(digest_of(data)):
+            raise DatasetError(f"{path} is damaged: its contents have changed.")
+        return data
+
+    def decode(self, name: str, flags: int) -> NDArray[np.uint8]:
+        try:
+            data = self.get(name)
+        except DatasetError as error:
+            raise DatasetError(
+                f"{error} Run `viewsphere dataset set-aside {self.folder.parent}`, then capture or import it again."
+            ) from error
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is None:
+            raise DatasetError(f"{self.path(name)} cannot be decoded. Remove its view, and capture or import it again.")
+        return np.asarray(pixels, np.uint8)
+
+    def on_disk(self) -> Iterator[Path]:
+        return (path for path in self.folder.glob("??/*") if _NAME.fullmatch(path.name) or path.suffix == ".partial")

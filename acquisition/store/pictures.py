@@ -1,0 +1,125 @@
+"""Reading users' pictures, as cameras and editors save them."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from acquisition.store.errors import PictureError
+from drivers.frame import Image, Mask
+
+MAX_PIXELS = 80_000_000
+MAX_BYTES = 512 << 20
+# HEIC is listed, though it cannot be read, so that a phone's photograph is reported and not passed over.
+SUFFIXES = frozenset(
+    f".{name}"
+    for name in ("avif", "bmp", "gif", "heic", "heif", "jfif", "jpe", "jpeg", "jpg", "pgm", "png", "pnm", "ppm")
+) | {".tif", ".tiff", ".webp"}
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_ORIENTATION_TAG = 0x0112
+_UPRIGHT = {
+    2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
+    3: PIL.Image.Transpose.ROTATE_180,
+    4: PIL.Image.Transpose.FLIP_TOP_BOTTOM,
+    5: PIL.Image.Transpose.TRANSPOSE,
+    6: PIL.Image.Transpose.ROTATE_270,
+    7: PIL.Image.Transpose.TRANSVERSE,
+    8: PIL.Image.Transpose.ROTATE_90,
+}
+
+# Pillow warns of what `_opened` reports as an error.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def list_pictures(folder: str | Path) -> list[Path]:
+    """The pictures directly in a folder, by name; hidden files are left out."""
+    return sorted(
+        path
+        for path in Path(folder).iterdir()
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+    )
+
+
+def read_picture(path: str | Path) -> Image:
+    """A picture file as a viewer shows it: upright, 8-bit, and black where it is transparent."""
+    return decode_picture(picture_bytes(Path(path)), str(path))
+
+
+def decode_picture(data: bytes, name: str = "the picture") -> Image:
+    """`read_picture` for a file's bytes; `name` is what errors call it."""
+    return decode_with_alpha(data, name)[0]
+
+
+def picture_bytes(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise PictureError(f"The picture {path} is missing. Check its name, or put the file back.")
+        if path.stat().st_size > MAX_BYTES:
+            raise PictureError(f"{path} is larger than {MAX_BYTES >> 20} MB. Save a smaller copy.")
+        return path.read_bytes()
+    except OSError as error:
+        raise PictureError(f"{path} cannot be read: {error.strerror}. Check its name and permissions.") from error
+
+
+def decode_with_alpha(data: bytes, name: str) -> tuple[Image, Mask | None]:
+    """The picture, and its opaque area if part of it is transparent."""
+    with _opened(data, name) as picture:
+        picture.load()  # before the orientation is read: a TIFF turns itself here
+        turn = _UPRIGHT.get(picture.getexif().get(_ORIENTATION_TAG, 1))
+        pixels = np.asarray(_eight_bit(picture if turn is None else picture.transpose(turn)))
+    if pixels.shape[2] == 3:
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), np.uint8), None
+    image = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), cv2.COLOR_RGBA2BGR)
+    opaque = pixels[..., 3] > 127
+    return np.asarray(image, np.uint8), None if opaque.all() else opaque * np.uint8(255)
+
+
+def plain_picture(data: bytes, name: str) -> tuple[str, int, int] | None:
+    """Suffix, width and height of a whole JPEG or PNG that any decoder reads alike; None for other pictures."""
+    with _opened(data, name) as picture:
+        suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
+        if suffix is None or picture.mode not in ("RGB", "L") or picture.has_transparency_data:
+            return None
+        width, height = picture.size
+        picture.draft("L", (1, 1))  # all of a JPEG's data is still read, which proves it whole
+        picture.load()
+        return None if picture.getexif().get(_ORIENTATION_TAG, 1) in _UPRIGHT else (suffix, width, height)
+
+
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[PIL.Image.Image]:
+    try:
+        picture = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+        if picture.width * picture.height > MAX_PIXELS:
+            raise PIL.Image.DecompressionBombError
+        yield picture
+    except PIL.Image.DecompressionBombError as error:
+        raise PictureError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels. Save a smaller copy.") from error
+    except PIL.UnidentifiedImageError as error:
+        raise PictureError(
+            f"{name} is damaged, or is not a picture that can be read. Save it again as JPEG, PNG, TIFF, WebP or BMP."
+        ) from error
+    except MemoryError as error:
+        raise PictureError(f"{name} is too large for the free memory. Save a smaller copy.") from error
+    except Exception as error:  # Pillow's decoders raise a dozen types on damaged data
+        raise PictureError(f"{name} is truncated or damaged ({error}). Copy or save it again.") from error
+
+
+def _eight_bit(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """As RGB, or as RGBA if it has transparency."""
+    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white
+        picture = PIL.Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    elif picture.mode == "F":
+        picture = picture.point(lambda level: level * 255 + 0.5)
+    elif picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
+        from PIL import ImageCms
+
+        screen = ImageCms.createProfile("sRGB")
+        picture = ImageCms.profileToProfile(picture, io.BytesIO(profile), screen, outputMode="RGB") or picture
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    return picture if picture.mode == mode else picture.convert(mode)

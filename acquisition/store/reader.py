@@ -1,0 +1,145 @@
+"""Everything that reads a dataset."""
+
+import difflib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from acquisition.store.errors import DatasetError
+from acquisition.store.files import PictureFiles, digest_of
+from acquisition.store.index import FORMAT_VERSION, Index
+from acquisition.store.records import Symmetry, View, calibration_from_text, object_name
+from drivers.frame import Calibration, Image, Mask
+
+OBJECT_ID = "(SELECT id FROM objects WHERE name = ? AND removal IS NULL)"
+_JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+
+
+class DatasetReader:
+    """The reading half of `Dataset`. An object that is not there has no views, calibration or notes."""
+
+    def __init__(self, path: Path, index: Index) -> None:
+        self.path = path
+        self.index = index
+        self.files = PictureFiles(path / "pictures")
+
+    def objects(self) -> list[str]:
+        """The names of the objects that have views, sorted."""
+        rows = self.index.rows(
+            "SELECT name FROM objects WHERE EXISTS (SELECT 1 FROM views WHERE object = objects.id AND removal IS NULL)"
+        )
+        return sorted(name for (name,) in rows)
+
+    def require_object(self, object: str) -> str:
+        """The object's stored name; an error if it has no views."""
+        name, known = object_name(object), self.objects()
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            remedy = f"Did you mean {close[0]!r}?" if close else "`viewsphere dataset info` lists its objects."
+            raise DatasetError(f"{self.path} has no object {name!r}. {remedy}")
+        return name
+
+    def views(self, object: str) -> list[View]:
+        """An object's views, in the order they were added."""
+        return self._select_views(f"object = {OBJECT_ID}", [object_name(object)])
+
+    def view(self, id: int) -> View:
+        views = self._select_views("views.id = ?", [int(id)]) if abs(id) < 2**63 else []
+        if not views:
+            raise DatasetError(f"{self.path} has no view {id}. `viewsphere dataset views` lists an object's views.")
+        return views[0]
+
+    def read(self, view: View, *, min_side: int | None = None) -> Image:
+        """A view's picture. With `min_side` it may come at 1/2, 1/4 or 1/8 size, but with no side shorter than that."""
+        if min_side is not None and view.file.endswith(".jpg"):
+            for factor, flags in _JPEG_REDUCTIONS.items():
+                # A size that does not divide is rounded up, which would move the picture's centre.
+                if (
+                    min(view.width, view.height) >= factor * min_side
+                    and view.width % factor == view.height % factor == 0
+                ):
+                    return self.files.decode(view.file, flags)
+        return self.files.decode(view.file, cv2.IMREAD_COLOR)
+
+    def read_mask(self, view: View) -> Mask | None:
+        return self.files.decode(view.mask_file, cv2.IMREAD_GRAYSCALE) if view.mask_file else None
+
+    def read_backdrop(self, view: View) -> Image | None:
+        """The empty table under the view's lamp, at the nearest elevation."""
+        file = self.index.value(
+            f"SELECT file FROM backdrops WHERE object = {OBJECT_ID} AND illumination = ? "
+            "ORDER BY abs(elevation - ?) LIMIT 1",
+            [view.object, view.illumination, view.elevation],
+        )
+        return self.files.decode(file, cv2.IMREAD_COLOR) if file else None
+
+    def backdrops(self, object: str) -> list[tuple[str, float, str]]:
+        """Lamp, elevation and file of each picture of the empty table."""
+        return self.index.rows(
+            f"SELECT illumination, elevation, file FROM backdrops WHERE object = {OBJECT_ID} ORDER BY 1, 2",
+            [object_name(object)],
+        )
+
+    def calibration(self, object: str) -> Calibration | None:
+        text = self._property(object, "calibration")
+        return calibration_from_text(text) if text else None
+
+    def symmetry(self, object: str) -> Symmetry:
+        return self._property(object, "symmetry") or "none"
+
+    def note(self, object: str, name: str) -> Any:
+        """The JSON value that `set_note` stored, or None."""
+        query = f"SELECT value FROM notes WHERE object = {OBJECT_ID} AND name = ?"
+        return json.loads(self.index.value(query, [object_name(object), name]) or "null")
+
+    def fingerprint(self, object: str) -> str:
+        """Changes when the object's views, masks, backdrops or calibration do; its name and symmetry are left out."""
+        views = self.index.rows(
+            "SELECT printf('%s %s %.6f %.6f %Q', file, mask_file, azimuth, elevation, illumination) "
+            f"FROM views WHERE object = {OBJECT_ID} AND removal IS NULL",
+            [object_name(object)],
+        )
+        labels = sorted(label for (label,) in views)
+        return digest_of(json.dumps([labels, self.backdrops(object), self._property(object, "calibration")]).encode())
+
+    def info(self) -> dict[str, Any]:
+        """What `viewsphere dataset info --json` prints."""
+        rows = self.index.rows(
+            "SELECT name, count(*), count(mask_file), min(elevation), max(elevation), "
+            "json_group_array(DISTINCT illumination), max(width), max(height), calibration IS NOT NULL, symmetry "
+            "FROM views NOT INDEXED JOIN objects ON objects.id = object WHERE views.removal IS NULL GROUP BY object"
+        )
+        objects = {
+            name: {
+                "views": views,
+                "masks": masks,
+                "elevations": [lowest, highest],
+                "illuminations": sorted(json.loads(lamps)),
+                "size": [width, height],
+                "calibrated": bool(calibrated),
+                "symmetry": symmetry,
+            }
+            for name, views, masks, lowest, highest, lamps, width, height, calibrated, symmetry in sorted(rows)
+        }
+        return {
+            "format": FORMAT_VERSION,
+            "views": sum(entry["views"] for entry in objects.values()),
+            "removed_views": self.index.value("SELECT count(*) FROM views WHERE removal IS NOT NULL"),
+            "objects": objects,
+        }
+
+    def _property(self, object: str, column: str) -> Any:
+        return self.index.value(f"SELECT {column} FROM objects WHERE id = {OBJECT_ID}", [object_name(object)])
+
+    def _select_views(self, condition: str, values: Sequence[object]) -> list[View]:
+        rows = self.index.rows(
+            "SELECT views.id, name, azimuth, elevation, illumination, time, settings, width, height, key, file, "
+            f"mask_file FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL AND {condition} "
+            "ORDER BY views.id",
+            values,
+        )
+        settings = {text: json.loads(text) for text in {row[6] for row in rows}}
+        return [View(*row[:6], settings[row[6]], *row[7:]) for row in rows]  # type: ignore[call-arg]

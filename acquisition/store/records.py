@@ -1,0 +1,99 @@
+"""What the store holds, and the rules its labels obey."""
+
+import json
+import math
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal, get_args
+
+from acquisition.store.errors import DatasetError
+from drivers.frame import Calibration, Intrinsics
+from drivers.geometry import wrap
+
+Progress = Callable[[int, int], None]
+"""Told (done, total) as long work goes on."""
+
+Symmetry = Literal["none", "half-turn", "round"]
+SYMMETRIES: tuple[Symmetry, ...] = get_args(Symmetry)
+MAX_NAME_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    id: int
+    object: str
+    azimuth: float  # degrees in [0, 360)
+    elevation: float
+    illumination: str
+    time: float | None  # seconds since the epoch; None if the view was imported
+    settings: Mapping[str, float | str] = field(hash=False)
+    width: int
+    height: int
+    key: str | None  # the planned pose that this view fills
+    file: str  # named by its digest
+    mask_file: str | None
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the picture's file."""
+        return self.file.partition(".")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class NewView:
+    """A view whose files are written, on its way into the index."""
+
+    object: str
+    azimuth: float
+    elevation: float
+    illumination: str
+    width: int
+    height: int
+    file: str
+    mask_file: str | None = None
+    time: float | None = None
+    settings: Mapping[str, float | str] = field(default_factory=dict)
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Damage:
+    problem: str  # a sentence that names the file
+    view: View | None = None  # None if the index or a picture of the empty table is damaged
+
+    def __str__(self) -> str:
+        view = self.view
+        if view is None:
+            return self.problem
+        return f"{view.object}, view {view.id} (azimuth {view.azimuth:g}, elevation {view.elevation:g}): {self.problem}"
+
+
+def object_name(text: str) -> str:
+    """The name as the store keeps it: trimmed, with accents spelled one way."""
+    name = unicodedata.normalize("NFC", text.strip())
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise DatasetError(
+            f"{text[:60]!r} cannot name an object. Use 1 to {MAX_NAME_LENGTH} characters of text on one line."
+        )
+    return name
+
+
+def checked_pose(azimuth: float, elevation: float) -> tuple[float, float]:
+    """The angles as the store keeps them. An arm may pass the pole a little; the label is what it reached."""
+    if not (math.isfinite(azimuth) and abs(elevation) <= 180):
+        raise DatasetError(
+            f"Azimuth {azimuth} and elevation {elevation} are not a pose. "
+            "Give degrees, with elevation 0 for level and 90 for above."
+        )
+    return wrap(azimuth), float(elevation)
+
+
+def calibration_to_text(calibration: Calibration) -> str:
+    return json.dumps(asdict(calibration), default=float)
+
+
+def calibration_from_text(text: str) -> Calibration:
+    fields = json.loads(text)
+    intrinsics = fields["intrinsics"] | {"distortion": tuple(fields["intrinsics"]["distortion"])}
+    return Calibration(Intrinsics(**intrinsics), tuple(fields["pivot_mm"]))

@@ -1,0 +1,123 @@
+"""Everything that adds to a dataset. Files are made durable before the index names them."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from acquisition.store.errors import DatasetError
+from acquisition.store.files import encode_png
+from acquisition.store.reader import OBJECT_ID, DatasetReader
+from acquisition.store.records import (
+    SYMMETRIES,
+    NewView,
+    Symmetry,
+    View,
+    calibration_to_text,
+    checked_pose,
+    object_name,
+)
+from drivers.frame import Calibration, Image, Mask
+
+
+class DatasetWriter(DatasetReader):
+    """The adding half of `Dataset`. Every change is durable when its call returns."""
+
+    def add_view(
+        self,
+        object: str,
+        image: Image,
+        *,
+        azimuth: float,
+        elevation: float,
+        illumination: str = "",
+        time: float | None = None,
+        settings: Mapping[str, float | str] | None = None,
+        mask: Mask | None = None,
+        key: str | None = None,
+    ) -> View:
+        """Store a view. If the object has one with this `key`, that one is returned and nothing is added."""
+        name, pose = object_name(object), checked_pose(azimuth, elevation)
+        if held := self._select_views(f"object = {OBJECT_ID} AND key = ?", [name, key]):
+            return held[0]
+        file, mask_file = self.put_picture(image, mask)
+        height, width = image.shape[:2]
+        view = NewView(name, *pose, illumination, width, height, file, mask_file, time, settings or {}, key)
+        self.files.sync(filter(None, (file, mask_file)))
+        with self.index.transaction():
+            return self.view(self._insert(self._object_id(name), view)[0])
+
+    def add_views(self, views: Sequence[NewView]) -> int:
+        """Store many views, whose files are in `files`, with one commit. Returns how many were not there before."""
+        self.files.sync(file for view in views for file in (view.file, view.mask_file) if file)
+        with self.index.transaction():
+            ids = {name: self._object_id(name) for name in dict.fromkeys(view.object for view in views)}
+            return sum(self._insert(ids[view.object], view)[1] for view in views)
+
+    def put_picture(self, image: Image, mask: Mask | None = None) -> tuple[str, str | None]:
+        """Write the files of a `NewView`, and return their names."""
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise DatasetError(f"A picture must be height x width x 3 of uint8, not {image.shape} of {image.dtype}.")
+        mask_file = None if mask is None else self.put_mask(mask, image.shape[1], image.shape[0])
+        return self.files.put(encode_png(image)), mask_file
+
+    def put_mask(self, mask: Mask, width: int, height: int) -> str:
+        if mask.shape != (height, width):
+            raise DatasetError(
+                f"A mask of shape {mask.shape} does not fit its {width}x{height} picture. Make it again."
+            )
+        return self.files.put(encode_png((mask > 0) * np.uint8(255)))
+
+    def add_backdrop(self, object: str, image: Image, *, elevation: float, illumination: str = "") -> None:
+        """Store a picture of the empty table, in place of an earlier one for that elevation and lamp."""
+        self.link_backdrop(object, illumination, checked_pose(0, elevation)[1], self.put_picture(image)[0])
+
+    def link_backdrop(self, object: str, illumination: str, elevation: float, file: str) -> None:
+        self.files.sync([file])
+        with self.index.transaction() as connection:
+            self._require_files(file)
+            row = (self._object_id(object), illumination, elevation, file)
+            connection.execute("INSERT OR REPLACE INTO backdrops VALUES (?, ?, ?, ?)", row)
+
+    def set_calibration(self, object: str, calibration: Calibration | None) -> None:
+        self._set_property(object, "calibration", calibration_to_text(calibration) if calibration else None)
+
+    def set_symmetry(self, object: str, symmetry: Symmetry) -> None:
+        if symmetry not in SYMMETRIES:
+            raise DatasetError(f"{symmetry!r} is not a symmetry. Use one of: {', '.join(SYMMETRIES)}.")
+        self._set_property(object, "symmetry", symmetry)
+
+    def set_note(self, object: str, name: str, value: object) -> None:
+        """Keep a JSON value with an object. It follows a rename, and goes when the object is removed."""
+        with self.index.transaction() as connection:
+            row = (self._object_id(object), name, json.dumps(value))
+            connection.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", row)
+
+    def _set_property(self, object: str, column: str, value: str | None) -> None:
+        with self.index.transaction() as connection:
+            connection.execute(f"UPDATE objects SET {column} = ? WHERE id = ?", (value, self._object_id(object)))
+
+    def _object_id(self, object: str) -> int:
+        """Makes the object if it is new, so it is called inside a transaction."""
+        name = object_name(object)
+        return self.index.value(f"SELECT {OBJECT_ID}", [name]) or self.index.value(
+            "INSERT INTO objects (name) VALUES (?) RETURNING id", [name]
+        )
+
+    def _insert(self, object_id: int, view: NewView) -> tuple[int, bool]:
+        """The view's id, and whether it is new. A view without a key is known by its picture, pose and lamp."""
+        label = (*checked_pose(view.azimuth, view.elevation), view.illumination)
+        same = "key = ?" if view.key is not None else "azimuth = ? AND elevation = ? AND illumination = ? AND file = ?"
+        values = (view.key,) if view.key is not None else (*label, view.file)
+        query = f"SELECT id FROM views WHERE object = ? AND removal IS NULL AND {same}"
+        if held := self.index.value(query, (object_id, *values)):
+            return held, False
+        self._require_files(view.file, view.mask_file)
+        settings = json.dumps(dict(view.settings), default=float)
+        row = (object_id, *label, view.time, settings, view.width, view.height, view.key, view.file, view.mask_file)
+        return self.index.value(f"INSERT INTO views VALUES (NULL, {'?, ' * len(row)}NULL) RETURNING id", row), True
+
+    def _require_files(self, *files: str | None) -> None:
+        # A purge deletes files that no row names, and holds the write lock while it does: so does this check.
+        if not all(self.files.path(file).exists() for file in files if file):
+            raise DatasetError(f"{self.path} was purged while views were being added. Run the command again.")
