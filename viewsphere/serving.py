@@ -1,0 +1,85 @@
+"""The `rig serve` and `rig keys` commands. Nothing heavy is imported until one of them runs."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+DEFAULT_ADDRESS = "tcp://127.0.0.1:5577"
+KEYS_VARIABLE = "VIEWSPHERE_KEYS"
+
+
+def add_serve(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("serve", help="serve a rig's devices over ZeroMQ")
+    parser.add_argument("rig", metavar="RIG.yaml", help="the rig file")
+    parser.add_argument(
+        "--bind",
+        default=DEFAULT_ADDRESS,
+        metavar="ADDRESS",
+        help="where to listen (default: %(default)s; port 0 takes a free one). Beyond loopback, --keys is needed",
+    )
+    parser.add_argument("--keys", type=Path, metavar="FOLDER", help="the `rig` folder that `rig keys` made")
+    parser.set_defaults(run=_serve)
+
+
+def add_keys(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("keys", help="make the keys for a rig on another machine")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="where to put them; existing keys are kept")
+    parser.add_argument(
+        "--client", action="append", metavar="NAME", help="a machine to admit; may be repeated (default: client)"
+    )
+    parser.set_defaults(run=_make_keys)
+
+
+def client_keys(folder: str | Path | None) -> Path | None:
+    """The folder given, or else the one named in the environment."""
+    folder = folder or os.environ.get(KEYS_VARIABLE)
+    return Path(folder) if folder else None
+
+
+@contextmanager
+def interrupted_by_signals() -> Iterator[None]:
+    """Treat `kill` and a closed terminal like Ctrl-C, so that they too stop the motors and turn the lamps off."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [number for number in signal.Signals if number.name in names]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup still holds
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _serve(options: argparse.Namespace) -> None:
+    from acquisition.protocol.security import require_safe
+    from acquisition.protocol.server import RigServer
+    from viewsphere.rigs import open_rig
+
+    address = require_safe(options.bind, options.keys)  # before the rig is opened, which may home it
+    with (
+        interrupted_by_signals(),
+        open_rig(options.rig) as rig,
+        RigServer(rig, address, keys=options.keys) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        print(server.address, flush=True)
+        print(f"Serving {options.rig} at {server.address}. Ctrl-C stops it.", file=sys.stderr)
+        server.wait()
+
+
+def _make_keys(options: argparse.Namespace) -> None:
+    from acquisition.protocol.security import make_keys
+
+    rig, clients = make_keys(options.folder, options.client or ["client"])
+    port = DEFAULT_ADDRESS.rpartition(":")[2]
+    print(f"Keep {rig} on the rig's machine, and run there:")
+    print(f"  viewsphere rig serve RIG.yaml --bind tcp://0.0.0.0:{port} --keys {rig}")
+    for client in clients:
+        print(f"Move {client} to the machine that will drive it, and run there:")
+        print(f"  viewsphere acquire tcp://RIG-MACHINE:{port} DATASET --object NAME --keys {client}")
