@@ -3,9 +3,9 @@
 from acquisition.store.dataset import Dataset
 from acquisition.store.durable import atomic_write
 from acquisition.store.errors import DatasetError, PictureError
-from acquisition.store.files import digest_of
+from acquisition.store.files import picture_digest
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
-from acquisition.store.records import SYMMETRIES, Damage, Progress, Symmetry, View, object_name
+from acquisition.store.records import SYMMETRIES, Damage, Progress, Symmetry, View, object_name, object_numbers
 from drivers.errors import ViewsphereError
 
 __all__ = [
@@ -20,8 +20,9 @@ __all__ = [
     "ViewsphereError",
     "atomic_write",
     "decode_picture",
-    "digest_of",
     "list_pictures",
     "object_name",
+    "object_numbers",
+    "picture_digest",
     "read_picture",
 ]

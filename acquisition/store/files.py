@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,18 +13,40 @@ from numpy.typing import NDArray
 
 from acquisition.store.durable import atomic_write, sync_file, sync_folder
 from acquisition.store.errors import DatasetError
+from acquisition.store.pictures import decode_with_alpha, picture_bytes, plain_picture
+from drivers.frame import Mask
 
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
 _SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush
 
 
 def digest_of(data: bytes) -> str:
-    """What `View.digest` is for a file with these bytes."""
     return hashlib.sha256(data).hexdigest()
 
 
 def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     return cv2.imencode(".png", pixels)[1].tobytes()  # OpenCV's defaults are its fastest settings
+
+
+class StoredForm(NamedTuple):
+    data: bytes
+    suffix: str
+    width: int
+    height: int
+    opaque: Mask | None
+
+
+def stored_form(data: bytes, name: str) -> StoredForm:
+    """A user's picture as a dataset keeps it: byte for byte if every decoder reads it alike, otherwise as PNG."""
+    if plain := plain_picture(data, name):
+        return StoredForm(data, *plain, None)
+    image, opaque = decode_with_alpha(data, name)
+    return StoredForm(encode_png(image), ".png", image.shape[1], image.shape[0], opaque)
+
+
+def picture_digest(path: str | Path) -> str:
+    """The `View.digest` that importing this file would give."""
+    return digest_of(stored_form(picture_bytes(Path(path)), str(path)).data)
 
 
 class PictureFiles:

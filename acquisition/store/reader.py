@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from acquisition.store.records import Symmetry, View, calibration_from_text, obj
 from drivers.frame import Calibration, Image, Mask
 
 OBJECT_ID = "(SELECT id FROM objects WHERE name = ? AND removal IS NULL)"
+_CACHED_BACKDROPS = 4  # views come ring by ring, so one for each lamp is enough
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
@@ -25,6 +27,7 @@ class DatasetReader:
         self.path = path
         self.index = index
         self.files = PictureFiles(path / "pictures")
+        self._decode_backdrop = lru_cache(_CACHED_BACKDROPS)(self.files.decode)
 
     def objects(self) -> list[str]:
         """The names of the objects that have views, sorted."""
@@ -74,7 +77,7 @@ class DatasetReader:
             "ORDER BY abs(elevation - ?) LIMIT 1",
             [view.object, view.illumination, view.elevation],
         )
-        return self.files.decode(file, cv2.IMREAD_COLOR) if file else None
+        return self._decode_backdrop(file, cv2.IMREAD_COLOR).copy() if file else None
 
     def backdrops(self, object: str) -> list[tuple[str, float, str]]:
         """Lamp, elevation and file of each picture of the empty table."""

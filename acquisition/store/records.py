@@ -1,9 +1,11 @@
 """What the store holds, and the rules its labels obey."""
 
+import itertools
 import json
 import math
+import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal, get_args
 
@@ -77,6 +79,17 @@ def object_name(text: str) -> str:
             f"{text[:60]!r} cannot name an object. Use 1 to {MAX_NAME_LENGTH} characters of text on one line."
         )
     return name
+
+
+def object_numbers(names: Iterable[str]) -> dict[str, int]:
+    """BOP's object ids: `obj_000005`, `obj5` or `5` keeps its number, and other names take the free ones in order."""
+    names, numbers = sorted(names), dict[int, str]()
+    for name in names:
+        if match := re.fullmatch(r"(?:obj_?)?0*([1-9][0-9]{0,5})", name):
+            numbers.setdefault(int(match[1]), name)
+    kept = {name: number for number, name in numbers.items()}
+    free = (number for number in itertools.count(1) if number not in numbers)
+    return {name: kept.get(name) or next(free) for name in names}
 
 
 def checked_pose(azimuth: float, elevation: float) -> tuple[float, float]:

@@ -82,6 +82,17 @@ class DatasetWriter(DatasetReader):
     def set_calibration(self, object: str, calibration: Calibration | None) -> None:
         self._set_property(object, "calibration", calibration_to_text(calibration) if calibration else None)
 
+    def adopt_calibration(self, object: str, calibration: Calibration | None) -> None:
+        """Prepare for views from elsewhere. One calibration describes all of an object's views, so they must agree."""
+        name, held = object_name(object), self.calibration(object)
+        if name not in self.objects():
+            self.set_calibration(name, calibration)
+        elif held != calibration:
+            raise DatasetError(
+                f"{self.path} already has views of {name!r} with another calibration. Rename one of the two objects "
+                "with `viewsphere dataset rename`, or use a new dataset."
+            )
+
     def set_symmetry(self, object: str, symmetry: Symmetry) -> None:
         if symmetry not in SYMMETRIES:
             raise DatasetError(f"{symmetry!r} is not a symmetry. Use one of: {', '.join(SYMMETRIES)}.")

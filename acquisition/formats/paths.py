@@ -1,0 +1,72 @@
+"""Users' text as a path: names that are read stay inside their folder, and names that are written are harmless."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from acquisition.store import DatasetError
+
+_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+class Confined:
+    """Finds the files that a user's list names under one folder, as Windows or macOS would have found them."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._folders: dict[str, Path] = {}
+        self._listings: dict[Path, dict[str, tuple[str, bool]]] = {}
+
+    def find(self, text: str) -> Path:
+        """The file's path, whether or not it exists; an error if it lies outside the folder."""
+        text = text.replace("\\", "/")
+        if "\0" in text or len(text) > 1000 or text.count("/") > 50:
+            raise DatasetError(f"{text[:60]!r} is not a file name. Give a path relative to {self.root}.")
+        if text.startswith("/") or re.match(r"[A-Za-z]:", text):
+            return self._inside(Path(text), text)
+        parent, _, name = text.rpartition("/")
+        if parent not in self._folders:
+            folder = self.root
+            for part in parent.split("/"):
+                folder = self._child(folder, part, text)
+            self._folders[parent] = folder
+        return self._child(self._folders[parent], name, text)
+
+    def _child(self, folder: Path, name: str, text: str) -> Path:
+        if folder not in self._listings:
+            entries = list(os.scandir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112 - Path's can raise
+            exact = {entry.name: (entry.name, entry.is_symlink()) for entry in entries}
+            self._listings[folder] = {_folded(name): found for name, found in exact.items()} | exact
+        listing = self._listings[folder]
+        name, needs_check = listing.get(name) or listing.get(_folded(name)) or (name, True)
+        return self._inside(folder / name, text) if needs_check else folder / name
+
+    def _inside(self, path: Path, text: str) -> Path:
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.root):
+            raise DatasetError(
+                f"{text!r} leads outside {self.root}. Copy the file into that folder, and name it relative to it."
+            )
+        return real
+
+
+def _folded(name: str) -> str:
+    # The slash, which no name holds, keeps these keys apart from exact names.
+    return "/" + unicodedata.normalize("NFC", name).casefold()
+
+
+def folder_names(objects: Iterable[str]) -> dict[str, str]:
+    """A distinct folder name for each object that is safe on any system, and has no spaces."""
+    names: dict[str, str] = {}
+    taken = set()
+    for object in objects:
+        stem = re.sub(r"[^\w-]+", "_", object)[:50].strip("_-") or "object"
+        name, number = f"{stem}_" if _WINDOWS_DEVICES.fullmatch(stem) else stem, 1
+        while _folded(name) in taken:
+            number += 1
+            name = f"{stem}_{number}"
+        taken.add(_folded(name))
+        names[object] = name
+    return names

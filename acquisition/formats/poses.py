@@ -1,0 +1,177 @@
+"""`poses.csv`, read as people and spreadsheets save it."""
+
+import csv
+import difflib
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from acquisition.formats.paths import Confined
+from acquisition.formats.source import SourceView
+from acquisition.store import DatasetError, object_name
+
+POSES_NAME = "poses.csv"
+COLUMNS = ("file", "object", "azimuth", "elevation", "illumination")
+MAX_BYTES = 200 << 20
+MAX_ROWS = 2_000_000
+_MAX_LINE = 100_000
+_HEADER_WITHIN = 50
+_REQUIRED = COLUMNS[:3]
+_ALIASES = {"filename": "file", "image": "file", "path": "file", "lamp": "illumination", "elev": "elevation"}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9][.,]\d{3}")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_object_name = lru_cache(4096)(object_name)
+
+
+def find_poses(path: Path) -> Path | None:
+    """`path` itself if it is a CSV file, or the poses.csv in it."""
+    if path.is_dir():
+        return max((file for file in path.iterdir() if file.name.lower() == POSES_NAME), default=None)
+    return path if path.suffix.lower() in (".csv", ".tsv") else None
+
+
+def read_poses(folder: str | Path) -> list[SourceView]:
+    """The rows of a folder's poses.csv, each with the path of its picture as `file`."""
+    path = find_poses(Path(folder))
+    if path is None or not path.is_file():
+        raise DatasetError(f"{folder} has no {POSES_NAME}. Add one with the columns {','.join(COLUMNS)}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise DatasetError(f"{path} is larger than {MAX_BYTES >> 20} MB. Split it, and import the parts one by one.")
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            views = _Table(path, _lines(file, path)).views()
+    except UnicodeDecodeError as error:
+        raise DatasetError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
+    if not views:
+        raise DatasetError(f"{path} lists no views. Add a row for each picture under its header.")
+    return views
+
+
+def write_poses(path: Path, rows: Iterable[tuple[str, str, float, float, str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe stops a spreadsheet from running the cell as a formula; `_from_text` takes it off again."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), "")):
+        if len(line) == _MAX_LINE or number > MAX_ROWS:
+            raise DatasetError(f"{path} has over {MAX_ROWS:,} lines, or one of {_MAX_LINE:,} characters. Split it.")
+        yield line
+
+
+def _column(heading: str) -> str:
+    """'Azimuth (deg)' and 'object_name' are the columns azimuth and object."""
+    word = re.sub(r"[\W_]+", "", heading.lower())
+    word = re.sub(r"(?<=.)(name|path|angle)?(in)?(deg|degs|degrees?)?$", "", word, count=1)
+    return _ALIASES.get(word, word)
+
+
+class _Table:
+    def __init__(self, path: Path, lines: Iterator[str]) -> None:
+        self._path = path
+        self._files = Confined(path.parent)
+        self._header_line, delimiter, self._columns = self._find_header(lines)
+        self._rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        self._decimal_marks = {"."} if delimiter == "," else set()
+        self._grouped: dict[str, tuple[int, str]] = {}
+        self._without_elevation: list[int] = []
+
+    @property
+    def _line(self) -> int:
+        return self._header_line + self._rows.line_num
+
+    def views(self) -> list[SourceView]:
+        try:
+            views = [self._view(cells) for row in self._rows if self._is_view(cells := [cell.strip() for cell in row])]
+        except (DatasetError, csv.Error) as error:
+            raise self._error(self._line, str(error)) from error
+        if 0 < len(self._without_elevation) < len(views):
+            raise self._error(
+                self._without_elevation[0], "the elevation is empty, but other rows have one. Fill it in."
+            )
+        for mark, (line, text) in self._grouped.items():
+            if self._decimal_marks and mark not in self._decimal_marks:
+                raise self._error(line, f"{text!r} may be a decimal or thousands. Write angles with one decimal mark.")
+        return views
+
+    def _error(self, line: int, problem: str) -> DatasetError:
+        return DatasetError(f"{self._path}, line {line}: {problem}")
+
+    def _find_header(self, lines: Iterator[str]) -> tuple[int, str, list[str]]:
+        best: list[str] = []
+        for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
+            if "\0" in line:
+                raise DatasetError(f"{self._path} is not UTF-8 text. Save it again as 'CSV UTF-8'.")
+            for delimiter in ",;\t|":
+                columns = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+                found = [name for name in _REQUIRED if name in columns]
+                best = max(best, found, key=len)
+                if len(found) == len(_REQUIRED):
+                    self._check_header(number, columns)
+                    return number, delimiter, columns
+        missing = " or ".join(name for name in _REQUIRED if name not in best)
+        raise DatasetError(f"{self._path} has no column named {missing}. Start it with the line: {','.join(COLUMNS)}")
+
+    def _check_header(self, line: int, columns: list[str]) -> None:
+        if twice := [name for name in COLUMNS if columns.count(name) > 1]:
+            raise self._error(line, f"two columns give the {twice[0]}. Remove one.")
+        # Passing over a misspelt heading would label every view as level.
+        if "elevation" not in columns and (near := difflib.get_close_matches("elevation", columns, 1, 0.7)):
+            raise self._error(line, f"the column {near[0]!r} is unknown. Name it 'elevation', and give degrees.")
+
+    def _is_view(self, cells: list[str]) -> bool:
+        """Not an empty row, a comment or the header again."""
+        if not any(cells) or (cells[0].startswith("#") and not any(cells[2:])):
+            return False
+        azimuth = "".join(cells[self._columns.index("azimuth") :][:1])
+        return not (azimuth[:1] in ("a", "A") and _column(azimuth) == "azimuth")
+
+    def _view(self, cells: list[str]) -> SourceView:
+        if any(cells[len(self._columns) :]):
+            raise DatasetError("there are more cells than columns. Put quotes around a cell that holds a comma.")
+        row = dict(zip(self._columns, cells, strict=False))
+        if empty := [name for name in _REQUIRED if not row.get(name)]:
+            raise DatasetError(f"the {empty[0]} is empty. Fill it in, or delete the row.")
+        if not row.get("elevation"):
+            self._without_elevation.append(self._line)
+        elevation = self._angle("elevation", row.get("elevation") or "0", 91)  # an arm may stop just past the pole
+        return SourceView(
+            self._files.find(_from_text(row["file"])),
+            _object_name(_from_text(row["object"])),
+            self._angle("azimuth", row["azimuth"], 1_000_000),
+            elevation,
+            sys.intern(unicodedata.normalize("NFC", _from_text(row.get("illumination", "")))),
+            self._files.find(_from_text(row["mask"])) if row.get("mask") else None,
+        )
+
+    def _angle(self, column: str, cell: str, limit: int) -> float:
+        text = cell.replace("\N{MINUS SIGN}", "-").removeprefix("'").removesuffix("°").strip()
+        if len(text) > 100 or not _NUMBER.fullmatch(text):
+            raise DatasetError(f"the {column} {cell[:40]!r} is not a number. Give degrees, such as 22.5.")
+        if mark := "," if "," in text else "." if "." in text else "":
+            if _GROUPED.fullmatch(text):
+                self._grouped.setdefault(mark, (self._line, cell))
+            else:
+                self._decimal_marks.add(mark)
+        angle = float(text.replace(",", "."))
+        if abs(angle) > limit:
+            hint = "0 for level and 90 for above" if column == "elevation" else "0 to 360"
+            raise DatasetError(f"the {column} {cell} is out of range. Give degrees, {hint}.")
+        return angle
