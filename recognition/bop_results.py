@@ -1,0 +1,51 @@
+"""Results in the BOP benchmark's CSV format: `scene_id,im_id,obj_id,score,R,t,time`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from acquisition.store import atomic_write, object_numbers
+from recognition.batch import Result
+from recognition.errors import QueryError
+
+HEADER = "scene_id,im_id,obj_id,score,R,t,time"
+
+
+def object_ids(names: Sequence[str], given: Mapping[str, str]) -> dict[str, int]:
+    """Those given, or else the numbers that a BOP export gives these objects."""
+    if not given:
+        return object_numbers(names)
+    if set(given) != set(names) or not all(number.isdecimal() for number in given.values()):
+        raise QueryError(f"Give a whole number as the BOP id of each of the model's objects: {', '.join(names)}.")
+    return {name: int(given[name]) for name in names}
+
+
+def image_ids(pictures: Sequence[Path]) -> dict[str, tuple[int, int]]:
+    """Scene and image numbers from paths such as `000002/rgb/000036.png`; else scene 0, and a count from 0."""
+    ids = {}
+    for picture in pictures:
+        scene = picture.absolute().parent.parent.name
+        if picture.stem.isdecimal():
+            ids[str(picture)] = (int(scene) if scene.isdecimal() else 0, int(picture.stem))
+    if len(set(ids.values())) == len(set(pictures)):
+        return ids
+    return {str(picture): (0, number) for number, picture in enumerate(pictures)}
+
+
+def rows(result: Result, image: tuple[int, int], objects: Mapping[str, int]) -> list[str]:
+    lines = []
+    for found in result.detections:
+        if found.rotation is None or found.translation_mm is None:
+            raise QueryError(
+                f"A BOP result needs millimetres, but the model does not know how far away {found.object!r} was "
+                "captured. Give the dataset its calibration (`viewsphere rig calibrate`), then train again."
+            )
+        matrix = " ".join(f"{value:.6f}" for row in found.rotation for value in row)
+        place = " ".join(f"{value:.2f}" for value in found.translation_mm)
+        seconds = result.ms / 1000
+        lines.append(f"{image[0]},{image[1]},{objects[found.object]},{found.score:.6f},{matrix},{place},{seconds:.4f}")
+    return lines
+
+
+def write(path: Path, lines: Iterable[str]) -> None:
+    with atomic_write(path) as file:
+        file.write("\n".join([HEADER, *lines, ""]).encode())

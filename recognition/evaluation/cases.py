@@ -1,0 +1,79 @@
+"""Test pictures, and the truth about them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
+
+from drivers.frame import Image
+from recognition.evaluation import EvaluationError
+
+TRUTH_FILE = "truth.json"
+LARGEST_FILE = 256 << 20  # bytes: about a million labelled objects
+TOLERANCE = 10.0  # pixels, in the published protocol's pictures
+TOLERANCE_SIDE = 256
+
+Parsed = TypeVar("Parsed")
+
+
+class Instance(BaseModel):
+    """One object that is truly in a picture, in the terms of a detection."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    object: str
+    x: float
+    y: float
+    azimuth: float
+    elevation: float = 0.0
+    roll: float = 0.0
+    scale: PositiveFloat = 1.0
+    tolerance: PositiveFloat = TOLERANCE  # how many pixels away an answer may lie
+    half_turn_symmetric: bool = False
+    optional: bool = False  # too hidden to be asked for: finding it is not wrong, and missing it is not either
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    read: Callable[[], Image]
+    instances: tuple[Instance, ...]
+    digest: str  # tells whether a model was trained on this picture
+
+
+def centred(name: str, azimuth: float, elevation: float, width: int, height: int) -> Instance:
+    """The truth of a turntable view. The tolerance keeps its share of the picture when the picture is large."""
+    return Instance(
+        object=name,
+        x=(width - 1) / 2,
+        y=(height - 1) / 2,
+        azimuth=azimuth,
+        elevation=elevation,
+        tolerance=TOLERANCE * max(1, min(width, height) / TOLERANCE_SIDE),
+    )
+
+
+def read_truth(path: Path) -> dict[str, tuple[Instance, ...]]:
+    """For each picture's name, the objects in it."""
+    return parse(TypeAdapter(dict[str, tuple[Instance, ...]]), read_text(path), str(path))
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > LARGEST_FILE:
+        raise EvaluationError(f"{path} is larger than {LARGEST_FILE >> 20} MB. Split the tests into several folders.")
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise EvaluationError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse(shape: TypeAdapter[Parsed], text: str, where: str) -> Parsed:
+    """JSON of that shape, or an error that names the first entry at fault."""
+    try:
+        return shape.validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        entry = "".join(f"[{part!r}]" for part in first["loc"])
+        raise EvaluationError(f"{where}{entry}: {first['msg']}. docs/evaluation.md shows the format.") from None

@@ -1,0 +1,120 @@
+"""Which detection answers which object, and how far off it is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from drivers.geometry import rotation, separation
+from recognition.detection import Detection
+from recognition.evaluation.cases import Case, Instance
+
+POSE_TOLERANCE = 15.0  # degrees
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What became of one object that is truly in a picture."""
+
+    truth: Instance
+    named: str | None  # what it was taken for
+    classified: bool = False
+    pixels: float | None = None  # the errors of the detection that bears its name
+    degrees: float | None = None
+
+    @property
+    def placed(self) -> bool:
+        return self.pixels is not None and self.pixels <= self.truth.tolerance
+
+    @property
+    def localized(self) -> bool:
+        return self.placed and self.degrees is not None and self.degrees <= POSE_TOLERANCE
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One test picture, judged."""
+
+    case: Case
+    ms: float | None  # None where no answer was given
+    detections: Sequence[Detection]
+    verdicts: Sequence[Verdict]
+
+    @property
+    def wanted(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if not verdict.truth.optional]
+
+    @property
+    def wrong_detections(self) -> int:
+        return len(self.detections) - sum(verdict.classified for verdict in self.verdicts)
+
+    @property
+    def badness(self) -> float:
+        """0 for a right answer. Wrong names weigh most, then misses and false detections, then wrong poses."""
+        total = self.wrong_detections * (1 + max((min(found.score, 1) for found in self.detections), default=0))
+        for verdict in self.wanted:
+            if not verdict.classified:
+                total += 2
+            elif not verdict.localized:
+                total += 0.5 + (verdict.degrees or 0) / 360
+        return total
+
+
+def rotation_error(truth: Instance, found: Detection, symmetry: str = "none") -> float:
+    """Degrees between the two poses, leaving out turns about the table's axis that the object does not show."""
+    estimate = rotation(found.azimuth, found.elevation, found.roll)
+    turns = np.array([0, 180] if symmetry == "half-turn" or truth.half_turn_symmetric else [0])
+    poses = rotation(truth.azimuth + turns, truth.elevation, truth.roll)
+    if symmetry == "round":
+        return math.degrees(math.acos(np.clip(poses[0, :, 2] @ estimate[:, 2], -1, 1)))
+    return float(separation(poses, estimate).min())
+
+
+def judge(
+    instances: Sequence[Instance], detections: Sequence[Detection], symmetries: Mapping[str, str], *, crowded: bool
+) -> list[Verdict]:
+    """One verdict for each instance.
+
+    Where no test picture holds more than one object, only the best detection counts, and its name alone decides
+    whether the object is classified. In `crowded` tests it must also lie on the object.
+    """
+    ranked = sorted(detections, key=lambda found: -found.score)[: None if crowded else 1]
+    partners = _pair(instances, ranked)
+    used = [
+        found for index, found in partners.items() if _distance(instances[index], found) <= instances[index].tolerance
+    ]
+    verdicts = []
+    for index, truth in enumerate(instances):
+        there = [found for found in ranked if not crowded or _distance(truth, found) <= truth.tolerance]
+        found = partners.get(index)
+        if found is not None and found in there:
+            degrees = rotation_error(truth, found, symmetries.get(truth.object, "none"))
+            verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees))
+        else:
+            mistakes = (other.object for other in there if other.object != truth.object and other not in used)
+            verdicts.append(Verdict(truth, next(mistakes, None)))
+    return verdicts
+
+
+def _pair(instances: Sequence[Instance], ranked: Sequence[Detection]) -> dict[int, Detection]:
+    """An object that is there N times gets its best N detections, nearest first: further guesses earn nothing."""
+    partners: dict[int, Detection] = {}
+    for name in {truth.object for truth in instances}:
+        indices = [index for index, truth in enumerate(instances) if truth.object == name]
+        candidates = [found for found in ranked if found.object == name][: len(indices)]
+        pairs = sorted(
+            (_distance(instances[index], found), index, rank)
+            for index in indices
+            for rank, found in enumerate(candidates)
+        )
+        taken = set()
+        for _, index, rank in pairs:
+            if index not in partners and rank not in taken:
+                partners[index] = candidates[rank]
+                taken.add(rank)
+    return partners
+
+
+def _distance(truth: Instance, found: Detection) -> float:
+    return math.hypot(found.x - truth.x, found.y - truth.y)

@@ -1,0 +1,178 @@
+"""Which object in this frame is which of the last: ids, hidden objects, and poses that do not flip."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from drivers.frame import Image
+from drivers.geometry import separation
+from recognition.detection import Detection, Search
+from recognition.live.smoothing import aligned, moved, pose_of, size_of, smoothed
+
+MEMORY_S = 5.0  # a hidden object keeps its id this long
+SAME_PLACE = 0.35  # of the object's size
+SAME_POSE = 25.0  # degrees
+MOST_MISSES = 4  # searches in a row that may overlook a doubtful object before it is dropped
+SURE = 0.9
+# A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
+FLIP_SLACK = 1.0
+FLIP_EVIDENCE = 3.0
+
+
+class Follows(Protocol):
+    objects: list[str]
+
+    def recognize(self, image: Image, search: Search) -> list[Detection]: ...
+    def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]: ...
+    def symmetry(self, object: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class Track:
+    id: int  # stays the same while the object is followed, and is never used again
+    detection: Detection
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **self.detection.as_json()}
+
+
+@dataclass(eq=False)
+class _State:
+    id: int
+    measured: Detection
+    reported: Detection
+    seen: float
+    visible: bool = True
+    velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
+    misses: int = 0
+    doubt: float = 0.0  # the evidence for a rival pose
+
+
+class Tracker:
+    def __init__(self, model: Follows, search: Search) -> None:
+        self._model, self._search = model, search
+        self._states: list[_State] = []
+        self._ids = itertools.count(1)
+
+    def use(self, model: Follows) -> None:
+        """Go on with another model. The objects it also knows keep their ids."""
+        self._model = model
+        self._states = [state for state in self._states if state.measured.object in model.objects]
+
+    def follow(self, image: Image, time: float) -> bool:
+        """Move every object on to this frame. True if one was lost from sight."""
+        self._states = [state for state in self._states if state.visible or abs(time - state.seen) <= MEMORY_S]
+        if not self._states:
+            return False
+        guesses = [_predicted(state, time) for state in self._states]
+        lost = False
+        for state, found in zip(self._states, self._model.follow(image, guesses, self._search), strict=True):
+            if found is None or not (state.visible or found.score >= SURE):
+                lost |= state.visible
+                state.visible = False
+                continue
+            if state.visible and (elapsed := time - state.seen) > 0:
+                vx, vy = (found.x - state.measured.x) / elapsed, (found.y - state.measured.y) / elapsed
+                state.velocity = (state.velocity[0] + vx) / 2, (state.velocity[1] + vy) / 2
+            self._see(state, found, time)
+        self._drop_doubles()
+        return lost
+
+    def merge(self, image: Image, time: float, detections: Sequence[Detection]) -> None:
+        """Take in what a search of the whole frame found. Call it after `follow`."""
+        unclaimed, new = list(self._states), []
+        for found in detections:
+            if state := _nearest(found, [each for each in unclaimed if _same_place(each.measured, found)]):
+                unclaimed.remove(state)
+                self._confirm(state, found, image, time)
+            else:
+                new.append(found)
+        for found in new:
+            if state := _nearest(found, [each for each in unclaimed if not each.visible]):
+                unclaimed.remove(state)
+                self._confirm(state, found, image, time)
+            else:
+                self._states.append(_State(next(self._ids), found, found, time))
+        for state in unclaimed:
+            state.misses += state.visible
+            if state.visible and state.misses >= MOST_MISSES and state.measured.score < SURE:
+                self._states.remove(state)
+        self._drop_doubles()
+
+    def tracks(self) -> list[Track]:
+        """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""
+        visible = sorted((state for state in self._states if state.visible), key=lambda state: -state.measured.score)
+        return [Track(state.id, state.reported) for state in visible[: self._search.max_objects]]
+
+    def _see(self, state: _State, found: Detection, time: float) -> None:
+        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
+        state.reported = smoothed(state.reported, found) if state.visible else found
+        if not state.visible:
+            state.velocity = (0.0, 0.0)
+        state.measured, state.seen, state.visible = found, time, True
+
+    def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
+        state.misses = 0
+        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
+        agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
+        if not state.visible:
+            self._see(state, found if agrees else self._unflipped(state.measured, found, image), time)
+        elif agrees:
+            state.doubt = 0.0
+            if _lead(found, state.measured) > FLIP_SLACK:
+                state.measured = found  # following had settled on a poorer fit nearby
+        else:
+            state.doubt = max(0.0, state.doubt + _lead(found, state.measured) - FLIP_SLACK)
+            if state.doubt > FLIP_EVIDENCE:
+                state.measured, state.reported, state.doubt = found, found, 0.0
+
+    def _unflipped(self, before: Detection, found: Detection, image: Image) -> Detection:
+        """The pose an object had before it was hidden, if that fits where it is now about as well as the new one."""
+        (kept,) = self._model.follow(image, [moved(before, found.x, found.y, found.scale)], self._search)
+        return kept if kept is not None and _lead(found, kept) <= FLIP_SLACK + FLIP_EVIDENCE else found
+
+    def _drop_doubles(self) -> None:
+        """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""
+        for older, newer in itertools.combinations([state for state in self._states if state.visible], 2):
+            first, second = older.measured, newer.measured
+            if older in self._states and newer in self._states and _overlap(first, second) > 0.7:
+                replaced = first.object != second.object and second.score > first.score
+                self._states.remove(older if replaced else newer)
+
+
+def _predicted(state: _State, time: float) -> Detection:
+    if not state.visible:
+        return state.measured
+    found, elapsed = state.measured, min(max(time - state.seen, 0), 0.2)  # no motion is steady through a drop-out
+    return replace(found, x=found.x + state.velocity[0] * elapsed, y=found.y + state.velocity[1] * elapsed)
+
+
+def _distance(first: Detection, second: Detection) -> float:
+    return math.hypot(first.x - second.x, first.y - second.y)
+
+
+def _same_place(first: Detection, second: Detection) -> bool:
+    return _distance(first, second) <= SAME_PLACE * size_of(second)
+
+
+def _nearest(found: Detection, states: Sequence[_State]) -> _State | None:
+    named = [state for state in states if state.measured.object == found.object]
+    return min(named, key=lambda state: (not state.visible, _distance(state.measured, found)), default=None)
+
+
+def _overlap(first: Detection, second: Detection) -> float:
+    """Intersection over union of the boxes."""
+    a, b = first.box, second.box
+    width, height = (max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
+    return width * height / max(a[2] * a[3] + b[2] * b[3] - width * height, 1)
+
+
+def _lead(first: Detection, second: Detection) -> float:
+    """By how much the first beats the second, in log odds: scores near 1 differ little as they stand."""
+
+    def log_odds(score: float) -> float:
+        return math.log((score + 1e-12) / (1 - score + 1e-12))
+
+    return log_odds(first.score) - log_odds(second.score)
