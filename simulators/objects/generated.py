@@ -79,7 +79,8 @@ def _vessel(rng: Generator) -> Design:
     if handle and bowl:
         parts.append(tube([(r - 3, h - 6), (2.1 * r, h + 8)], (4, 6), paint_colour(rng), width=2))
     elif handle:
-        grip = arc((min(r, belly) - 4, 0.56 * h), (rng.uniform(28, 42), 0.3 * h), -90, 90)
+        grip = arc((-1, 0.56 * h), (rng.uniform(28, 42), 0.3 * h), -90, 90)
+        grip[:, 0] += np.interp(grip[:, 1], wall[:, 1], wall[:, 0])
         parts.append(tube(grip, rng.uniform(4, 7), colour, width=1.5))
         if rng.random() < 0.3:
             parts.append(tube([(6 - belly, 0.3 * h), (-r - rng.uniform(35, 75), h)], (11, 5), colour))

@@ -45,9 +45,9 @@ class Brand:
         x = np.linspace(0, width, 24)
         wave = height * (rng.uniform(0.5, 0.85) + rng.choice([0, 0.07]) * np.sin(x / width * 5 + rng.uniform(0, 6)))
         fill(panel, [*zip(x, wave, strict=True), (width, height), (0, height)], self.accent)
-        centre = np.array([width * rng.uniform(0.38, 0.62), height * rng.uniform(0.6, 0.72)])
-        (self._heap if rng.random() < 0.65 else self._emblem)(panel, centre, min(0.36 * width, 0.27 * height))
-        top, tall = height * rng.uniform(0.08, 0.16), min(height * rng.uniform(0.15, 0.24), 0.3 * width)
+        centre = np.array([width * rng.uniform(0.38, 0.62), height * rng.uniform(0.68, 0.74)])
+        (self._heap if rng.random() < 0.65 else self._emblem)(panel, centre, min(0.36 * width, 0.21 * height))
+        top, tall = height * rng.uniform(0.07, 0.13), min(height * rng.uniform(0.14, 0.21), 0.3 * width)
         ink = self.ink
         if rng.random() < 0.45:
             fill(panel, arc((width / 2, top + tall / 2), (0.48 * width, 0.85 * tall), 0, 360, 40), self.ink)

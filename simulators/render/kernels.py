@@ -73,9 +73,9 @@ def shade(
                 covered += face >= 0
                 if face != first and face >= 0 and first >= 0:
                     a, b = faces[face, 0], faces[first, 0]
-                    alike = 0.0
+                    alike = 0.0  # in normal and in colour
                     for k in range(3):
-                        alike += attributes[a, k] * attributes[b, k]
+                        alike += attributes[a, k] * attributes[b, k] - abs(attributes[a, k + 3] - attributes[b, k + 3])
                     step = abs(closeness[top + sample // 2, left + sample % 2] / closeness[top, left] - 1)
                     smooth = smooth and alike > 0.85 and step < 0.004
             coverage[row, column] = covered / 4
