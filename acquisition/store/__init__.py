@@ -5,7 +5,8 @@ from acquisition.store.durable import atomic_write
 from acquisition.store.errors import DatasetError, PictureError
 from acquisition.store.files import picture_digest
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
-from acquisition.store.records import SYMMETRIES, Damage, Progress, Symmetry, View, object_name, object_numbers
+from acquisition.store.records import SYMMETRIES, Damage, Progress, Removal, Symmetry, View, object_name, object_numbers
+from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects
 from drivers.errors import ViewsphereError
 
 __all__ = [
@@ -13,13 +14,18 @@ __all__ = [
     "Damage",
     "Dataset",
     "DatasetError",
+    "Gap",
     "PictureError",
     "Progress",
+    "Removal",
+    "Suspect",
     "Symmetry",
     "View",
     "ViewsphereError",
     "atomic_write",
     "decode_picture",
+    "find_gaps",
+    "find_suspects",
     "list_pictures",
     "object_name",
     "object_numbers",

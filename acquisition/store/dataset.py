@@ -1,18 +1,20 @@
-"""A dataset: opening it, checking it, and removing from it with undo."""
+"""A dataset: opening it, and checking that it is whole."""
 
-import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from acquisition.store.durable import sync_folder
+from acquisition.store.editor import DatasetEditor
 from acquisition.store.errors import DatasetError
 from acquisition.store.index import INDEX_NAME, Index
-from acquisition.store.records import Damage, Progress
-from acquisition.store.writer import DatasetWriter
+from acquisition.store.merging import merge
+from acquisition.store.parallel import parallel_map
+from acquisition.store.records import Damage, Progress, View
+
+_SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "lost+found")
 
 
-class Dataset(DatasetWriter):
+class Dataset(DatasetEditor):
     """A folder of pose-labelled views. Threads may share one `Dataset`, and processes may share the folder."""
 
     @classmethod
@@ -54,26 +56,36 @@ class Dataset(DatasetWriter):
 
     def verify(self, progress: Progress | None = None) -> list[Damage]:
         """Check the index, and every file against its digest. An empty list means that all is whole."""
+        if (finding := self.index.value("PRAGMA integrity_check(1)")) != "ok":
+            problem = " ".join(finding.split())
+            return [Damage(f"The index {self.index.path} is damaged ({problem}). Restore it from a backup.")]
         damage = []
+        done, total = 0, self.view_count()
         for name in self.objects():
-            for view in self.views(name):
-                try:
-                    self.files.get(view.file)
-                except DatasetError as error:
-                    damage.append(Damage(str(error), view))
+            views = self.views(name)
+            for view, problem in zip(views, parallel_map(self._problem_of, views), strict=True):
+                if problem:
+                    damage.append(Damage(problem, view))
+                done += 1
+                if progress:
+                    progress(done, total)
+            problems = ((self.files.problem(file), file) for _, _, file in self.backdrops(name))
+            damage += [Damage(f"{name}, empty table: {text}", backdrop=file) for text, file in problems if text]
         return damage
 
-    def remove_views(self, ids: Iterable[int], *, reason: str = "removed") -> int:
-        """Take views out, so that their poses can be captured again; `undo` puts them back. Returns how many."""
+    def set_aside(self, progress: Progress | None = None) -> list[Damage]:
+        """Remove what `verify` finds damaged, and return it. Capturing or importing again then takes just that."""
+        damage = self.verify(progress)
+        if damage and not (damage[0].view or damage[0].backdrop):
+            raise DatasetError(damage[0].problem)
         with self.index.transaction() as connection:
-            views = [self.view(id) for id in set(ids)]
-            if views:
-                removal = self._begin_removal(reason)
-                connection.executemany("UPDATE views SET removal = ? WHERE id = ?", [(removal, v.id) for v in views])
-        return len(views)
+            self.remove_views((item.view.id for item in damage if item.view), reason="set aside as damaged")
+            connection.executemany("DELETE FROM backdrops WHERE file = ?", [[item.backdrop] for item in damage])
+        return damage
 
-    def _begin_removal(self, reason: str) -> int:
-        return self.index.value("INSERT INTO removals VALUES (NULL, ?, ?) RETURNING id", (time.time(), reason))
+    def merge(self, other: "Dataset", progress: Progress | None = None) -> int:
+        """Copy in another dataset's objects and views. Returns how many views were new."""
+        return merge(other, self, progress)
 
-
-_SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "lost+found")
+    def _problem_of(self, view: View) -> str | None:
+        return self.files.problem(view.file) or (view.mask_file and self.files.problem(view.mask_file))

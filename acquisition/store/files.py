@@ -1,8 +1,9 @@
 """A dataset's picture files. Each is named by its digest, so it never changes and no user's text is in its path."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -81,27 +82,36 @@ class PictureFiles:
 
     def get(self, name: str) -> bytes:
         """A file's bytes, checked against its name."""
-        path = self.path(name)
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            problem = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read ({error.strerror})"
-            raise DatasetError(f"{path} {problem}.") from error
-        if not name.startswith(digest_of(data)):
-            raise DatasetError(f"{path} is damaged: its contents have changed.")
+        data, problem = self._read(name)
+        if problem:
+            raise DatasetError(
+                f"{problem} Run `viewsphere dataset set-aside {self.folder.parent}`, then capture or import it again."
+            )
         return data
 
+    def problem(self, name: str) -> str | None:
+        """What is wrong with a file, if anything."""
+        return self._read(name)[1]
+
     def decode(self, name: str, flags: int) -> NDArray[np.uint8]:
-        try:
-            data = self.get(name)
-        except DatasetError as error:
-            raise DatasetError(
-                f"{error} Run `viewsphere dataset set-aside {self.folder.parent}`, then capture or import it again."
-            ) from error
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
+        pixels = cv2.imdecode(np.frombuffer(self.get(name), np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
         if pixels is None:
             raise DatasetError(f"{self.path(name)} cannot be decoded. Remove its view, and capture or import it again.")
         return np.asarray(pixels, np.uint8)
 
-    def on_disk(self) -> Iterator[Path]:
-        return (path for path in self.folder.glob("??/*") if _NAME.fullmatch(path.name) or path.suffix == ".partial")
+    def on_disk(self, *, except_for: Container[str]) -> Iterator[Path]:
+        """The store's own files, named in the index or not."""
+        for folder, _, names in os.walk(self.folder):
+            for name in names:
+                if name not in except_for and (_NAME.fullmatch(name) or name.endswith(".partial")):
+                    yield Path(folder, name)
+
+    def _read(self, name: str) -> tuple[bytes, str | None]:
+        path = self.path(name)
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            return b"", f"{path} is missing."
+        except OSError as error:
+            return b"", f"{path} cannot be read ({error.strerror})."
+        return data, None if name.startswith(digest_of(data)) else f"{path} is damaged: its contents have changed."

@@ -21,7 +21,7 @@ _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4
 
 
 class DatasetReader:
-    """The reading half of `Dataset`. An object that is not there has no views, calibration or notes."""
+    """The reading part of `Dataset`. An object that is not there has no views, calibration or notes."""
 
     def __init__(self, path: Path, index: Index) -> None:
         self.path = path
@@ -48,6 +48,9 @@ class DatasetReader:
     def views(self, object: str) -> list[View]:
         """An object's views, in the order they were added."""
         return self._select_views(f"object = {OBJECT_ID}", [object_name(object)])
+
+    def view_count(self) -> int:
+        return self.index.value("SELECT count(*) FROM views WHERE removal IS NULL")
 
     def view(self, id: int) -> View:
         views = self._select_views("views.id = ?", [int(id)]) if abs(id) < 2**63 else []

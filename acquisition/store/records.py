@@ -62,13 +62,23 @@ class NewView:
 @dataclass(frozen=True)
 class Damage:
     problem: str  # a sentence that names the file
-    view: View | None = None  # None if the index or a picture of the empty table is damaged
+    view: View | None = None
+    backdrop: str | None = None  # the file of a picture of the empty table; with no view either, the index is damaged
 
     def __str__(self) -> str:
         view = self.view
         if view is None:
             return self.problem
         return f"{view.object}, view {view.id} (azimuth {view.azimuth:g}, elevation {view.elevation:g}): {self.problem}"
+
+
+@dataclass(frozen=True)
+class Removal:
+    id: int
+    time: float
+    reason: str
+    views: int
+    objects: tuple[str, ...]
 
 
 def object_name(text: str) -> str:

@@ -21,7 +21,7 @@ from drivers.frame import Calibration, Image, Mask
 
 
 class DatasetWriter(DatasetReader):
-    """The adding half of `Dataset`. Every change is durable when its call returns."""
+    """The adding part of `Dataset`. Every change is durable when its call returns."""
 
     def add_view(
         self,
