@@ -1,5 +1,7 @@
 """What a rig's devices promise. Real drivers and simulated devices pass one contract suite."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -23,19 +25,22 @@ class Axis(Protocol):
         """The lowest and highest angle allowed; None for a table that turns freely."""
 
     def travel_time(self, degrees: float) -> float:
-        """Seconds that a move of this size should take."""
+        """Seconds that a move by this much should take. Negative ones take longer, to take up backlash."""
 
     def home(self) -> None:
-        """Find the zero again. Raises PositionLost if the device has no means to."""
+        """Find the zero again. Raises PositionLost if the device has no means to.
+
+        Some controllers home all their axes at once, so move each of them afterwards.
+        """
 
     def position(self) -> float:
-        """The angle now. Raises PositionLost when it is in doubt."""
+        """The angle now, asked of the device. Raises PositionLost when it is in doubt."""
 
     def move_to(self, degrees: float) -> float:
         """Block until arrival is proven, and return the angle reached: label views with that.
 
-        A table takes the shorter way and answers in [0, 360). Raises DeviceError before moving if the target
-        is out of limits, DeviceTimeout if it never arrives, and PositionLost if it may be elsewhere.
+        A table takes the shorter way and answers in [0, 360). Raises MoveRefused before moving if the target
+        is out of limits, Stopped after `stop`, and PositionLost if it may be elsewhere, as when it never arrives.
         """
 
     def stop(self) -> None:
@@ -74,8 +79,15 @@ class Rig:
     settle_s: float = 0.0  # from arrival until the picture is still
     fixed_elevation: float = 0.0  # the camera's, when there is no arm
     calibration: Calibration | None = None
+    exposure_s: float = 0.0  # about how long `camera.capture` takes
+    by_hand: bool = False  # a person sets the angles: they are rough, and a move takes however long it takes
+    place: Callable[[str | None], None] | None = None  # simulated rigs only: put an object on the table, or none
 
     def close(self) -> None:
-        for device in (self.lamps, self.camera, self.arm, self.table):
-            if device is not None:
-                device.close()
+        """Stop the motors, turn the lamps off and let go of every device, even if one of them fails."""
+        with ExitStack() as stack:
+            devices = [device for device in (self.camera, self.arm, self.table, self.lamps) if device is not None]
+            for device in devices:
+                stack.callback(device.close)
+            for axis in filter(None, (self.table, self.arm)):
+                stack.callback(axis.stop)

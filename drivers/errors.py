@@ -19,3 +19,19 @@ class DeviceTimeout(DeviceError):
 
 class PositionLost(DeviceError):
     """An axis may not be where it says, so no view may be labelled until it is homed again."""
+
+
+class MoveRefused(DeviceError):
+    """A move was refused before anything moved, so the position is still good."""
+
+
+class Stopped(DeviceError):
+    """A move was cut short on request."""
+
+
+class WrongBaudRate(DeviceError):
+    """A port sends only noise."""
+
+
+class UnknownFirmware(DeviceError):
+    """A port answers, but not as the rig file's driver expects."""

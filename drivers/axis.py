@@ -1,0 +1,187 @@
+"""A turntable or an arm on any controller: degrees, limits, backlash, and the proof of where it is."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from drivers.board import Board
+from drivers.controller import Controller, Watch, move_time
+from drivers.devices import Clock
+from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped
+from drivers.geometry import wrap
+from drivers.hand import Operator
+from drivers.settings import AxisSettings, TableSettings
+from drivers.travel import destination
+
+HOMING_TIMEOUT_S = 180.0
+
+
+class MotorAxis:
+    """Targets are absolute and reckoned from the zero, so rounding to whole steps never adds up."""
+
+    def __init__(self, part: str, settings: AxisSettings, board: Board, clock: Clock, operator: Operator) -> None:
+        self._part, self._settings, self._board, self._clock, self._operator = part, settings, board, clock, operator
+        self._scale = settings.units_per_turn / 360
+        self._busy = threading.RLock()
+        self._halt = threading.Event()
+        self._closed = False
+        self._doubt: str | None = "it has not been homed."
+        self._zero = 0.0  # the controller's position at angle 0
+        self._proven: float | None = None  # its position when last seen at rest; None after an interrupted move
+        self._slack_taken_up = False
+        with board.use() as controller:
+            self._motor = controller.motor(settings.axis)
+        self._speed = min(settings.speed * abs(self._scale), self._motor.top_speed)
+        board.retain()
+        board.on_failure.append(self._lose)
+        board.on_homed.append(self._homed)
+
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        return self._settings.limits
+
+    def travel_time(self, degrees: float) -> float:
+        backlash = self._settings.backlash if degrees < 0 else 0.0
+        return self._seconds((abs(degrees) + backlash) * self._scale) + self._seconds(backlash * self._scale)
+
+    def start(self) -> None:
+        """Find the zero for the first time, unless homing another axis has just done so."""
+        if self._settings.homing == "none":
+            with self._board.use() as controller:
+                self._set_zero(controller, self._settings.home_at)
+        elif self._doubt:
+            self.home()
+
+    def home(self) -> None:
+        if self._settings.homing == "none":
+            raise PositionLost(
+                f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Put it back where "
+                "it stood at the start and run the command again, or fit a switch and set homing: switch."
+            )
+        with self._busy, self._board.use() as controller:
+            self._lose("homing did not finish.")
+            if self._settings.homing == "ask":
+                self._set_zero(controller, self._operator.read_angle(self._part))
+                return
+            with self._board.moving():
+                homed = controller.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
+            for tell in self._board.on_homed:
+                tell(controller, homed)
+
+    def position(self) -> float:
+        with self._proving() as controller:
+            return self._label(self._verify(controller))
+
+    def move_to(self, degrees: float) -> float:
+        with self._busy, self._proving() as controller:
+            here = self._verify(controller)
+            for target in self._route(self._angle(here), degrees):
+                here = self._move(controller, here, target)
+            return self._label(here)
+
+    def stop(self) -> None:
+        self._halt.set()
+        with self._busy:  # the moving thread sees the flag, and brakes before it lets go
+            self._halt.clear()
+
+    def close(self) -> None:
+        self.stop()
+        if not self._closed:
+            self._closed = True
+            self._board.release()
+
+    def _route(self, here: float, degrees: float) -> list[float]:
+        """Controller positions to visit. Every angle is reached from below, so the gears rest on one flank."""
+        goal = destination(self._part, self._settings, here, degrees)
+        backlash = self._settings.backlash
+        if abs(goal - here) * abs(self._scale) < self._motor.step / 2 and (self._slack_taken_up or not backlash):
+            return []
+        stops = [goal]
+        if backlash and goal - here < (0 if self._slack_taken_up else backlash):
+            stops.insert(0, max(goal - backlash, self.limits[0] if self.limits else -math.inf))
+        targets = [self._zero + angle * self._scale for angle in stops]
+        low, high = self._motor.travel
+        if not all(low <= target <= high for target in targets):
+            raise MoveRefused(
+                f"The {self._part} cannot move to {degrees:g}°: its controller's soft limits allow only {low:g} to "
+                f"{high:g} in its own units. Set {self._part}.limits to match, or widen the controller's."
+            )
+        return targets
+
+    def _move(self, controller: Controller, here: float, target: float) -> float:
+        watch = self._watch(2 * self._seconds(target - here) + 5)
+        watch()
+        self._proven, self._slack_taken_up = None, False
+        try:
+            with self._board.moving():
+                controller.move(self._settings.axis, target, self._speed, watch)
+        except (Stopped, KeyboardInterrupt):
+            if not self._doubt:
+                self._verify(controller)
+            raise
+        self._proven = target
+        reached = self._verify(controller)
+        self._slack_taken_up = (target - here) * self._scale >= 0
+        return reached
+
+    def _verify(self, controller: Controller) -> float:
+        """The controller's position, if it is where it was left."""
+        position = controller.position(self._settings.axis)
+        if self._proven is not None and abs(position - self._proven) > self._motor.step:
+            raise DeviceError(
+                f"its controller reports {self._angle(position):.2f}° instead of {self._angle(self._proven):.2f}°. "
+                "Check the controller's power and its own soft limits."
+            )
+        self._proven = position
+        return position
+
+    @contextmanager
+    def _proving(self) -> Iterator[Controller]:
+        """The controller, for as long as the position is beyond doubt."""
+        try:
+            with self._board.use() as controller:
+                if not self._doubt:
+                    yield controller
+                    return
+        except (MoveRefused, Stopped):
+            raise
+        except DeviceError as error:
+            self._doubt = str(error)
+        raise PositionLost(f"The {self._part}'s position is in doubt: {self._doubt}")
+
+    def _watch(self, timeout: float) -> Watch:
+        deadline = self._clock.now() + timeout
+
+        def watch() -> None:
+            if self._halt.is_set():
+                raise Stopped(f"The {self._part} was stopped on its way. Move it again to go on.")
+            if self._clock.now() > deadline:
+                raise DeviceTimeout(
+                    f"The {self._part} did not arrive within {timeout:.0f} s. Check its cable and power, "
+                    f"and that it can reach {self._part}.speed."
+                )
+
+        return watch
+
+    def _homed(self, controller: Controller, axes: tuple[str, ...]) -> None:
+        if self._settings.homing == "switch" and self._settings.axis.upper() in axes:
+            self._set_zero(controller, self._settings.home_at)
+
+    def _set_zero(self, controller: Controller, angle: float) -> None:
+        self._proven = controller.position(self._settings.axis)
+        self._zero = self._proven - angle * self._scale
+        self._doubt, self._slack_taken_up = None, False
+
+    def _lose(self, reason: str) -> None:
+        self._doubt = reason
+
+    def _seconds(self, units: float) -> float:
+        return move_time(units, self._speed, self._motor.acceleration)
+
+    def _angle(self, position: float) -> float:
+        return (position - self._zero) / self._scale
+
+    def _label(self, position: float) -> float:
+        angle = round(self._angle(position), 6)
+        return wrap(angle) if isinstance(self._settings, TableSettings) else angle + 0.0

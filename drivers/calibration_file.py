@@ -1,0 +1,58 @@
+"""The file in which `rig calibrate` leaves a rig's geometry, beside the rig file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from drivers.devices import Camera
+from drivers.errors import DeviceError
+from drivers.frame import Calibration, Frame, Intrinsics
+from drivers.settings import Section
+
+
+class CalibrationFile(Section):
+    version: Annotated[int, Field(ge=1, le=1)] = 1
+    size: tuple[PositiveInt, PositiveInt]  # width and height of the pictures that it is true for
+    fx: PositiveFloat
+    fy: PositiveFloat
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = Field((), max_length=5)
+    pivot_mm: tuple[float, float, float]
+
+    @classmethod
+    def of(cls, calibration: Calibration, size: tuple[int, int]) -> "CalibrationFile":
+        return cls(size=size, pivot_mm=calibration.pivot_mm, **vars(calibration.intrinsics))
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(Intrinsics(self.fx, self.fy, self.cx, self.cy, self.distortion), self.pivot_mm)
+
+    def text(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
+
+
+def calibration_path(rig_file: Path) -> Path:
+    return rig_file.with_suffix(".calibration.yaml")
+
+
+class CalibratedCamera:
+    """Refuses pictures that the calibration is not true for."""
+
+    def __init__(self, camera: Camera, size: tuple[int, int], path: Path) -> None:
+        self._camera, self._size, self._path = camera, size, path
+
+    def capture(self) -> Frame:
+        frame = self._camera.capture()
+        height, width = frame.image.shape[:2]
+        if (width, height) != self._size:
+            raise DeviceError(
+                f"The camera sends {width}x{height} pictures, but {self._path} is for {self._size[0]}x{self._size[1]}. "
+                "Set the camera's size back, or run `viewsphere rig calibrate` again."
+            )
+        return frame
+
+    def close(self) -> None:
+        self._camera.close()

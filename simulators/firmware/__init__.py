@@ -1,0 +1,1 @@
+"""Emulators of controller firmware, which answer on the wire as the real ones do."""
