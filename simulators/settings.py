@@ -13,14 +13,14 @@ class WorldSettings(BaseModel):
 
     object: str | None = None  # a built-in object or a mesh file; without one the table is empty
     size: Side | tuple[Side, Side] = 256  # pixels: the side of a square picture, or width and height
-    lamps: tuple[str, ...] = Field(("left", "right"), min_length=1, max_length=16)
-    noise: float = Field(2.0, ge=0, le=64)  # the sensor's standard deviation, in grey levels
+    lamps: tuple[str, ...] = Field(default=("left", "right"), min_length=1, max_length=16)
+    noise: float = Field(default=2.0, ge=0, le=64)  # the sensor's standard deviation, in grey levels
     backdrop: Level | tuple[Level, Level, Level] = 10  # a grey level, or red, green and blue
     table: bool = True  # whether the table's disc shows
     shadow: bool = True
     pivot_offset_mm: tuple[float, float] = (0.0, 0.0)  # right of and below the camera's axis
     realtime: bool = False
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @property
     def width_and_height(self) -> tuple[int, int]:

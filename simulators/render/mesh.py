@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drivers.frame import Image
-from drivers.geometry import Floats, rotation
+from drivers.geometry import Floats
 
 Symmetry = Literal["none", "half-turn", "round"]
 Faces = NDArray[np.int32]
@@ -61,10 +61,6 @@ class Mesh:
 
     def named(self, name: str, symmetry: Symmetry = "none") -> "Mesh":
         return replace(self, name=name, symmetry=symmetry)
-
-    def extent(self, azimuth: float, elevation: float, roll: float = 0.0) -> float:
-        """The longer side, in millimetres, of its bounding box as seen from there."""
-        return float(np.ptp(rotation(azimuth, elevation, roll)[:2] @ self.vertices.T, axis=1).max())
 
     @cached_property
     def shading_inputs(self) -> tuple[Singles, Singles, NDArray[np.uint8], NDArray[np.int64]]:

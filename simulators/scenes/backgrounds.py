@@ -33,7 +33,7 @@ def desk_top(size: Size, rng: Generator) -> Image:
     for _ in range(rng.integers(1, 7)):
         sheet = _paper((200, 280), rng)
         place = cv2.getRotationMatrix2D((100, 140), rng.uniform(0, 360), min(size) / 280 * rng.uniform(0.2, 0.5))
-        place[:, 2] += rng.random(2) * size - (100, 140)
+        place[:, 2] = place[:, 2] + rng.random(2) * size - (100, 140)
         cv2.warpAffine(sheet, place, size, picture, borderMode=cv2.BORDER_TRANSPARENT)
     for _ in range(rng.integers(4)):
         heading = rng.uniform(0, 7) + np.cumsum(rng.normal(0, 0.05, 60)).cumsum() / 4

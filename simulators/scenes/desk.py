@@ -14,8 +14,8 @@ from simulators.render.mesh import unit
 from simulators.scenes.backgrounds import background, desk_top
 from simulators.scenes.stage import Pose, Stage, room_light, stranger
 
-_DESK_SIDE = 1.9  # lengths on the desk are in units of the camera's distance from its middle
-_DESK_TEXELS = 900
+_DESK_SIDE = 2.6  # lengths on the desk are in units of the camera's distance from its middle
+_DESK_TEXELS = 1024
 _KNOWN_PIXELS = (45, 180)  # diameters in a picture 480 high; the longer side seen is some nine tenths of that
 _STRANGER_PIXELS = (40, 200)
 
@@ -30,7 +30,7 @@ class _Thing:
 
 
 def crowded_desk(objects: Sequence[Mesh], size: Size, training_size: int, rng: Generator) -> Stage:
-    """Each of the objects once, as far as there is room, among 12 to 27 strangers."""
+    """Each of the objects once, as far as there is room, among 14 to 39 strangers."""
     roll = rng.normal(0, 10) if rng.random() < 0.8 else rng.uniform(-180, 180)
     turn = rotation(0, rng.uniform(28, 68), roll)
     lens = np.array([[1.2 * min(size), 0, (size[0] - 1) / 2], [0, 1.2 * min(size), (size[1] - 1) / 2], [0, 0, 1]])
@@ -42,16 +42,16 @@ def crowded_desk(objects: Sequence[Mesh], size: Size, training_size: int, rng: G
     cv2.warpPerspective(top, desk_to_picture @ texture_to_desk, size, stage.picture, borderMode=cv2.BORDER_TRANSPARENT)
 
     things: list[_Thing] = []
-    crowd = [(mesh, True) for mesh in objects] + [(stranger(rng), False) for _ in range(rng.integers(12, 28))]
+    crowd = [(mesh, True) for mesh in objects] + [(stranger(rng), False) for _ in range(rng.integers(14, 40))]
     for mesh, known in crowd:
         pixels = np.exp(rng.uniform(*np.log(_KNOWN_PIXELS if known else _STRANGER_PIXELS))) * min(size) / 480
         for _ in range(30):
-            foot = (0.5 + rng.uniform(-1, 1, 2) * (0.38 if known else 0.5)) * size + (0, pixels / 4)
+            foot = (0.5 + rng.uniform(-1, 1, 2) * (0.35 if known else 0.45)) * size + (0, pixels / 4)
             spot = np.linalg.solve(desk_to_picture, (*foot, 1))
             depth, spot = 1 / spot[2], spot[:2] / spot[2]
             per_mm = pixels * depth / lens[0, 0] / mesh.diameter
-            radius = 0.8 * per_mm * float(np.linalg.norm(mesh.vertices[:, :2], axis=1).max())
-            if 0 < depth < 3 and all(np.hypot(*(spot - other.spot)) > radius + other.radius for other in things):
+            radius = 0.7 * per_mm * float(np.linalg.norm(mesh.vertices[:, :2], axis=1).max())
+            if 0 < depth < 2.2 and all(np.hypot(*(spot - other.spot)) > radius + other.radius for other in things):
                 middle = turn @ (*spot, -mesh.base * per_mm) + (0, 0, 1)
                 x, y, _ = lens @ middle / middle[2]
                 _, elevation, tilt = angles(_towards(middle) @ turn)

@@ -1,7 +1,7 @@
 """Single query pictures, from the papers' three kinds of background to a crowded desk."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -62,14 +62,12 @@ def make_scenes(
         yield make_scene(kind, chosen, rng, size=size, camera=camera, elevations=elevations)
 
 
-def write_scenes(
-    folder: Path, scenes: Iterable[Scene], *, name: Callable[[int], str] = "{:04}.png".format
-) -> list[Path]:
+def write_scenes(folder: Path, scenes: Iterable[Scene]) -> list[Path]:
     """Write a test folder, as `viewsphere evaluate` reads it: the pictures and their truth.json."""
     folder.mkdir(parents=True, exist_ok=True)
     truth = {}
     for number, scene in enumerate(scenes):
-        path = folder / name(number)
+        path = folder / f"{number:04}.png"
         path.write_bytes(cv2.imencode(path.suffix, scene.image)[1].tobytes())
         truth[path.name] = [instance.as_json() for instance in scene.truth]
     (folder / "truth.json").write_text(json.dumps(truth, indent=1), encoding="utf-8")
