@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
 
+from acquisition.store import Symmetry
 from drivers.frame import Image
 from recognition.evaluation import EvaluationError
 
@@ -31,6 +32,7 @@ class Instance(BaseModel):
     roll: float = 0.0
     scale: PositiveFloat = 1.0
     tolerance: PositiveFloat = TOLERANCE  # how many pixels away an answer may lie
+    symmetry: Symmetry = "none"
     half_turn_symmetric: bool = False
     optional: bool = False  # too hidden to be asked for: finding it is not wrong, and missing it is not either
 

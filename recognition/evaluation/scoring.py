@@ -64,9 +64,10 @@ class Outcome:
 def rotation_error(truth: Instance, found: Detection, symmetry: str = "none") -> float:
     """Degrees between the two poses, leaving out turns about the table's axis that the object does not show."""
     estimate = rotation(found.azimuth, found.elevation, found.roll)
-    turns = np.array([0, 180] if symmetry == "half-turn" or truth.half_turn_symmetric else [0])
+    declared = (symmetry, truth.symmetry)
+    turns = np.array([0, 180] if "half-turn" in declared or truth.half_turn_symmetric else [0])
     poses = rotation(truth.azimuth + turns, truth.elevation, truth.roll)
-    if symmetry == "round":
+    if "round" in declared:
         return math.degrees(math.acos(np.clip(poses[0, :, 2] @ estimate[:, 2], -1, 1)))
     return float(separation(poses, estimate).min())
 

@@ -1,0 +1,6 @@
+"""The live loop: frames from a camera, a stream, a rig or a file, answered with tracked objects."""
+
+from viewsphere.live.errors import LiveError
+from viewsphere.live.loop import LiveResult, live
+
+__all__ = ["LiveError", "LiveResult", "live"]

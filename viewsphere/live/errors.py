@@ -1,0 +1,7 @@
+"""What can go wrong in the live loop."""
+
+from drivers.errors import ViewsphereError
+
+
+class LiveError(ViewsphereError):
+    """A source of frames, or a place for results, cannot be used."""

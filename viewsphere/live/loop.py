@@ -1,0 +1,119 @@
+"""The live loop as an iterator."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from drivers.errors import ViewsphereError
+from drivers.frame import Image
+from recognition.batch import warm_up
+from recognition.detection import Search
+from recognition.drawing import draw
+from recognition.live.tracker import Track
+from recognition.live.watcher import SEARCH_INTERVAL_S, Watcher
+from recognition.model import DEFAULT_SEARCH, Model
+from viewsphere.live.sources import Source, SourceLike, open_source
+
+RELOAD_CHECK_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LiveResult:
+    frame: int  # its number in the source; a live source's numbers skip the frames that were passed over
+    time: float  # of capture: seconds since the epoch, or into a video file
+    ms: float  # from decoded pixels to tracks
+    image: Image
+    tracks: list[Track]
+
+    def as_json(self) -> dict[str, Any]:
+        """The documented result format, with `frame`, `time` and each detection's `id`."""
+        return {
+            "image": f"frame {self.frame}",
+            "frame": self.frame,
+            "time": round(self.time, 4),
+            "ms": round(self.ms, 2),
+            "detections": [track.as_json() for track in self.tracks],
+        }
+
+    def drawn(self) -> Image:
+        labels = [f"{track.detection.object} #{track.id}" for track in self.tracks]
+        return draw(self.image, [track.detection for track in self.tracks], labels)
+
+
+def live(
+    model: Model | str | os.PathLike[str],
+    source: SourceLike | Source,
+    search: Search = DEFAULT_SEARCH,
+    *,
+    keys: Path | None = None,
+    threads: int | None = None,
+    keep_going: Callable[[], bool] = lambda: True,
+) -> Generator[LiveResult, None, None]:
+    """The tracked objects of each frame. Leaving the loop closes the source.
+
+    The source is a camera's number, a stream's or a served rig's address, a rig file, or a function that gives the
+    next `Frame`: these are live, and only their newest frame is answered. Of a video file, or any iterable of
+    pictures, every frame is. A model that is retrained meanwhile is picked up.
+    """
+    model = model if isinstance(model, Model) else Model.load(model)
+    opened = source if isinstance(source, Source) else open_source(source, keys=keys, keep_going=keep_going)
+    with ExitStack() as stack:
+        stack.callback(getattr(opened.frames, "close", lambda: None))
+        watcher = stack.enter_context(
+            closing(Watcher(_ready(model, search), search, aside=opened.is_live and threads != 1))
+        )
+        reloader = stack.enter_context(closing(_Reloader(model, search)))
+        last_number, last_time = -1, -float("inf")
+        for number, frame in opened.frames:
+            if newer := reloader.poll():
+                watcher.use(newer)
+            start = time.perf_counter()
+            period = (frame.time - last_time) / (number - last_number)
+            tracks = watcher.answer(frame.image, frame.time, hurried=period < SEARCH_INTERVAL_S)
+            last_number, last_time = number, frame.time
+            yield LiveResult(number, frame.time, 1000 * (time.perf_counter() - start), frame.image, tracks)
+
+
+def _ready(model: Model, search: Search) -> Model:
+    model.follow(*warm_up(model, search), search)
+    return model
+
+
+class _Reloader:
+    """Loads a retrained model off the frames' path. One that cannot be loaded leaves the old one at work."""
+
+    def __init__(self, model: Model, search: Search) -> None:
+        self._model, self._search = model, search
+        self._pool = ThreadPoolExecutor(1, "reload")
+        self._loading: Future[Model] | None = None
+        self._checked = time.monotonic()
+        self._complaint = ""
+
+    def poll(self) -> Model | None:
+        if self._loading is None and time.monotonic() - self._checked > RELOAD_CHECK_S:
+            self._checked = time.monotonic()
+            if self._model.changed_on_disk():
+                self._loading = self._pool.submit(lambda: _ready(Model.load(self._model.path), self._search))
+        if self._loading is None or not self._loading.done():
+            return None
+        loading, self._loading, self._checked = self._loading, None, time.monotonic()
+        try:
+            self._model, self._complaint = loading.result(), ""
+        except (ViewsphereError, OSError) as error:
+            if str(error) != self._complaint:
+                log.warning("%s Going on with the model as it was.", error)
+            self._complaint = str(error)
+            return None
+        log.warning("Now using the retrained model, of %d objects.", len(self._model.objects))
+        return self._model
+
+    def close(self) -> None:
+        self._pool.shutdown()

@@ -1,0 +1,148 @@
+"""Where frames come from: a camera, a stream, a rig, a video file, or the caller's own."""
+
+import itertools
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from drivers.frame import Frame, Image
+from viewsphere.live.errors import LiveError
+from viewsphere.live.newest import Opener, newest_frames
+
+USUAL_RATE = 30.0  # frames a second, where a source does not say
+FASTEST_PREVIEW_S = 1 / 60
+STREAM_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 3000]
+
+SourceLike = int | str | os.PathLike[str] | Callable[[], Frame] | Iterable[Frame | Image]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    frames: Iterator[tuple[int, Frame]]
+    is_live: bool  # frames come whether or not they are answered, so some are passed over
+    rate: float = USUAL_RATE
+    length: int | None = None
+
+
+def open_source(
+    source: SourceLike, *, keys: Path | None = None, keep_going: Callable[[], bool] = lambda: True
+) -> Source:
+    """`keys` are those of a rig on another machine. `keep_going` is asked often, also while no frames come."""
+    if callable(source):
+        return Source(newest_frames(partial(nullcontext, source), keep_going), True)
+    if isinstance(source, np.ndarray):
+        raise LiveError("The source is one array. Give a list of pictures, or use `Model.recognize` for one picture.")
+    if not isinstance(source, int | str | os.PathLike):
+        frames = (each if isinstance(each, Frame) else Frame(each, n / USUAL_RATE) for n, each in enumerate(source))
+        return Source(itertools.takewhile(lambda _: keep_going(), enumerate(frames)), False)
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # failures are reported once, in our own words
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    text = str(source) if isinstance(source, int) else os.fspath(source)
+    if opener := _live_opener(text, keys):
+        return Source(newest_frames(opener, keep_going), True)
+    return _video_file(Path(text), keep_going)
+
+
+def _live_opener(text: str, keys: Path | None) -> Opener | None:
+    if camera := re.fullmatch(r"(?:/dev/video)?(\d{1,4})", text):
+        remedy = "Check its cable, close other programs that use it, or try another number."
+        return partial(_capture, partial(cv2.VideoCapture, int(camera[1])), f"Camera {camera[1]}", remedy)
+    if text.startswith(("tcp://", "ipc://")):
+        return partial(_rig, text, keys, lit=False)
+    if "://" in text:
+        name = "The stream " + re.sub(r"(?<=//).*@|\?.*", "", text)  # without its password or token
+        opened = partial(cv2.VideoCapture, text, cv2.CAP_FFMPEG, STREAM_TIMEOUTS)
+        return partial(_capture, opened, name, "Check its address and the network.")
+    if Path(text).suffix.lower() in (".yaml", ".yml") or (not Path(text).exists() and _is_shipped_rig(text)):
+        return partial(_rig, text, None, lit=True)
+    return None
+
+
+def _is_shipped_rig(name: str) -> bool:
+    from drivers.errors import RigFileError
+    from viewsphere.rigs import shipped_config
+
+    try:
+        return shipped_config(name).is_file()
+    except RigFileError:
+        return False
+
+
+@contextmanager
+def _capture(opened: Callable[[], cv2.VideoCapture], name: str, remedy: str) -> Iterator[Callable[[], Frame]]:
+    def read() -> Frame:
+        grabbed, now = capture.grab(), time.time()
+        decoded, image = capture.retrieve() if grabbed else (False, None)
+        if not decoded:
+            raise LiveError(f"{name} gives no frames. {remedy}")
+        return Frame(np.asarray(image, np.uint8), now)
+
+    capture = opened()
+    try:
+        if not capture.isOpened():
+            raise LiveError(f"{name} cannot be opened. {remedy}")
+        yield read
+    finally:
+        capture.release()
+
+
+@contextmanager
+def _rig(rig: str, keys: Path | None, *, lit: bool) -> Iterator[Callable[[], Frame]]:
+    """A served rig is only watched, so that another client may drive it. Our own gets its first lamp."""
+    from viewsphere.capture import connect
+
+    def read() -> Frame:
+        nonlocal last
+        while True:
+            time.sleep(max(0.0, FASTEST_PREVIEW_S - (time.monotonic() - last[0])))
+            asked, frame = time.monotonic(), client.preview()
+            fresh, last = frame.time != last[1], (asked, frame.time)
+            if fresh:  # during a capture, the preview repeats its latest picture
+                return frame
+
+    last = (0.0, 0.0)
+    with connect(rig, keys=keys) as client:
+        if lit and client.info.illuminations:
+            client.light(client.info.illuminations[0])
+        yield read
+
+
+def _video_file(path: Path, keep_going: Callable[[], bool]) -> Source:
+    if not path.is_file():
+        raise LiveError(
+            f"There is no video file at {path}. Give a camera's number, a video file, a stream's address, "
+            "a rig file or a served rig's address; for a folder of pictures, use `viewsphere recognize`."
+        )
+    capture = cv2.VideoCapture(str(path.absolute()))
+    if not capture.grab():
+        raise LiveError(f"{path} is damaged or is not a video. Save it again, as MP4 or AVI.")
+    rate, length = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    rate = rate if 0 < rate <= 1000 else USUAL_RATE
+
+    def frames() -> Iterator[tuple[int, Frame]]:
+        number, seconds, more = 0, -1 / rate, True
+        try:
+            while more and keep_going():
+                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                seconds = stamp if stamp > seconds else seconds + 1 / rate  # raw streams have no time stamps
+                decoded, image = capture.retrieve()
+                if decoded:
+                    yield number, Frame(np.asarray(image, np.uint8), seconds)
+                number, more = number + 1, capture.grab()
+        finally:
+            capture.release()
+        if not more and seconds < 0.95 * length / rate - 1:
+            log.warning("%s ends after %d of its %d frames: it may be cut short.", path, number, length)
+
+    return Source(frames(), False, rate, length if length > 0 else None)
