@@ -1,5 +1,6 @@
 """Things to put on the table: built-in ones, an endless generated family, and the user's own meshes."""
 
+import zlib
 from pathlib import Path
 
 from simulators.objects.built_in import BUILT_IN, built_in_object
@@ -7,7 +8,7 @@ from simulators.objects.files import MeshError, read_mesh
 from simulators.objects.generated import generated_object
 from simulators.render import Mesh
 
-__all__ = ["BUILT_IN", "Mesh", "MeshError", "generated_object", "load_object"]
+__all__ = ["BUILT_IN", "Mesh", "MeshError", "generated_object", "load_object", "object_named"]
 
 
 def load_object(name_or_path: str | Path) -> Mesh:
@@ -20,3 +21,11 @@ def load_object(name_or_path: str | Path) -> Mesh:
             f"Give the path of a mesh, or one of: {', '.join(BUILT_IN)}."
         )
     return read_mesh(Path(name_or_path))
+
+
+def object_named(name: str) -> Mesh:
+    """What a simulated rig shows for any name: the built-in object, or else one generated from the name."""
+    if name in BUILT_IN:
+        return built_in_object(name)
+    mesh = generated_object(zlib.crc32(name.encode(errors="replace")))
+    return mesh.named(name, mesh.symmetry)
