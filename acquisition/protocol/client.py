@@ -92,9 +92,9 @@ class RigClient:
         """Switch on one of `info.illuminations`, or none."""
         return _given(self._drive(_command(Light, illumination=illumination), STUCK_S)[0].status)
 
-    def place(self, object: str | None) -> None:
+    def place(self, object: str | None) -> RigStatus:
         """On a simulated rig: put this object on the table, or empty it."""
-        self._drive(_command(Place, object=object), STUCK_S)
+        return _given(self._drive(_command(Place, object=object), STUCK_S)[0].status)
 
     def photograph(self, azimuth: float, elevation: float, illumination: str = "") -> Photo:
         command = _command(Photograph, azimuth=azimuth, elevation=elevation, illumination=illumination)
@@ -108,8 +108,10 @@ class RigClient:
 
     def release(self) -> None:
         """Stop, turn the lamps off, and leave the rig to others."""
-        self._claimed = False
-        self._call(Plain(op="release"))
+        claimed, self._claimed = self._claimed, False
+        if claimed:
+            with suppress(RigLost):  # a rig that cannot be reached stops by itself
+                self._call(Plain(op="release"))
 
     @contextmanager
     def driving(self) -> Iterator[None]:
@@ -128,9 +130,7 @@ class RigClient:
 
     def close(self) -> None:
         try:
-            if self._claimed:
-                with suppress(ViewsphereError):  # a rig that cannot be reached stops by itself
-                    self.release()
+            self.release()
         finally:
             self._link.close()
 

@@ -30,6 +30,8 @@ class Link:
         self._ids = itertools.count(1)
         self._pending: dict[int, Future[Answer]] = {}
         self._closed = False
+        self._heard = self._pinged = 0.0
+        self._seen: float | None = None
         self._connect()
         self._outbox: Mailbox[tuple[Command, Future[Answer]]] = Mailbox()
         self._accepting = threading.Lock()
@@ -111,7 +113,7 @@ class Link:
             self._socket.close()
             raise ProtocolError(f"{self.address} names no machine. Write it as tcp://HOST:PORT.") from None
         self._heard = self._pinged = time.monotonic()
-        self._seen: float | None = None
+        self._seen = None
 
     def _abandon(self, error: ViewsphereError) -> None:
         self._socket.close()  # with what it has not sent

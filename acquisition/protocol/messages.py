@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from acquisition.protocol.errors import ProtocolError, RigBusy, RigLost
+from acquisition.store import Symmetry
 from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped, ViewsphereError
 from drivers.frame import Calibration, Frame
 
@@ -119,7 +120,8 @@ class AxisInfo(_Answer):
     travel: Annotated[list[tuple[float, float]], Field(min_length=1)]  # signed degrees, and the seconds they take
 
     def travel_time(self, degrees: float) -> float:
-        return float(np.interp(degrees, *zip(*self.travel, strict=True)))
+        moves, seconds = np.transpose(self.travel)
+        return float(np.interp(degrees, moves, seconds))
 
 
 class RigInfo(_Answer):
@@ -140,6 +142,7 @@ class RigStatus(_Answer):
     azimuth: float | None
     elevation: float | None
     illumination: str | None
+    symmetry: Symmetry | None = None  # of the object that a simulated rig has placed
 
 
 class Reply(_Answer):

@@ -89,7 +89,7 @@ class RigServer:
             self._socket.bind(self.address)
         except zmq.ZMQError as error:
             raise ProtocolError(
-                f"Cannot listen at {self.address}: {zmq.strerror(error.errno)}. Choose another address with --bind."
+                f"Cannot listen at {self.address}: {error.strerror}. Choose another address with --bind."
             ) from None
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 

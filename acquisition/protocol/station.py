@@ -8,15 +8,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 import cv2
+import numpy as np
 
 from acquisition.protocol.errors import RigBusy
 from acquisition.protocol.messages import AxisInfo, RigInfo, RigStatus
+from acquisition.store import Symmetry
 from drivers.devices import Axis, Rig
 from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
 from drivers.frame import Frame
 
 PREVIEW_SHARES_S = 1.0  # for this long after a photograph, previews reuse it and leave the camera to the capture
 HALT_PATIENCE_S = 1.0  # for the running command to end once the motors stand; a person's answer may never come
+REST_AFTER_FAULT_S = 2.0  # lets a board restart or a cable settle, so that retries are not spent at once
 SAME_ANGLE = 0.05  # degrees
 _TRAVEL_SAMPLES = (0.1, 1, 2, 4.5, 9, 14, 20, 30, 45, 60, 90, 180, 360)
 
@@ -70,6 +73,7 @@ class Station:
         self._arm = _Tracked("arm", rig.arm) if rig.arm else None
         self._axes = [tracked for tracked in (self._table, self._arm) if tracked]
         self._illumination: str | None = None
+        self._symmetry: Symmetry | None = None
         self._still_at = -math.inf
         self._driving, self._camera = threading.Lock(), threading.Lock()
         self._latest: tuple[float, Frame] | None = None
@@ -89,7 +93,9 @@ class Station:
 
     def status(self) -> RigStatus:
         elevation = self._arm.reached if self._arm else self._rig.fixed_elevation
-        return RigStatus(azimuth=self._table.reached, elevation=elevation, illumination=self._illumination)
+        return RigStatus(
+            azimuth=self._table.reached, elevation=elevation, illumination=self._illumination, symmetry=self._symmetry
+        )
 
     def move(self, azimuth: float | None, elevation: float | None) -> None:
         with self._drive():
@@ -99,6 +105,7 @@ class Station:
     def home(self) -> None:
         """Every axis that can find its zero does. It is an error only if one that cannot is in doubt."""
         with self._drive():
+            self._settle()
             try:
                 for tracked in self._axes:
                     try:
@@ -116,23 +123,18 @@ class Station:
             self._switch(illumination)
 
     def place(self, name: str | None) -> None:
-        with self._drive():
-            if self._rig.place is None:
-                raise MoveRefused("Only a simulated rig can change its object. Do it by hand.")
-            self._rig.place(name)
+        if self._rig.place is None:
+            raise MoveRefused("Only a simulated rig can change its object. Do it by hand.")
+        self._symmetry = self._rig.place(name)
 
     def photograph(self, azimuth: float, elevation: float, illumination: str) -> Frame:
-        """Arrive, light, settle, prove the position, and only then expose."""
+        """Arrive, light, settle, expose, and then prove that no controller lost its place meanwhile."""
         with self._drive():
             self._require_illumination(illumination or None)
-            moves = self._allowed_moves(azimuth, elevation)
-            moves = [(tracked, degrees) for tracked, degrees in moves if tracked.target != degrees]
-            for tracked, degrees in moves:
-                self._move(tracked, degrees)
+            for tracked, degrees in self._allowed_moves(azimuth, elevation):
+                if tracked.target != degrees:
+                    self._move(tracked, degrees)
             self._step(self._switch, illumination or None)
-            for tracked in self._axes:
-                if not moves or tracked is not moves[-1][0]:
-                    tracked.prove()
             self._settle()
             with self._camera:
                 ready = self._rig.clock.now()
@@ -140,7 +142,8 @@ class Station:
                 self._latest = time.monotonic(), frame
             if frame.time < ready:
                 raise DeviceError("The camera sent a frame from before the rig had settled. Check its driver's queue.")
-            self._require_running()
+            for tracked in self._axes:
+                self._step(tracked.prove)
             return frame
 
     def preview(self, max_side: int | None) -> Frame:
@@ -152,7 +155,7 @@ class Station:
         if max_side is None or max_side >= max(height, width):
             return frame
         size = [max(1, round(side * max_side / max(height, width))) for side in (width, height)]
-        return replace(frame, image=cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA))
+        return replace(frame, image=np.asarray(cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA), np.uint8))
 
     def halt(self) -> None:
         """Brake, keep holding, and turn the lamps off: each is tried even if another fails."""
@@ -187,6 +190,7 @@ class Station:
                     self._brake()
                 with suppress(DeviceError):
                     self._switch(None)
+                self._still_at = self._rig.clock.now() + REST_AFTER_FAULT_S
                 raise
 
     def _move(self, tracked: _Tracked, degrees: float) -> None:

@@ -1,0 +1,1 @@
+"""Taking a plan's views through a served rig, and keeping only those whose labels can be vouched for."""

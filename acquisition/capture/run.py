@@ -1,0 +1,170 @@
+"""One capture, ring by ring: each ring ends where it began, and the whole ends on a view of the first ring."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from acquisition.capture.backdrops import lacking_backdrop, take_backdrops
+from acquisition.capture.control import CaptureControl, Listeners
+from acquisition.capture.errors import Mismatch
+from acquisition.capture.landmarks import Landmarks
+from acquisition.capture.ledger import Ledger
+from acquisition.capture.photographer import Photographer
+from acquisition.capture.turning import TurnMeter, require_variety
+from acquisition.plan import Plan, Shot
+from acquisition.protocol.errors import RigLost
+from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
+from drivers.frame import Image
+from drivers.geometry import wrap
+
+CONFIRM_EVERY = 500  # views: the most that a fault found late can cost, give or take a ring
+MOST_MISMATCHES, MOST_FAULTS = 3, 6  # in a row, with no view gained
+
+
+@dataclass(frozen=True)
+class CaptureReport:
+    object: str
+    planned: int
+    stored: int  # of those, from this run and earlier ones
+    added: int
+    withdrawn: int
+    complete: bool  # False if it was cancelled or stopped
+    backdrops: bool  # whether every elevation and lamp has its picture of the empty table
+
+
+class Capture:
+    def __init__(self, photographer: Photographer, ledger: Ledger, plan: Plan, listeners: Listeners) -> None:
+        self._photographer, self._ledger, self._plan, self._listeners = photographer, ledger, plan, listeners
+        self._rig, self._dataset, self._object = photographer.rig, ledger.dataset, ledger.object
+        self._landmarks = Landmarks(photographer, ledger, listeners.notice)
+        self._in_doubt = False  # a picture has contradicted the labels, and no ring has closed since
+        self._stillness_proven = False
+        self._turn = TurnMeter(by_hand=self._rig.info.by_hand)
+        self._azimuth = 0.0
+
+    def run(self, control: CaptureControl, clear_table: Callable[[], bool] | None) -> CaptureReport:
+        before, complete = self._ledger.stored, False
+        self._ledger.report_progress()
+        with suppress(Stopped), control.steering(self._rig):
+            self._take_views()
+            complete = True
+            self._take_backdrops(clear_table)
+        self._ledger.flush()
+        stored, backdrops = self._ledger.stored, not lacking_backdrop(self._dataset, self._object)
+        added = max(stored - before, 0)
+        return CaptureReport(self._object, len(self._plan), stored, added, self._ledger.withdrawn, complete, backdrops)
+
+    def _take_views(self) -> None:
+        if not self._ledger.missing(self._plan) and not self._ledger.unconfirmed_views():
+            return
+        try:
+            self._despite_faults(self._attempt)
+        finally:
+            if self._in_doubt:
+                self._ledger.withdraw(self._ledger.unconfirmed_views())
+
+    def _despite_faults(self, work: Callable[[], object]) -> None:
+        """Try again for as long as that gains views."""
+        failures: list[Exception] = []
+        most, lost = -1, False
+        while True:
+            try:
+                if lost:
+                    self._rig.home()
+                    lost = False
+                work()
+                return
+            except (Stopped, MoveRefused):
+                raise
+            except (Mismatch, DeviceError) as error:
+                if isinstance(error, Mismatch):
+                    self._in_doubt = True
+                    self._ledger.withdraw(self._ledger.open_views())
+                self._ledger.flush()
+                if self._ledger.stored > most:
+                    most, failures = self._ledger.stored, []
+                failures.append(error)
+                if len(failures) >= MOST_FAULTS or sum(isinstance(f, Mismatch) for f in failures) >= MOST_MISMATCHES:
+                    raise type(error)(" ".join(dict.fromkeys((str(failures[0]), str(error))))) from None
+                lost = lost or isinstance(error, PositionLost)
+                if len(failures) == 1 or str(error) != str(failures[-2]):
+                    self._listeners.notice(f"{error} {'Homing and trying' if lost else 'Trying'} again.")
+                self._photographer.forget()
+
+    def _attempt(self) -> None:
+        self._landmarks.regain()
+        calibration = self._rig.info.calibration
+        if calibration or not self._ledger.views():
+            self._dataset.set_calibration(self._object, calibration)
+        unconfirmed = len(self._ledger.unconfirmed_views())
+        for ring in self._plan.rings:
+            if shots := self._ledger.missing(self._plan.shots(ring)):
+                if unconfirmed >= CONFIRM_EVERY and self._turn.rings_measured:
+                    self._confirm()
+                    unconfirmed = 0
+                self._take_ring(shots)
+                unconfirmed += len(shots)
+        self._confirm()
+
+    def _take_ring(self, shots: list[Shot]) -> None:
+        poses = [list(pose) for _, pose in groupby(shots, key=lambda shot: shot.azimuth)]
+        if self._photographer.turns_freely:
+            poses.sort(key=lambda pose: wrap(pose[0].azimuth - self._azimuth))
+        self._ledger.open_ring(shots)
+        nudges = self._turn.nudges([pose[0] for pose in poses])
+        pairs: list[tuple[Image, Image, float]] = []
+        first: tuple[Shot, Image] | None = None
+        for number, pose in enumerate(poses):
+            for shot in pose:
+                photo = self._photographer.take(shot, forwards=first is not None)
+                self._ledger.add(shot, photo)
+                first = first or (shot, photo.frame.image)
+            if number in nudges:
+                nudged = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number]))
+                pairs.append((photo.frame.image, nudged.frame.image, nudges[number]))
+        if first and len(poses) > 1:
+            self._close_ring(*first)
+        self._in_doubt = True
+        self._turn.measure(pairs, shots[0].elevation)
+        self._in_doubt = False
+        self._azimuth = poses[0][0].azimuth
+        self._ledger.close_ring()
+
+    def _close_ring(self, shot: Shot, image: Image) -> None:
+        if not self._photographer.shows(shot, image, forwards=True):
+            raise Mismatch(
+                f"After a whole turn at elevation {shot.elevation:g}°, {self._object!r} did not look as before: it "
+                "slipped, the arm sagged, the gear ratio is wrong, or the camera lags. `viewsphere rig check` tests "
+                "the rig."
+            )
+        if not self._stillness_proven and not self._photographer.shows(shot, image):
+            raise Mismatch("The picture still changes after the rig has settled. Raise `settle` in the rig file.")
+        self._stillness_proven = True
+
+    def _confirm(self) -> None:
+        if not self._rig.info.by_hand and not self._landmarks.still_stand():
+            raise Mismatch(
+                f"Back at its first ring, {self._object!r} did not look as before: it slipped, or the arm sagged or "
+                "lost steps. Fix it to the table, and see that the arm's motor holds."
+            )
+        self._ledger.flush()
+        self._in_doubt = True
+        if not self._turn.proven:
+            require_variety(self._dataset, self._object)
+        self._in_doubt = False
+        self._ledger.confirm()
+
+    def _take_backdrops(self, clear_table: Callable[[], bool] | None) -> None:
+        info = self._rig.info
+        if clear_table is None or not lacking_backdrop(self._dataset, self._object) or not clear_table():
+            return
+        self._photographer.expect_change = False
+        try:
+            self._despite_faults(lambda: take_backdrops(self._photographer, self._dataset, self._object))
+        finally:
+            if info.simulated:
+                with suppress(RigLost):
+                    self._rig.place(self._object)
+        if not (info.simulated or info.by_hand):  # an arm without a switch must be down when its power goes
+            self._despite_faults(lambda: self._rig.move(elevation=self._plan.rings[0].elevation))

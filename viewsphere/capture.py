@@ -1,0 +1,119 @@
+"""Connecting to a rig, and capturing an object with it."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+
+from acquisition.capture.control import CaptureControl, Listeners
+from acquisition.capture.estimate import Estimate, capture_seconds
+from acquisition.capture.ledger import Ledger
+from acquisition.capture.photographer import Photographer
+from acquisition.capture.run import Capture, CaptureReport
+from acquisition.plan import Plan, make_plan
+from acquisition.protocol.client import RigClient
+from acquisition.protocol.security import is_address
+from acquisition.protocol.server import RigServer
+from acquisition.store import Dataset, Progress, Symmetry, View, object_name
+from acquisition.store.files import encode_png
+from acquisition.store.index import INDEX_NAME
+from drivers.devices import Rig
+from drivers.hand import Operator
+from viewsphere.rigs import open_rig
+from viewsphere.serving import client_keys
+
+RigSource = str | Path | Rig | RigClient
+"""A rig file, a served rig's address, open devices, or a connection."""
+
+_LOCAL_LEASE_S = 3600.0  # a client in the server's own process cannot be lost, only slow
+
+
+@contextmanager
+def connect(
+    rig: RigSource, *, keys: str | Path | None = None, object_name: str | None = None, operator: Operator | None = None
+) -> Iterator[RigClient]:
+    """A client for the rig. For a rig file the server is started too, inside this process and on no port.
+
+    `keys` is the client's folder from `viewsphere rig keys`. `object_name` goes on a simulated rig's table, and
+    `operator` is asked to move what has no motor; both apply to a rig file only.
+    """
+    with ExitStack() as stack:
+        if isinstance(rig, RigClient):
+            yield rig
+        elif isinstance(rig, str) and is_address(rig):
+            yield stack.enter_context(RigClient(rig, keys=client_keys(keys)))
+        else:
+            if not isinstance(rig, Rig):
+                rig = stack.enter_context(open_rig(rig, object_name=object_name, operator=operator))
+            server = stack.enter_context(RigServer(rig, f"inproc://rig-{uuid.uuid4()}", lease_s=_LOCAL_LEASE_S))
+            yield stack.enter_context(RigClient(server.address, context=server.context, timeout=_LOCAL_LEASE_S))
+
+
+def acquire(
+    rig: RigSource,
+    dataset: str | Path | Dataset,
+    *,
+    object: str,
+    step: float | None = None,
+    spacing: float | None = None,
+    elevations: Sequence[float] | None = None,
+    illuminations: Sequence[str] | None = None,
+    symmetry: Symmetry | None = None,
+    restart: bool = False,
+    backdrops: bool = True,
+    clear_table: Callable[[], bool] | None = None,
+    control: CaptureControl | None = None,
+    progress: Progress | None = None,
+    on_view: Callable[[View], None] | None = None,
+    on_withdrawn: Callable[[list[View]], None] | None = None,
+    on_notice: Callable[[str], None] | None = None,
+) -> CaptureReport:
+    """Take the views of the plan (see `make_plan`) that the dataset lacks. Cancelled or stopped, it still returns.
+
+    Afterwards come pictures of the empty table: on a simulated rig by themselves, and on a real one if
+    `clear_table`, which should ask someone to take the object off, answers True.
+    `restart` removes the object's earlier views first; `Dataset.undo` brings them back.
+    """
+    name, control = object_name(object), control or CaptureControl()
+    listeners = Listeners(progress, on_view, on_withdrawn, on_notice)
+    with connect(rig) as client, ExitStack() as stack:
+        plan = make_plan(client.info, step=step, spacing=spacing, elevations=elevations, illuminations=illuminations)
+        stack.enter_context(_claimed(client))
+        if not isinstance(dataset, Dataset):
+            dataset = stack.enter_context(Dataset.create(dataset))
+        ledger = stack.enter_context(Ledger(dataset, name, plan, listeners, restart=restart))
+        if client.info.simulated:
+            clear_table, known = partial(_empty_simulated_table, client), client.place(name).symmetry
+            symmetry = symmetry or (None if ledger.views() else known)
+        if symmetry:
+            dataset.set_symmetry(name, symmetry)
+        photographer = Photographer(client, control, listeners)
+        photographer.expect_change = dataset.symmetry(name) == "none"
+        return Capture(photographer, ledger, plan, listeners).run(control, clear_table if backdrops else None)
+
+
+def estimate(rig: RigClient, plan: Plan, dataset: str | Path | Dataset | None = None, *, object: str = "") -> Estimate:
+    """The time and disk that the views which the dataset lacks will take. One picture is taken; nothing moves."""
+    stored: set[str | None] = set()
+    if isinstance(dataset, Dataset) or (dataset is not None and (Path(dataset) / INDEX_NAME).exists()):
+        with nullcontext(dataset) if isinstance(dataset, Dataset) else Dataset.open(dataset) as opened:
+            stored = {view.key for view in opened.views(object)}
+    rings = [[shot for shot in plan.shots(ring) if shot.key not in stored] for ring in plan.rings]
+    missing = sum(map(len, rings))
+    seconds = capture_seconds(rig.info, [ring for ring in rings if ring])
+    return Estimate(plan, missing, seconds, missing * len(encode_png(rig.preview().image)))
+
+
+@contextmanager
+def _claimed(client: RigClient) -> Iterator[None]:
+    with client.driving():
+        try:
+            yield
+        finally:
+            client.release()
+
+
+def _empty_simulated_table(client: RigClient) -> bool:
+    client.place(None)
+    return True

@@ -1,0 +1,90 @@
+"""`viewsphere acquire`"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from viewsphere.options import positive
+from viewsphere.serving import KEYS_VARIABLE, interrupted_by_signals
+
+if TYPE_CHECKING:
+    from acquisition.capture.estimate import Estimate
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser("acquire", help="capture one object; run again, it resumes")
+    parser.add_argument("rig", metavar="RIG", help="a rig file, or a served rig's address (tcp://HOST:PORT)")
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="the dataset's folder; made if it is new")
+    parser.add_argument("--object", required=True, metavar="NAME", help="what is on the table")
+    plan = parser.add_argument_group("which views (default: spread evenly over the half sphere, under every lamp)")
+    apart = plan.add_mutually_exclusive_group()
+    apart.add_argument("--step", type=positive, metavar="DEG", help="the classic grid: both angles in this step")
+    apart.add_argument("--spacing", type=positive, metavar="DEG", help="the even spread, with views this far apart")
+    plan.add_argument(
+        "--elevation", dest="elevations", type=float, nargs="+", action="extend", metavar="DEG", help="only these rings"
+    )
+    plan.add_argument(
+        "--lamp", dest="illuminations", action="append", metavar="NAME", help="only this illumination; may be repeated"
+    )
+    parser.add_argument("--symmetry", choices=("none", "half-turn", "round"), help="declare the object's symmetry")
+    parser.add_argument("--restart", action="store_true", help="remove the object's earlier views first (undoable)")
+    parser.add_argument("--no-backdrop", action="store_true", help="take no pictures of the empty table")
+    parser.add_argument("--dry-run", action="store_true", help="show views, time and disk, and store nothing")
+    parser.add_argument("--keys", metavar="FOLDER", help=f"this client's keys (default: ${KEYS_VARIABLE})")
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> int:
+    from acquisition.plan import make_plan
+    from acquisition.store import object_name
+    from viewsphere.capture import acquire, connect, estimate
+    from viewsphere.progress import progress_bar
+
+    name = object_name(options.object)
+    views = {choice: getattr(options, choice) for choice in ("step", "spacing", "elevations", "illuminations")}
+    with interrupted_by_signals(), connect(options.rig, keys=options.keys, object_name=name) as rig:
+        if options.dry_run:
+            earlier = None if options.restart else options.dataset
+            _show(estimate(rig, make_plan(rig.info, **views), earlier, object=name))
+            return 0
+        with progress_bar(name) as progress:
+            report = acquire(
+                rig,
+                options.dataset,
+                object=name,
+                symmetry=options.symmetry,
+                restart=options.restart,
+                backdrops=not options.no_backdrop,
+                clear_table=_ask_to_clear_table if sys.stdin and sys.stdin.isatty() else None,
+                progress=progress,
+                on_notice=lambda text: print(f"\n{text}", file=sys.stderr),
+                **views,
+            )
+    print(f"{name}: {report.stored} of {report.planned} views are in {options.dataset} ({report.added} new).")
+    if not report.complete:
+        print("viewsphere: the rig was stopped. Run the command again to take the rest.", file=sys.stderr)
+    return 0 if report.complete else 1
+
+
+def _ask_to_clear_table() -> bool:
+    print(
+        "\nAll views are stored. Pictures of the empty table give cleaner masks.\n"
+        "Take the object off and press Enter, or type n to do without: ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    answer = sys.stdin.readline()
+    return bool(answer) and not answer.strip().lower().startswith("n")
+
+
+def _show(estimate: "Estimate") -> None:
+    plan = estimate.plan
+    for ring in plan.rings:
+        print(f"elevation {ring.elevation:5.1f}°: {len(ring.azimuths):3} poses")
+    minutes, seconds = divmod(round(estimate.seconds), 60)
+    print(f"lamps: {', '.join(plan.illuminations) or 'none'}")
+    print(f"views: {len(plan)}, of which {estimate.missing} are still to be taken")
+    print(f"time:  about {minutes} min {seconds} s")
+    print(f"disk:  about {estimate.bytes / 1e6:,.1f} MB")
