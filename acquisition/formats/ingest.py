@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from acquisition.formats.source import Source, SourceView, read_mask
+from acquisition.formats.source import Origin, Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, PictureError, Progress
 from acquisition.store.files import stored_form
 from acquisition.store.parallel import parallel_map
@@ -54,11 +54,30 @@ def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -
 
 def _set_properties(source: Source, dataset: Dataset) -> None:
     with dataset.index.transaction():
+        for name, origin in source.origins.items():
+            _claim(dataset, name, origin)
         for name, calibration in source.calibrations.items():
             dataset.adopt_calibration(name, calibration)
         for name, symmetry in source.symmetries.items():
             if dataset.symmetry(name) == "none":
                 dataset.set_symmetry(name, symmetry)
+
+
+def _claim(dataset: Dataset, name: str, origin: Origin) -> None:
+    """Refuse to put unrelated views, or the same ones with other labels, under a name that is in use."""
+    in_use = dataset.view_count(name) > 0
+    origins = (dataset.note(name, "origins") or {}) if in_use else {}
+    if origins.get(origin.digest, origin.labelling) != origin.labelling:
+        raise DatasetError(
+            f"{dataset.path} has these views of {name!r} with other labels. "
+            "Take the object out with `viewsphere dataset remove`, then import again."
+        )
+    if in_use and origin.digest not in origins and not origin.may_join:
+        raise DatasetError(
+            f"{dataset.path} has other views of {name!r}. Give this one another name with --object. "
+            "A further video of the same object must start at the same azimuth, and needs --elevation."
+        )
+    dataset.set_note(name, "origins", origins | {origin.digest: origin.labelling})
 
 
 def _write_files(dataset: Dataset, view: SourceView) -> NewView | str:

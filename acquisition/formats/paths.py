@@ -34,14 +34,18 @@ class Confined:
             self._folders[parent] = folder
         return self._child(self._folders[parent], name, text)
 
+    def first(self, texts: Iterable[str]) -> Path | None:
+        """The first of these files that exists."""
+        return next((path for path in map(self.find, texts) if path.is_file()), None)
+
     def _child(self, folder: Path, name: str, text: str) -> Path:
         if folder not in self._listings:
             entries = list(os.scandir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112 - Path's can raise
             exact = {entry.name: (entry.name, entry.is_symlink()) for entry in entries}
             self._listings[folder] = {_folded(name): found for name, found in exact.items()} | exact
         listing = self._listings[folder]
-        name, needs_check = listing.get(name) or listing.get(_folded(name)) or (name, True)
-        return self._inside(folder / name, text) if needs_check else folder / name
+        name, may_leave = listing.get(name) or listing.get(_folded(name)) or (name, name == ".." or ":" in name)
+        return self._inside(folder / name, text) if may_leave else folder / name
 
     def _inside(self, path: Path, text: str) -> Path:
         real = Path(os.path.realpath(path))

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from acquisition.store import PictureError, Symmetry, read_picture
+from acquisition.store.files import digest_of
 from drivers.frame import Calibration, Image, Mask
 
 MakePicture = Callable[[], tuple[Image, Mask | None]]
@@ -25,6 +26,19 @@ class SourceView:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The video or mesh that an object's views are made from. Two of them need not share their zero of azimuth."""
+
+    digest: str
+    labelling: str  # what the labels depend on besides
+    may_join: bool  # the user has said where these views lie, so they may be added to others
+
+    @classmethod
+    def of(cls, content: bytes, labelling: str = "", may_join: bool = False) -> "Origin":
+        return cls(digest_of(content), labelling, may_join)
+
+
+@dataclass(frozen=True)
 class Source:
     kind: str  # as a report names it
     views: Iterable[SourceView]
@@ -32,6 +46,7 @@ class Source:
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
     symmetries: Mapping[str, Symmetry] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what was assumed or left out
+    origins: Mapping[str, Origin] = field(default_factory=dict)
 
 
 def read_mask(path: Path, width: int, height: int) -> Mask:

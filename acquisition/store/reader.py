@@ -49,8 +49,12 @@ class DatasetReader:
         """An object's views, in the order they were added."""
         return self._select_views(f"object = {OBJECT_ID}", [object_name(object)])
 
-    def view_count(self) -> int:
-        return self.index.value("SELECT count(*) FROM views WHERE removal IS NULL")
+    def view_count(self, object: str | None = None) -> int:
+        """Of one object, or of all."""
+        query = "SELECT count(*) FROM views WHERE removal IS NULL"
+        if object is None:
+            return self.index.value(query)
+        return self.index.value(f"{query} AND object = {OBJECT_ID}", [object_name(object)])
 
     def view(self, id: int) -> View:
         views = self._select_views("views.id = ?", [int(id)]) if abs(id) < 2**63 else []

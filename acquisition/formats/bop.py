@@ -1,0 +1,166 @@
+"""Views out of BOP scenes: each well-visible instance becomes one, centred, upright and at its object's scale."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.formats.bop_files import OWN_FILE, Camera, ModelInfo, OwnObject, Pose, Visibility, read_by_id
+from acquisition.formats.framing import Placement, common_camera, is_centred, reframe, silhouette, upright_pose
+from acquisition.formats.paths import Confined
+from acquisition.formats.source import Source, SourceView, read_mask
+from acquisition.store import Dataset, DatasetError, Symmetry, object_name, read_picture
+from drivers.frame import Calibration, Image, Intrinsics, Mask
+from drivers.geometry import Floats, rotation
+
+MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
+
+
+@dataclass(frozen=True)
+class _Instance:
+    number: int  # the object's id
+    placement: Placement
+    picture: Path
+    mask: Path | None
+    visibility: Visibility
+    illumination: str
+
+
+def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Source:
+    """The views in these scenes. Objects that `dataset` already has keep their camera there."""
+    root = next((up for up in scenes[0].parents[:2] if (up / "models").is_dir() or (up / OWN_FILE).is_file()), source)
+    files, models = Confined(source), Confined(root)
+    infos = read_by_id(models.find("models/models_info.json"), ModelInfo)
+    own = read_by_id(models.find(OWN_FILE), OwnObject)
+    found = [instance for scene in scenes for instance in _instances(files, scene.relative_to(source).as_posix())]
+    by_object = defaultdict(list)
+    for instance in found:
+        if instance.visibility.visib_fract >= MIN_VISIBLE:
+            by_object[instance.number].append(instance)
+    if not by_object:
+        raise DatasetError(f"No object in {source} is {MIN_VISIBLE:.0%} visible. Import scenes that show them whole.")
+
+    views, calibrations, symmetries = [], {}, {}
+    read_frame = lru_cache(4)(read_picture)  # a frame's instances come one after another
+    for number, instances in by_object.items():
+        ours, info = own.get(number), infos.get(number, ModelInfo())
+        name = object_name(ours.name) if ours else f"obj_{number:06}"
+        symmetries[name] = ours.symmetry if ours else _symmetry(info)
+        if ours and (calibration := _rig_of(instances)):
+            for one in instances:
+                pose = upright_pose(one.placement.turn)
+                views.append((one.picture, SourceView(one.picture, name, *pose, one.illumination, one.mask)))
+        else:
+            calibration, size = _held_camera(dataset, name) or _new_camera(instances, info)
+            model = models.find(f"models/obj_{number:06}.ply")
+            faces = _read_faces(model) if model.is_file() and not all(one.mask for one in instances) else None
+            for one in instances:
+                make = partial(_make_view, one, calibration, size, faces, read_frame)
+                views.append((one.picture, SourceView(make, name, *one.placement.pose, one.illumination)))
+        if ours is None or ours.calibrated:
+            calibrations[name] = calibration
+    hidden = len(found) - len(views)
+    notes = (f"{hidden} instances were left out, being less than {MIN_VISIBLE:.0%} visible.",) if hidden else ()
+    in_order = [view for _, view in sorted(views, key=lambda pair: str(pair[0]))]
+    return Source("BOP", in_order, len(views), calibrations, symmetries, notes)
+
+
+def _instances(files: Confined, scene: str) -> Iterator[_Instance]:
+    truth = files.find(f"{scene}/scene_gt.json")
+    cameras = read_by_id(files.find(f"{scene}/scene_camera.json"), Camera, required=True)
+    visibilities = read_by_id(files.find(f"{scene}/scene_gt_info.json"), list[Visibility])
+    for image, poses in read_by_id(truth, list[Pose], required=True).items():
+        seen = visibilities.get(image, [Visibility()] * len(poses))
+        if image not in cameras or len(seen) != len(poses):
+            raise DatasetError(f"The files beside {truth} disagree with it about image {image}. Copy the scene again.")
+        names = [f"{scene}/{kind}/{image:06}.{suffix}" for kind in ("rgb", "gray") for suffix in ("png", "jpg", "tif")]
+        picture = files.first(names) or files.find(names[0])
+        for order, pose in enumerate(poses):
+            turn = _nearest_rotation(np.reshape(pose.cam_R_m2c, (3, 3)))
+            camera, position = np.reshape(cameras[image].cam_K, (3, 3)), np.array(pose.cam_t_m2c)
+            if turn is None or min(camera[0, 0], camera[1, 1]) <= 0 or camera[2].tolist() != [0, 0, 1]:
+                raise DatasetError(f"{truth}, image {image}: cam_R_m2c is no rotation, or cam_K no camera. Mend it.")
+            mask = files.first(f"{scene}/{kind}/{image:06}_{order:06}.png" for kind in ("mask_visib", "mask"))
+            visibility = seen[order] if position[2] > 0 else Visibility(visib_fract=0)
+            placement = Placement(camera, turn, position)
+            yield _Instance(pose.obj_id, placement, picture, mask, visibility, cameras[image].illumination)
+
+
+def _nearest_rotation(matrix: Floats) -> Floats | None:
+    """Published poses are rounded, and some are a few percent from orthonormal."""
+    left, scales, right = np.linalg.svd(matrix)
+    return left @ right if np.abs(scales - 1).max() < 0.15 and np.linalg.det(matrix) > 0 else None
+
+
+def _rig_of(instances: list[_Instance]) -> Calibration | None:
+    """The rig that took these pictures, if they are views already."""
+    first = instances[0].placement
+    for placement in (instance.placement for instance in instances):
+        same_camera = (placement.camera == first.camera).all() and (placement.position == first.position).all()
+        if not same_camera or np.abs(rotation(*upright_pose(placement.turn)) - placement.turn).max() > 1e-3:
+            return None
+    (fx, _, cx), (_, fy, cy), _ = first.camera.tolist()
+    return Calibration(Intrinsics(fx, fy, cx, cy), tuple(first.position.tolist()))
+
+
+def _held_camera(dataset: Dataset | None, name: str) -> tuple[Calibration, tuple[int, int]] | None:
+    calibration = dataset and dataset.calibration(name)
+    views = dataset.views(name) if dataset and calibration and is_centred(calibration) else []
+    return (calibration, (views[0].width, views[0].height)) if calibration and views else None
+
+
+def _new_camera(instances: list[_Instance], info: ModelInfo) -> tuple[Calibration, tuple[int, int]]:
+    low = np.array([info.min_x, info.min_y, info.min_z])
+    radius = float(np.linalg.norm(np.maximum(-low, low + np.array([info.size_x, info.size_y, info.size_z]))))
+    if not radius:
+        boxed = [one.placement.reach(box) for one in instances if (box := one.visibility.bbox_obj)]
+        radius = max(boxed or map(_reach_in_picture, instances[:: len(instances) // 32 + 1]))
+    calibration = common_camera([instance.placement for instance in instances], max(radius, 1e-6))
+    side = round(2 * calibration.intrinsics.cx + 1)
+    return calibration, (side, side)
+
+
+def _reach_in_picture(instance: _Instance) -> float:
+    picture = read_picture(instance.mask or instance.picture)
+    box = cv2.boundingRect(picture.max(axis=2)) if instance.mask else (0, 0, picture.shape[1], picture.shape[0])
+    return instance.placement.reach(box)
+
+
+def _symmetry(info: ModelInfo) -> Symmetry:
+    """Only turns about the upright axis can be declared."""
+    if any(abs(symmetry.axis[2]) > 0.99 for symmetry in info.symmetries_continuous):
+        return "round"
+    half_turn = any(matrix[0] < -0.99 and matrix[5] < -0.99 for matrix in info.symmetries_discrete)
+    return "half-turn" if half_turn else "none"
+
+
+def _make_view(
+    instance: _Instance,
+    calibration: Calibration,
+    size: tuple[int, int],
+    faces: tuple[Floats, NDArray[np.int64]] | None,
+    read_frame: Callable[[Path], Image],
+) -> tuple[Image, Mask | None]:
+    frame = read_frame(instance.picture)
+    image = reframe(frame, instance.placement, calibration, size, cv2.BORDER_REPLICATE)
+    if instance.mask:
+        mask = read_mask(instance.mask, frame.shape[1], frame.shape[0])
+        return image, (reframe(mask, instance.placement, calibration, size, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
+    return image, faces and silhouette(*faces, instance.placement, calibration, size)
+
+
+def _read_faces(path: Path) -> tuple[Floats, NDArray[np.int64]]:
+    import trimesh
+
+    try:
+        with path.open("rb") as file:  # from a stream, so that no texture file is followed
+            fields = trimesh.exchange.ply.load_ply(file, skip_materials=True, fix_texture=False)
+        mesh = trimesh.Trimesh(fields["vertices"], fields["faces"], process=False)
+        return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+    except Exception as error:  # trimesh has no error type of its own
+        raise DatasetError(f"{path} is not a readable mesh ({error}). Copy it again, or add mask files.") from error

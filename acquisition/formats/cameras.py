@@ -1,0 +1,134 @@
+"""One object's views as camera poses, and the files in which COLMAP and nerfstudio want them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from acquisition.store import Dataset, DatasetError, View
+from drivers.frame import Calibration, Intrinsics
+from drivers.geometry import Floats, rotation
+
+ASSUMED_FIELD_DEG = 20.0
+ASSUMED_DISTANCE_MM = 700.0
+
+
+@dataclass(frozen=True)
+class Orbit:
+    """The camera circling one object, whose own frame is the world."""
+
+    object: str
+    views: list[View]
+    calibration: Calibration
+    assumed: bool  # the dataset has no calibration, so only the rotations are known
+
+    @classmethod
+    def of(cls, dataset: Dataset, object: str) -> "Orbit":
+        views, calibration = dataset.views(object), dataset.calibration(object)
+        width, height = picture_size(views)
+        focal = float(max(width, height) / 2 / np.tan(np.radians(ASSUMED_FIELD_DEG / 2)))
+        assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE_MM))
+        return cls(object, views, calibration or assumed, calibration is None)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.views[0].width, self.views[0].height
+
+    @property
+    def turns(self) -> Floats:
+        """Each view's world-to-camera rotation; the translation is always `calibration.pivot_mm`."""
+        return rotation([view.azimuth for view in self.views], [view.elevation for view in self.views])
+
+    @property
+    def lens(self) -> dict[str, float]:
+        """The intrinsics with the first pixel's centre at (0.5, 0.5), as COLMAP and nerfstudio count."""
+        lens = self.calibration.intrinsics
+        distortion = dict(zip(("k1", "k2", "p1", "p2", "k3"), (*lens.distortion, 0, 0, 0, 0, 0), strict=False))
+        return {"fl_x": lens.fx, "fl_y": lens.fy, "cx": lens.cx + 0.5, "cy": lens.cy + 0.5} | distortion
+
+
+def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, objects: Sequence[str] = ()) -> list[str]:
+    """Give objects a camera that looks at the pivot through the picture's centre, and return their names.
+
+    With none named, it goes to those that have no calibration, so that a measured one is not replaced by accident.
+    """
+    numbers = (intrinsics.fx, intrinsics.fy, distance_mm, intrinsics.cx, intrinsics.cy, *intrinsics.distortion)
+    if not np.isfinite(numbers).all() or min(numbers[:3]) <= 0:
+        raise DatasetError("Focal lengths and distance must be positive numbers. Give pixels and millimetres.")
+    if any(intrinsics.distortion[5:]):
+        raise DatasetError("A dataset keeps five distortion values: k1, k2, p1, p2, k3. Calibrate with that model.")
+    with dataset.index.transaction():
+        names = [dataset.require_object(name) for name in objects]
+        names = names or [name for name in dataset.objects() if dataset.calibration(name) is None]
+        if not names:
+            raise DatasetError(f"No object in {dataset.path} lacks a calibration. To replace one, name its object.")
+        for name in names:
+            width, height = picture_size(dataset.views(name))
+            if not (0 <= intrinsics.cx < width and 0 <= intrinsics.cy < height):
+                raise DatasetError(
+                    f"The principal point lies outside the {width}x{height} views of {name!r}. "
+                    "Give the intrinsics for pictures of that size."
+                )
+            centre = np.array([[[(width - 1) / 2, (height - 1) / 2]]])
+            ray = np.append(cv2.undistortPoints(centre, intrinsics.matrix, np.array(intrinsics.distortion)), 1)
+            x, y, z = (ray * distance_mm / np.linalg.norm(ray)).tolist()
+            dataset.set_calibration(name, Calibration(intrinsics, (x, y, z)))
+    return names
+
+
+def picture_size(views: Sequence[View]) -> tuple[int, int]:
+    """The width and height that an object's views share."""
+    sizes = {(view.width, view.height) for view in views}
+    if len(sizes) > 1:
+        raise DatasetError(
+            f"The views of {views[0].object!r} differ in size, so one camera cannot describe them. "
+            "`viewsphere dataset review` lists the odd ones; remove those."
+        )
+    return sizes.pop()
+
+
+def write_colmap(orbit: Orbit, folder: Path, names: Sequence[str]) -> None:
+    lens = orbit.lens
+    parameters = list(lens.values())
+    if lens["k3"]:
+        model, parameters = "FULL_OPENCV", [*parameters, 0, 0, 0]
+    else:
+        model, parameters = ("OPENCV", parameters[:8]) if any(parameters[4:]) else ("PINHOLE", parameters[:4])
+    images = [
+        _line(number, *_quaternion(turn), *orbit.calibration.pivot_mm, 1, name) + "\n"  # an empty line of points
+        for number, (turn, name) in enumerate(zip(orbit.turns, names, strict=True), 1)
+    ]
+    sparse = folder / "sparse" / "0"
+    sparse.mkdir(parents=True)
+    (sparse / "cameras.txt").write_text(_line(1, model, *orbit.size, *parameters), encoding="utf-8")
+    (sparse / "images.txt").write_text("".join(images), encoding="utf-8")
+    (sparse / "points3D.txt").touch()
+
+
+def write_nerfstudio(orbit: Orbit, folder: Path, names: Sequence[str], *, masks: bool) -> None:
+    to_world = np.tile(np.eye(4), (len(names), 1, 1))
+    to_world[:, :3, :3] = orbit.turns.transpose(0, 2, 1)
+    to_world[:, :3, 3] = -to_world[:, :3, :3] @ orbit.calibration.pivot_mm
+    to_world[:, :3, 1:3] *= -1  # its camera has y up and z backward
+    frames = [
+        {"file_path": f"images/{name}", "transform_matrix": matrix}
+        | ({"mask_path": f"masks/{name}.png"} if masks else {})
+        for name, matrix in zip(names, to_world.tolist(), strict=True)
+    ]
+    width, height = orbit.size
+    transforms = {"camera_model": "OPENCV", **orbit.lens, "w": width, "h": height, "frames": frames}
+    (folder / "transforms.json").write_text(json.dumps(transforms), encoding="utf-8")
+
+
+def _line(*fields: object) -> str:
+    return " ".join(map(str, fields)) + "\n"
+
+
+def _quaternion(turn: Floats) -> list[float]:
+    """Scalar first."""
+    vector = cv2.Rodrigues(turn)[0].ravel()
+    angle = np.linalg.norm(vector)
+    return [float(np.cos(angle / 2)), *(vector / 2 * np.sinc(angle / 2 / np.pi)).tolist()]

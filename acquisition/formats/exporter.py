@@ -1,0 +1,171 @@
+"""Writing a dataset's views and poses for other tools."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from acquisition.formats.cameras import ASSUMED_DISTANCE_MM, ASSUMED_FIELD_DEG, Orbit, write_colmap, write_nerfstudio
+from acquisition.formats.paths import folder_names
+from acquisition.formats.poses import POSES_NAME, write_poses
+from acquisition.store import Dataset, DatasetError, Progress, View, object_numbers
+from acquisition.store.files import encode_png
+from acquisition.store.parallel import parallel_map
+
+FORMATS = ("folder", "bop", "colmap", "nerfstudio")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    objects: tuple[str, ...]
+    views: int
+    notes: tuple[str, ...] = ()  # what was assumed
+
+
+def export_views(
+    dataset: str | Path | Dataset,
+    out: str | Path,
+    format: str = "folder",
+    *,
+    objects: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> ExportReport:
+    """Write all objects, or those named, into a new or empty folder. A failed export leaves it empty."""
+    if not isinstance(dataset, Dataset):
+        with Dataset.open(dataset) as opened:
+            return export_views(opened, out, format, objects=objects, progress=progress)
+    if format not in FORMATS:
+        raise DatasetError(f"{format!r} is not a format. Use one of: {', '.join(FORMATS)}.")
+    names, out = sorted({dataset.require_object(name) for name in objects}) or dataset.objects(), Path(out)
+    if not names:
+        raise DatasetError(f"{dataset.path} has no views to export. Capture or import some first.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise DatasetError(f"{out} is in use, and nothing is overwritten. Choose a new or empty folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    export = _Export(dataset, names, out, progress)
+    try:
+        {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
+    except BaseException:
+        for entry in out.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        raise
+    assumed = [] if format == "folder" else [name for name in names if dataset.calibration(name) is None]
+    if not assumed:
+        return ExportReport(tuple(names), export.done)
+    note = (
+        f"There is no calibration for {'these objects' if assumed == names else ', '.join(assumed)}. The rotations are "
+        f"the views' own, but the camera is assumed: {ASSUMED_FIELD_DEG:g} degrees across, {ASSUMED_DISTANCE_MM:g} mm "
+        "away. For true geometry, run `viewsphere dataset calibrate` and export again."
+    )
+    (out / "ASSUMED_CAMERA.txt").write_text(note + "\n", encoding="utf-8")
+    return ExportReport(tuple(names), export.done, (note,))
+
+
+class _Export:
+    """Each layout writes its list of poses last, so an export that was killed is not mistaken for a whole one."""
+
+    def __init__(self, dataset: Dataset, names: list[str], out: Path, progress: Progress | None) -> None:
+        self._dataset, self._names, self._out, self._progress = dataset, names, out, progress
+        self._total = sum(map(dataset.view_count, names))
+        self.done = 0
+
+    def folder(self) -> None:
+        def rows() -> Iterator[tuple[str, str, float, float, str]]:
+            for name, folder in folder_names(self._names).items():
+                views = self._dataset.views(name)
+                for view, file in zip(views, self._copy(views, self._out / folder), strict=True):
+                    yield f"{folder}/{file}", name, view.azimuth, view.elevation, view.illumination
+
+        unfinished = self._out / f".{POSES_NAME}"
+        write_poses(unfinished, rows())
+        unfinished.rename(self._out / POSES_NAME)
+
+    def scenes(self, format: str) -> None:
+        """COLMAP and nerfstudio describe one rigid scene, so each object gets a folder."""
+        for name, folder in folder_names(self._names).items():
+            orbit, scene = Orbit.of(self._dataset, name), self._out / folder
+            masks = all(view.mask_file for view in orbit.views)
+            files = self._copy(orbit.views, scene / "images", scene / "masks" if masks else None)
+            if format == "colmap":
+                write_colmap(orbit, scene, files)
+            else:
+                write_nerfstudio(orbit, scene, files, masks=masks)
+
+    def bop(self) -> None:
+        from acquisition.formats.bop_files import OWN_FILE, OwnObject
+
+        numbers, own = object_numbers(self._dataset.objects()), {}
+        for name in self._names:
+            orbit, number = Orbit.of(self._dataset, name), numbers[name]
+            self._bop_scene(orbit, number, self._out / "train" / f"{number:06}")
+            symmetry = self._dataset.symmetry(name)
+            own[number] = OwnObject(name=name, symmetry=symmetry, calibrated=not orbit.assumed).model_dump()
+        (self._out / OWN_FILE).write_text(json.dumps(own, indent=1), encoding="utf-8")
+
+    def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
+        lens, masks = orbit.calibration.intrinsics, all(view.mask_file for view in orbit.views)
+        mask_folders = ("mask", "mask_visib") if masks else ()
+        for folder in ("rgb", *mask_folders):
+            (scene / folder).mkdir(parents=True)
+        straighten = any(lens.distortion) and cv2.initUndistortRectifyMap(  # BOP's camera has no distortion
+            lens.matrix, np.array(lens.distortion), np.eye(3), lens.matrix, orbit.size, cv2.CV_16SC2
+        )
+
+        def as_png(file: str, flags: int, sampling: int) -> bytes:
+            if file.endswith(".png") and not straighten:
+                return self._dataset.files.get(file)
+            pixels = self._dataset.files.decode(file, flags)
+            return encode_png(np.asarray(cv2.remap(pixels, *straighten, sampling), np.uint8) if straighten else pixels)
+
+        def write(image: int, view: View) -> dict[str, object]:
+            (scene / "rgb" / f"{image:06}.png").write_bytes(as_png(view.file, cv2.IMREAD_COLOR, cv2.INTER_LINEAR))
+            if not (masks and view.mask_file):
+                return {}
+            mask = as_png(view.mask_file, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
+            for folder in mask_folders:
+                (scene / folder / f"{image:06}_000000.png").write_bytes(mask)
+            pixels = cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE)
+            box, area = cv2.boundingRect(pixels), cv2.countNonZero(pixels)
+            areas = dict.fromkeys(("px_count_all", "px_count_valid", "px_count_visib"), area)
+            return {"bbox_obj": box, "bbox_visib": box, **areas, "visib_fract": 1.0}
+
+        def write_by_id(name: str, entries: Iterable[object]) -> None:
+            (scene / name).write_text(json.dumps(dict(enumerate(entries))), encoding="utf-8")
+
+        visibilities = self._each(write, orbit.views)
+        if masks:
+            write_by_id("scene_gt_info.json", ([entry] for entry in visibilities))
+        camera = {"cam_K": lens.matrix.ravel().tolist(), "depth_scale": 1.0}
+        write_by_id("scene_camera.json", (camera | {"illumination": view.illumination} for view in orbit.views))
+        pose = {"obj_id": number, "cam_t_m2c": orbit.calibration.pivot_mm}
+        write_by_id("scene_gt.json", ([pose | {"cam_R_m2c": turn}] for turn in orbit.turns.reshape(-1, 9).tolist()))
+
+    def _copy(self, views: list[View], folder: Path, masks: Path | None = None) -> list[str]:
+        """Copy the pictures as they are stored, and return their names."""
+        for path in filter(None, (folder, masks)):
+            path.mkdir(parents=True)
+
+        def copy(number: int, view: View) -> str:
+            name = f"{number:06}.{view.file.rpartition('.')[2]}"
+            (folder / name).write_bytes(self._dataset.files.get(view.file))
+            if masks and view.mask_file:
+                (masks / f"{name}.png").write_bytes(self._dataset.files.get(view.mask_file))
+            return name
+
+        return self._each(copy, views)
+
+    def _each(self, work: Callable[[int, View], Result], views: list[View]) -> list[Result]:
+        results = []
+        for result in parallel_map(lambda numbered: work(*numbered), enumerate(views)):
+            results.append(result)
+            self.done += 1
+            if self._progress:
+                self._progress(self.done, self._total)
+        return results

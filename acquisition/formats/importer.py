@@ -1,0 +1,90 @@
+"""Recognising what kind of source a path is, and importing it."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from acquisition.formats.ingest import ImportReport, ingest
+from acquisition.formats.named_views import read_collection
+from acquisition.formats.poses import COLUMNS, POSES_NAME, find_poses, read_poses
+from acquisition.formats.source import Source
+from acquisition.store import Dataset, DatasetError, Progress
+from acquisition.store.index import INDEX_NAME
+
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv")
+
+
+def import_views(
+    source: str | Path,
+    dataset: str | Path | Dataset,
+    *,
+    object: str | None = None,
+    step: float | None = None,
+    elevation: float | None = None,
+    period: float | None = None,
+    progress: Progress | None = None,
+) -> ImportReport:
+    """Add a folder of views, COIL, ETH-80, BOP scenes, another dataset or a video to a dataset, made if it is new.
+
+    Views that the dataset has are not added again. The other options describe a video: the object's name, the
+    degrees between views, the camera's elevation and the seconds a turn takes.
+    """
+    path = Path(source)
+    if not path.exists():
+        raise DatasetError(f"{path} does not exist. Give a folder of views, a video or a mesh.")
+    if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
+        from acquisition.formats.video import read_video
+
+        views = read_video(path, object=object, step=step, elevation=elevation, period=period)
+    elif any(option is not None for option in (object, step, elevation, period)):
+        raise DatasetError(f"{path} labels its own views. Leave out the object, step, elevation and period options.")
+    elif (path / INDEX_NAME).is_file():
+        with Dataset.open(path) as other, created(dataset) as target:
+            added = target.merge(other, progress)
+            return ImportReport("dataset", tuple(other.objects()), added, other.view_count() - added)
+    else:
+        views = _read(path, dataset)
+    with created(dataset) as target:
+        return ingest(views, target, progress)
+
+
+def created(dataset: str | Path | Dataset) -> AbstractContextManager[Dataset]:
+    """The dataset, which is closed afterwards only if it was opened here."""
+    return nullcontext(dataset) if isinstance(dataset, Dataset) else Dataset.create(dataset)
+
+
+def _read(path: Path, dataset: str | Path | Dataset) -> Source:
+    if find_poses(path):
+        return _read_folder(path)
+    if path.is_dir() and (source := _read_scenes(path, dataset) or read_collection(path)):
+        return source
+    if inner := next(path.glob(f"*/{POSES_NAME}"), None):
+        raise DatasetError(f"{path} has no {POSES_NAME}, but {inner.parent} has. Import that folder.")
+    raise DatasetError(
+        f"{path} is not a folder with a {POSES_NAME}, nor COIL, ETH-80, BOP scenes, a video or a mesh. "
+        f"To import pictures, list them in a {POSES_NAME} beside them, with the columns {','.join(COLUMNS)}."
+    )
+
+
+def _read_folder(path: Path) -> Source:
+    views = read_poses(path)
+    repeated = len({(view.file, view.azimuth % 360, view.elevation) for view in views}) - len({v.file for v in views})
+    notes = (f"{repeated} rows give a picture a second pose; `viewsphere dataset review` lists them.",)
+    return Source("folder of views", views, len(views), notes=notes if repeated else ())
+
+
+def _read_scenes(path: Path, dataset: str | Path | Dataset) -> Source | None:
+    path = path.resolve()
+    scenes = sorted(truth.parent for depth in range(3) for truth in path.glob("*/" * depth + "scene_gt.json"))
+    if not scenes:
+        return None
+    from acquisition.formats.bop import read_bop
+
+    # Learning the test split would spoil every figure measured on it.
+    training = [scene for scene in scenes if scene.parent.name.startswith("train")] or scenes
+    exists = isinstance(dataset, Dataset) or Path(dataset, INDEX_NAME).is_file()
+    with created(dataset) if exists else nullcontext() as held:
+        source = read_bop(path, training, held)
+    if len(training) < len(scenes):
+        return replace(source, notes=(*source.notes, "Only the training splits were read; name another to import it."))
+    return source

@@ -1,0 +1,34 @@
+"""`viewsphere export`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from viewsphere.options import limit_threads
+from viewsphere.progress import progress_bar
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser(
+        "export",
+        help="write a dataset's views and poses for other tools",
+        description="Write a dataset's views and poses for other tools.",
+    )
+    parser.add_argument("dataset", type=Path, metavar="DATASET")
+    parser.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
+    parser.add_argument(
+        "--format", choices=("folder", "bop", "colmap", "nerfstudio"), default="folder", help="default: folder"
+    )
+    parser.add_argument("--object", action="append", default=[], metavar="NAME", help="only this one; may be repeated")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    limit_threads(None)
+    from acquisition.formats import export_views
+
+    with progress_bar("Exporting") as progress:
+        report = export_views(options.dataset, options.out, options.format, objects=options.object, progress=progress)
+    for note in report.notes:
+        print(f"viewsphere: warning: {note}", file=sys.stderr)
+    print(f"Wrote {report.views} views to {options.out} ({options.format}).")

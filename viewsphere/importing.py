@@ -1,0 +1,87 @@
+"""Importing any source: the layouts of `acquisition.formats`, and meshes, which the simulator photographs."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from acquisition import formats
+from acquisition.formats import ImportReport
+from acquisition.formats.importer import created
+from acquisition.formats.ingest import ingest
+from acquisition.formats.source import Origin, Source, SourceView
+from acquisition.store import Dataset, DatasetError, Progress, object_name
+from drivers.frame import Calibration, Image, Mask
+
+if TYPE_CHECKING:
+    from simulators.render import Mesh
+
+MESH_SUFFIXES = (".3mf", ".dae", ".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
+MESH_STEP = 9.0
+_GENERIC_NAMES = ("mesh", "model", "scene", "textured")  # scanners name the folder, not the file
+_FINEST_STEP = 1.0
+_MESH_SIDE = 256
+_LAMPS = ("left", "right")
+
+
+def import_views(
+    source: str | Path,
+    dataset: str | Path | Dataset,
+    *,
+    object: str | None = None,
+    step: float | None = None,
+    elevation: float | None = None,
+    period: float | None = None,
+    length: float | None = None,
+    progress: Progress | None = None,
+) -> ImportReport:
+    """Add a folder of views, COIL, ETH-80, BOP scenes, a dataset, a video or a mesh to a dataset, made if it is new.
+
+    Views that the dataset has are not added again. `object` names what a video or mesh shows, and `step` is the
+    degrees between its views. `elevation` and `period` (seconds a turn) replace what is found in a video. `length` is
+    the longest side of a mesh's bounding box in millimetres, and gives it a calibration.
+    """
+    path = Path(source)
+    if path.suffix.lower() not in MESH_SUFFIXES or not path.is_file():
+        if length is not None:
+            raise DatasetError(f"{path} is not a mesh. Leave out the length option.")
+        return formats.import_views(
+            path, dataset, object=object, step=step, elevation=elevation, period=period, progress=progress
+        )
+    if elevation is not None or period is not None:
+        raise DatasetError(f"{path} is not a video. Leave out the elevation and period options.")
+    stem = path.absolute().parent.name if path.stem.lower() in _GENERIC_NAMES else path.stem
+    views = _mesh_views(path, object_name(object or stem), MESH_STEP if step is None else step, length)
+    with created(dataset) as target:
+        return ingest(views, target, progress)
+
+
+def _mesh_views(path: Path, name: str, step: float, length: float | None) -> Source:
+    from simulators.objects import load_object
+    from simulators.render import DISTANCE_MM, studio_intrinsics
+
+    if not _FINEST_STEP <= step <= 180 or not (length is None or 0 < length < np.inf):
+        raise DatasetError(f"Give a step of {_FINEST_STEP:g} to 180 degrees, and a length above 0.")
+    mesh = load_object(path.absolute())
+    views = [
+        SourceView(partial(_photograph, mesh, azimuth, elevation, number), name, azimuth, elevation, lamp)
+        for elevation in np.arange(0, 90 + 1e-6, step).round(6).tolist()
+        for azimuth in np.arange(0, 360 - 1e-6, step).round(6).tolist()
+        for number, lamp in enumerate(_LAMPS)
+    ]
+    origins = {name: Origin.of(mesh.vertices.tobytes())}
+    if length is None:
+        note = "A mesh's unit is unknown, so it has no calibration. For poses in millimetres, give its --length."
+        return Source("mesh", views, len(views), notes=(note,), origins=origins)
+    # The simulator sizes every mesh to fill its picture; the real object would stand this far away to look the same.
+    distance = DISTANCE_MM * length / float(np.ptp(mesh.vertices, axis=0).max())
+    calibration = Calibration(studio_intrinsics((_MESH_SIDE, _MESH_SIDE)), (0.0, 0.0, distance))
+    return Source("mesh", views, len(views), {name: calibration}, origins=origins)
+
+
+def _photograph(mesh: "Mesh", azimuth: float, elevation: float, lamp: int) -> tuple[Image, Mask]:
+    from simulators.render import training_view
+
+    image, coverage = training_view(mesh, azimuth, elevation, lamp, size=_MESH_SIDE, noise=0)
+    return image, (coverage >= 0.5) * np.uint8(255)
