@@ -43,7 +43,7 @@ def colour_of(name: str) -> Colour:
 def draw_axes(canvas: Image, origin: tuple[float, float], pose: NDArray[np.float64], length: float) -> None:
     """The object's axes under the rotation `pose`, the farthest first."""
     for axis in np.argsort(-pose[2]):
-        _draw_line(canvas, [origin, origin + length * pose[:2, axis]], AXIS_COLOURS[axis])
+        _draw_line(canvas, origin + np.outer((0, length), pose[:2, axis]), AXIS_COLOURS[axis])
 
 
 def draw_label(canvas: Image, text: str, corner: tuple[int, int], colour: Colour) -> None:

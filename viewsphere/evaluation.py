@@ -37,7 +37,7 @@ def evaluate(
     model = model if isinstance(model, Model) else Model.load(model)
     declared = _symmetries(model, symmetries or {})
     with ExitStack() as stack:
-        notes, errors = [], []
+        notes, errors = list[str](), list[str]()
         if not isinstance(tests, Dataset) and labelled.is_test_folder(Path(tests)):
             found = labelled.read_test_folder(Path(tests), model.objects, limit)
             cases, errors = found.cases, found.errors

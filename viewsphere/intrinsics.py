@@ -15,7 +15,7 @@ FORMS = "Give fx,fy,cx,cy in pixels, or a JSON or YAML file with those keys, `ca
 
 
 def read_intrinsics(text: str) -> Intrinsics:
-    """From `fx,fy,cx,cy`, a BOP camera file, a calibration file of ours, or OpenCV's or ROS's YAML."""
+    """From `fx,fy,cx,cy`, a BOP camera file, a calibration file of ours, ROS's YAML or OpenCV's JSON."""
     try:
         if Path(text).is_file():
             camera = _from_content(_load(Path(text)), text)
@@ -37,16 +37,13 @@ def _load(path: Path) -> Any:
         raise QueryError(f"{path} is larger than {LARGEST_FILE >> 20} MB. {FORMS}")
     if path.suffix.lower() == ".json":
         return json.loads(path.read_bytes())
-    from pydantic import RootModel
+    from drivers.yaml_file import read_mapping
 
-    from drivers.yaml_file import load_model
-
-    return load_model(path, RootModel[dict[str, Any]]).root
+    return read_mapping(path)
 
 
 def _from_content(content: dict[str, Any], source: str) -> Intrinsics:
-    for section in ("calibration", "intrinsics"):
-        content = content.get(section, content)
+    content = content.get("intrinsics", content)
     if all(key.isdecimal() for key in content):
         first, *others = {_from_content(entry, source) for entry in content.values()}
         if others:

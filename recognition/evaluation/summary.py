@@ -103,11 +103,10 @@ class Evaluation:
 
     @cached_property
     def samples(self) -> dict[str, list[float]]:
-        """The errors of the objects that were named rightly and found in their place, and each picture's time."""
-        placed = [verdict for verdict in self.verdicts if verdict.placed]
+        """Position errors of the classified objects, rotation errors of those also in place, and times."""
         return {
-            "degrees": [verdict.degrees or 0.0 for verdict in placed],
-            "pixels": [verdict.pixels or 0.0 for verdict in placed],
+            "degrees": [verdict.degrees or 0.0 for verdict in self.verdicts if verdict.placed],
+            "pixels": [verdict.pixels or 0.0 for verdict in self.verdicts if verdict.classified],
             "ms": [outcome.ms for outcome in self.outcomes if outcome.ms is not None],
         }
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from viewsphere.options import add_search, add_threads, count, limit_threads, search_from
 from viewsphere.progress import progress_bar
-from viewsphere.serving import client_keys, interrupted_by_signals
+from viewsphere.serving import interrupted_by_signals
 
 if TYPE_CHECKING:
     from viewsphere.live import LiveResult
@@ -58,14 +58,14 @@ def port(text: str) -> int:
 def run(options: argparse.Namespace) -> None:
     threads = limit_threads(options.threads)
     from recognition.model import Model
-    from viewsphere.live import live, outputs
+    from viewsphere.live import outputs, watch
     from viewsphere.live.sources import open_source
 
     model, search = Model.load(options.model, threads=1), search_from(options)
     with interrupted_by_signals(), suppress(KeyboardInterrupt), ExitStack() as stack:
         window = outputs.Window() if outputs.has_screen() and not options.no_window else None
         keep_going = window.is_open if window else lambda: True
-        source = open_source(options.source, keys=client_keys(options.keys), keep_going=keep_going)
+        source = open_source(options.source, model.objects, keys=options.keys, keep_going=keep_going)
         sinks: list[outputs.Feed | outputs.VideoRecorder | outputs.Window] = []
         if options.feed is not None:
             sinks.append(feed := stack.enter_context(closing(outputs.Feed(options.feed))))
@@ -77,7 +77,7 @@ def run(options: argparse.Namespace) -> None:
             sinks.append(stack.enter_context(closing(window)))
         total = source.length and not sys.stdout.isatty() and min(source.length, options.frames or source.length)
         progress = stack.enter_context(progress_bar("Tracking", "frames"))
-        results = stack.enter_context(closing(live(model, source, search, threads=threads)))
+        results = stack.enter_context(closing(watch(model, source, search, threads=threads)))
         shown = None
         for done, result in enumerate(itertools.islice(results, options.frames), 1):
             if options.json:

@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
         options.usage_error("--bop needs --intrinsics, since a BOP pose is in millimetres")
     threads = limit_threads(options.threads)
     from recognition.batch import Result
-    from viewsphere.recognize import recognize_files
+    from viewsphere.picture_files import recognize_files
 
     failed = False
     with ExitStack() as stack:

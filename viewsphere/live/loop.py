@@ -48,7 +48,7 @@ class LiveResult:
         return draw(self.image, [track.detection for track in self.tracks], labels)
 
 
-def live(
+def watch(
     model: Model | str | os.PathLike[str],
     source: SourceLike | Source,
     search: Search = DEFAULT_SEARCH,
@@ -64,7 +64,9 @@ def live(
     pictures, every frame is. A model that is retrained meanwhile is picked up.
     """
     model = model if isinstance(model, Model) else Model.load(model)
-    opened = source if isinstance(source, Source) else open_source(source, keys=keys, keep_going=keep_going)
+    opened = (
+        source if isinstance(source, Source) else open_source(source, model.objects, keys=keys, keep_going=keep_going)
+    )
     with ExitStack() as stack:
         stack.callback(getattr(opened.frames, "close", lambda: None))
         watcher = stack.enter_context(

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -36,11 +36,18 @@ class Source:
 
 
 def open_source(
-    source: SourceLike, *, keys: Path | None = None, keep_going: Callable[[], bool] = lambda: True
+    source: SourceLike,
+    objects: Sequence[str] = (),
+    *,
+    keys: Path | None = None,
+    keep_going: Callable[[], bool] = lambda: True,
 ) -> Source:
-    """`keys` are those of a rig on another machine. `keep_going` is asked often, also while no frames come."""
+    """A simulated rig puts one of `objects` on its table. `keys` are those of a rig on another machine.
+
+    `keep_going` is asked often, also while no frames come.
+    """
     if callable(source):
-        return Source(newest_frames(partial(nullcontext, source), keep_going), True)
+        return Source(newest_frames(lambda: nullcontext(source), keep_going), True)
     if isinstance(source, np.ndarray):
         raise LiveError("The source is one array. Give a list of pictures, or use `Model.recognize` for one picture.")
     if not isinstance(source, int | str | os.PathLike):
@@ -49,34 +56,31 @@ def open_source(
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # failures are reported once, in our own words
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     text = str(source) if isinstance(source, int) else os.fspath(source)
-    if opener := _live_opener(text, keys):
+    if opener := _live_opener(text, objects, keys):
         return Source(newest_frames(opener, keep_going), True)
     return _video_file(Path(text), keep_going)
 
 
-def _live_opener(text: str, keys: Path | None) -> Opener | None:
-    if camera := re.fullmatch(r"(?:/dev/video)?(\d{1,4})", text):
+def _live_opener(text: str, objects: Sequence[str], keys: Path | None) -> Opener | None:
+    if re.fullmatch(r"[0-9]{1,3}|/dev/(video|v4l)\S+", text):
         remedy = "Check its cable, close other programs that use it, or try another number."
-        return partial(_capture, partial(cv2.VideoCapture, int(camera[1])), f"Camera {camera[1]}", remedy)
+        return partial(_capture, partial(_camera, text), f"Camera {text}", remedy)
     if text.startswith(("tcp://", "ipc://")):
-        return partial(_rig, text, keys, lit=False)
+        return partial(_served_rig, text, keys)
     if "://" in text:
         name = "The stream " + re.sub(r"(?<=//).*@|\?.*", "", text)  # without its password or token
         opened = partial(cv2.VideoCapture, text, cv2.CAP_FFMPEG, STREAM_TIMEOUTS)
         return partial(_capture, opened, name, "Check its address and the network.")
-    if Path(text).suffix.lower() in (".yaml", ".yml") or (not Path(text).exists() and _is_shipped_rig(text)):
-        return partial(_rig, text, None, lit=True)
+    if Path(text).suffix.lower() in (".yaml", ".yml") or text == "simulated":
+        return partial(_own_rig, text, objects)
     return None
 
 
-def _is_shipped_rig(name: str) -> bool:
-    from drivers.errors import RigFileError
-    from viewsphere.rigs import shipped_config
-
-    try:
-        return shipped_config(name).is_file()
-    except RigFileError:
-        return False
+def _camera(device: str) -> cv2.VideoCapture:
+    """Unlike a rig's camera, it keeps its automatic exposure: the light in a room changes."""
+    capture = cv2.VideoCapture(int(device)) if device.isdecimal() else cv2.VideoCapture(device)
+    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # raw formats are slow at large sizes
+    return capture
 
 
 @contextmanager
@@ -98,24 +102,33 @@ def _capture(opened: Callable[[], cv2.VideoCapture], name: str, remedy: str) -> 
 
 
 @contextmanager
-def _rig(rig: str, keys: Path | None, *, lit: bool) -> Iterator[Callable[[], Frame]]:
-    """A served rig is only watched, so that another client may drive it. Our own gets its first lamp."""
+def _served_rig(address: str, keys: Path | None) -> Iterator[Callable[[], Frame]]:
+    """It is only watched, so that another client may drive it."""
     from viewsphere.capture import connect
 
-    def read() -> Frame:
-        nonlocal last
-        while True:
-            time.sleep(max(0.0, FASTEST_PREVIEW_S - (time.monotonic() - last[0])))
-            asked, frame = time.monotonic(), client.preview()
-            fresh, last = frame.time != last[1], (asked, frame.time)
-            if fresh:  # during a capture, the preview repeats its latest picture
-                return frame
+    with connect(address, keys=keys) as client:
+        yield partial(next, _new_previews(client.preview))
 
-    last = (0.0, 0.0)
-    with connect(rig, keys=keys) as client:
-        if lit and client.info.illuminations:
+
+@contextmanager
+def _own_rig(path: str, objects: Sequence[str]) -> Iterator[Callable[[], Frame]]:
+    from simulators.objects import BUILT_IN
+    from viewsphere.capture import connect
+
+    with connect(path, object_name=next((name for name in objects if name in BUILT_IN), None)) as client:
+        if client.info.illuminations:
             client.light(client.info.illuminations[0])
-        yield read
+        yield partial(next, _new_previews(client.preview))
+
+
+def _new_previews(preview: Callable[[], Frame]) -> Iterator[Frame]:
+    last = None
+    while True:
+        asked, frame = time.monotonic(), preview()
+        if frame.time != last:  # during a capture, the preview repeats its latest picture
+            yield frame
+        last = frame.time
+        time.sleep(max(0.0, asked + FASTEST_PREVIEW_S - time.monotonic()))
 
 
 def _video_file(path: Path, keep_going: Callable[[], bool]) -> Source:

@@ -1,0 +1,189 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from drivers.calibration_file import CalibrationFile
+from drivers.errors import ViewsphereError
+from drivers.frame import Intrinsics
+from recognition import bop_results
+from recognition.batch import Result, recognize_all
+from recognition.detection import Detection, Search
+from recognition.drawing import draw
+from viewsphere.intrinsics import read_intrinsics
+
+
+def test_train_reports_warnings_and_what_it_reused(run, dataset, teach, tmp_path):
+    status, out, err = run("train", dataset, tmp_path / "model")
+    assert (status, "Trained (2): green, red" in out, "'green' is hard to see" in err) == (0, True, True)
+    teach(dataset, "blue")
+    _, out, _ = run("train", dataset, tmp_path / "model")
+    assert "Trained (1): blue" in out and "reused (2): green, red" in out
+    assert "of 18 views" in run("train", dataset, tmp_path / "thin", "--view-step", 60)[1]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_batch_is_answered_in_order_past_an_unreadable_picture(run, model, tests, threads):
+    (tests / "2.png").write_bytes((tests / "2.png").read_bytes()[:60])
+    (tests / "._0.png").write_text("a hidden file")
+    status, out, err = run("recognize", model, tests, "--json", "--threads", threads)
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [Path(row["image"]).name for row in rows] == ["0.png", "1.png", "3.png", "4.png", "5.png"]
+    assert [[found["object"] for found in row["detections"]] for row in rows] == [
+        ["red"],
+        ["green"],
+        ["green"],
+        ["red"],
+        [],
+    ]
+    assert set(rows[0]["detections"][0]) == {
+        "object",
+        "score",
+        "x",
+        "y",
+        "azimuth",
+        "elevation",
+        "roll",
+        "scale",
+        "box",
+    }
+    assert status == 1 and err.count("\n") == 1 and "2.png" in err
+
+
+def test_text_output_and_an_empty_folder(run, model, tests, tmp_path):
+    (tmp_path / "empty").mkdir()
+    status, out, err = run("recognize", model, tests / "0.png", tests / "5.png", tmp_path / "empty")
+    assert "red  score 0.99" in out and "no known object" in out
+    assert status == 1 and "holds no pictures" in err
+
+
+@pytest.mark.parametrize(
+    "options", [("--threads", 0), ("--max-objects", -1), ("--max-roll", "nan"), ("--sizes", 0, 5), ("--bop", "x.csv")]
+)
+def test_wrong_usage(run, options):
+    assert run("recognize", "model", "a.png", *options)[0] == 2
+
+
+def test_options_reach_the_search_and_no_query_is_used_to_warm_up(run, model, tests, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "recognition.model.Model.recognize", lambda _, image, search: calls.append((image, search)) or []
+    )
+    options = ("--closed-set", "--max-objects", 2, "--max-roll", 20, "--sizes", 30, 60, "--intrinsics", "5,6,7,8")
+    run("recognize", model, tests / "0.png", *options)
+    (warming, _), (query, search) = calls
+    assert warming.shape != query.shape
+    assert search == Search(
+        closed_set=True, max_objects=2, max_roll=20, sizes=(30, 60), intrinsics=Intrinsics(5, 6, 7, 8)
+    )
+
+
+def test_a_long_batch_is_not_decoded_ahead():
+    class Blind:
+        def recognize(self, image, search):
+            return []
+
+    decoded = []
+    results = recognize_all(Blind(), [(str(n), lambda: decoded.append(1)) for n in range(1000)], Search(), threads=2)
+    next(results)
+    results.close()
+    assert len(decoded) < 20
+
+
+def test_drawings_replace_neither_an_original_nor_each_other(run, model, tests, tmp_path):
+    shutil.copytree(tests, tmp_path / "more")
+    original = (tests / "0.png").read_bytes()
+    assert run("recognize", model, tests / "0.png", tmp_path / "more/0.png", "--draw", tests)[0] == 0
+    assert len(list(tests.glob("*.drawn.jpg"))) == 2 and (tests / "0.png").read_bytes() == original
+    assert cv2.absdiff(cv2.imread(str(tests / "0.drawn.jpg")), cv2.imread(str(tests / "0.png"))).mean() > 5
+
+
+def test_axes_follow_the_pose():
+    blank = np.zeros((200, 200, 3), np.uint8)
+    upright, rolled = (
+        draw(blank, [Detection("é", 1, 100, 100, 0, 0, roll, 1, (50, 50, 100, 100))]) for roll in (0, 90)
+    )
+    red, blue = 2, 0
+    assert (upright[100, 125].argmax(), upright[75, 100].argmax()) == (red, blue)
+    assert (rolled[75, 100].argmax(), rolled[100, 75].argmax()) == (red, blue)
+    assert not blank.any()
+
+
+def test_bop_file(run, model, tests, tmp_path):
+    scene = tmp_path / "000002/rgb"
+    scene.mkdir(parents=True)
+    shutil.copy(tests / "0.png", scene / "000036.png")
+    options = ("--intrinsics", "500,500,48,48", "--bop", tmp_path / "out.csv")
+    run("recognize", model, scene, *options, "--bop-ids", "red=5", "green=8")
+    header, row = (line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines())
+    assert header == ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
+    assert (row[:3], len(row[4].split()), row[5]) == (["2", "36", "5"], 9, "1.00 2.00 700.00")
+    assert "green, red" in run("recognize", model, scene, *options, "--bop-ids", "red=5")[2]
+
+
+def test_bop_numbers_never_collide_and_poses_need_millimetres():
+    assert set(bop_results.image_ids([Path("a/1.png"), Path("b/1.png")]).values()) == {(0, 0), (0, 1)}
+    with pytest.raises(ViewsphereError, match="calibration"):
+        bop_results.rows(Result("a", 1, [Detection("mug", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1))]), (0, 0), {"mug": 1})
+
+
+MATRIX = [572.5, 0, 325, 0, 573, 242, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("camera.json", '\ufeff{"fx": 572.5, "fy": 573, "cx": 325, "cy": 242, "width": 640}'),
+        ("scene_camera.json", json.dumps({"3": {"cam_K": MATRIX}, "36": {"cam_K": MATRIX}})),
+        ("ros.yaml", f"camera_matrix:\n  rows: 3\n  cols: 3\n  data: {MATRIX}\n"),
+        ("opencv.json", json.dumps({"camera_matrix": {"type_id": "opencv-matrix", "data": MATRIX}})),
+        (
+            "rig.calibration.yaml",
+            CalibrationFile(size=(9, 9), fx=572.5, fy=573, cx=325, cy=242, pivot_mm=(0, 0, 9)).text(),
+        ),
+    ],
+)
+def test_camera_files(tmp_path, name, text):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert (
+        read_intrinsics(str(tmp_path / name))
+        == read_intrinsics("572.5, 573, 325, 242")
+        == Intrinsics(572.5, 573, 325, 242)
+    )
+
+
+def test_bad_cameras_are_refused(tmp_path):
+    (tmp_path / "two.json").write_text(json.dumps({"1": {"cam_K": MATRIX}, "2": {"cam_K": [9, *MATRIX[1:]]}}))
+    for text in ("1,2,3", "0,1,2,3", "nan,1,2,3", "missing.json", str(tmp_path / "two.json")):
+        with pytest.raises(ViewsphereError):
+            read_intrinsics(text)
+
+
+KEYS = st.sampled_from(["fx", "fy", "cx", "cy", "cam_K", "data", "intrinsics", "distortion", "1"])
+VALUES = st.recursive(
+    st.none() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner),
+    max_leaves=12,
+)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, suppress_health_check=list(HealthCheck), database=None)
+@given(VALUES)
+def test_any_json_gives_a_camera_or_a_message(tmp_path, content):
+    (tmp_path / "camera.json").write_text(json.dumps(content))
+    try:
+        assert read_intrinsics(str(tmp_path / "camera.json")).fx > 0
+    except ViewsphereError as error:
+        assert "camera.json" in str(error)
+
+
+def test_parsing_commands_loads_no_numpy():
+    code = "import sys, viewsphere.cli; viewsphere.cli.parser(); sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0

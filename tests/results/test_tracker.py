@@ -1,0 +1,132 @@
+"""The tracker against a scripted model, whose "pictures" are the lists of what can be found in them."""
+
+import math
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from drivers.geometry import rotation
+from recognition.detection import Detection, Search
+from recognition.live.smoothing import smoothed
+from recognition.live.watcher import Watcher
+
+
+def thing(name="mug", x=100.0, azimuth=40.0, score=0.99, y=100.0):
+    return Detection(name, score, x, y, azimuth % 360, 30, 0, 1, (round(x) - 50, round(y) - 50, 100, 100))
+
+
+class Scripted:
+    def __init__(self, symmetry="none"):
+        self.objects, self.searches = ["mug", "cup"], 0
+        self.symmetry = lambda name: symmetry
+
+    def recognize(self, picture, search):
+        self.searches += 1
+        return list(
+            {(each.object, round(each.x / 30)): each for each in sorted(picture, key=lambda each: each.score)}.values()
+        )
+
+    def follow(self, picture, detections, search):
+        def near(before):
+            close = [each for each in picture if each.object == before.object and abs(each.x - before.x) < 12]
+            return min(close, key=lambda each: -math.cos(math.radians(each.azimuth - before.azimuth)), default=None)
+
+        return [near(before) for before in detections]
+
+
+def play(pictures, model=None, **search):
+    watcher = Watcher(model or Scripted(), Search(**search), aside=False)
+    return [watcher.answer(picture, number / 30) for number, picture in enumerate(pictures)]
+
+
+def ids(frames):
+    return [sorted(track.id for track in tracks) for tracks in frames]
+
+
+def test_repeats_keep_their_ids_and_few_frames_are_searched():
+    model = Scripted()
+    frames = play([[thing(x=100 + 5 * n), thing(x=500 - 5 * n, y=300)] for n in range(30)], model)
+    assert ids(frames) == [[1, 2]] * 30 and model.searches == 5
+    assert {track.id: round(track.detection.x / 5) for track in frames[-1]} == {1: 49, 2: 71}
+
+
+def test_a_new_object_appears_soon_and_one_that_left_goes_at_once():
+    seen = ids(play([[thing()]] * 7 + [[thing(), thing("cup", 300)]] * 15 + [[thing("cup", 300)]]))
+    assert seen[7 + 6] == [1, 2] and seen[-1] == [2]
+
+
+def test_a_hidden_object_gets_its_id_back_but_not_for_ever():
+    seen = ids(play([[thing()]] * 3 + [[]] * 30 + [[thing(x=300)]] * 9 + [[]] * 200 + [[thing(x=300)]] * 9))
+    assert (seen[10], seen[41], seen[-1]) == ([], [1], [2])
+
+
+def test_noise_is_damped_but_motion_is_not_delayed():
+    rng = np.random.default_rng(0)
+    still = play([[thing(x=100 + rng.normal(0, 0.3), azimuth=rng.normal(0, 1))] for _ in range(100)])
+    poses = np.array([(tracks[0].detection.x, (tracks[0].detection.azimuth + 180) % 360) for tracks in still[20:]])
+    assert (np.diff(poses, axis=0).std(axis=0) < (0.3 * 0.5, 1 * 0.5)).all()  # unsmoothed: 1.4 times the noise
+    last = play([[thing(x=100 + 3 * n, azimuth=350 + 2 * n)] for n in range(40)])[-1][0].detection
+    assert last.x == pytest.approx(217, abs=1) and last.azimuth == pytest.approx(68, abs=3.5)
+
+
+def test_a_near_twin_pose_causes_no_flip_even_after_hiding():
+    rng = np.random.default_rng(1)
+
+    def twins(x):
+        return [thing(x=x, azimuth=turn, score=rng.uniform(0.98, 0.99)) for turn in (40, 220)]
+
+    pictures = [[thing()], *(picture for x in (100, 300) * 4 for picture in [twins(x) for _ in range(30)] + [[]] * 5)]
+    assert {round(track.detection.azimuth) for tracks in play(pictures) for track in tracks} == {40}
+
+
+def test_a_wrong_pose_is_given_up_on_clear_evidence():
+    frames = play([[thing(score=0.9)]] + [[thing(score=0.9), thing(azimuth=220, score=0.999)]] * 30)
+    assert frames[-1][0].id == 1 and frames[-1][0].detection.azimuth == pytest.approx(220)
+
+
+@pytest.mark.parametrize(("symmetry", "other"), [("half-turn", 220), ("round", 130)])
+def test_a_declared_symmetry_never_flips(symmetry, other):
+    frames = play([[thing()], [thing(azimuth=other)]] * 10, Scripted(symmetry))
+    assert {round(tracks[0].detection.azimuth) for tracks in frames} == {40}
+
+
+def test_a_track_that_clings_to_the_background_is_dropped():
+    model = Scripted()
+    model.follow = lambda picture, detections, search: [replace(each, score=0.6) for each in detections]
+    assert play([[thing()]] + [[]] * 30, model)[-1] == []
+
+
+def test_a_better_name_for_the_same_pixels_takes_over():
+    frames = play([[thing(score=0.7)]] + [[thing(score=0.7), thing("cup")]] * 10)
+    assert [track.detection.object for track in frames[-1]] == ["cup"]
+
+
+def test_max_objects_keeps_the_best():
+    (tracks,) = play([[thing(score=0.8), thing("cup", 300)]], max_objects=1)
+    assert [track.detection.object for track in tracks] == ["cup"]
+
+
+def test_the_metric_pose_is_smoothed_with_the_angles():
+    off_axis = rotation(10, 80, 5)
+
+    def metric(azimuth, depth):
+        matrix = (off_axis @ rotation(azimuth, 30)).tolist()
+        return replace(thing(azimuth=azimuth), rotation=matrix, translation_mm=(0, 0, depth))
+
+    result = smoothed(metric(40, 700), metric(43, 707))
+    assert 40 < result.azimuth < 42 and 700 < result.translation_mm[2] < 704
+    assert np.allclose(result.rotation, off_axis @ rotation(result.azimuth, result.elevation, result.roll))
+
+
+def test_frames_do_not_wait_for_a_search_and_its_answer_catches_up():
+    model, release = Scripted(), threading.Event()
+    with closing(Watcher(model, Search(), aside=True)) as watcher:
+        watcher.answer([thing()], 0)
+        model.recognize = lambda picture, search: release.wait(60) and picture
+        during = [watcher.answer([thing(), thing("cup", 300 + 4 * n)], 1 + n / 30) for n in range(6)]
+        release.set()
+    (cup,) = (track for track in watcher.answer([thing(), thing("cup", 324)], 1.2) if track.id == 2)
+    assert ids(during) == [[1]] * 6 and cup.detection.x == 324
