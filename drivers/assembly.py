@@ -1,5 +1,6 @@
 """From a rig file to open, homed devices."""
 
+import threading
 from contextlib import ExitStack, closing
 from typing import Protocol
 
@@ -40,8 +41,11 @@ class RealHardware:
         return settings.open(self.clock)
 
 
-def assemble(file: RigFile, hardware: Hardware) -> Rig:
-    """Open every device, and only then home the motors. Nothing stays open after a failure."""
+def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = None) -> Rig:
+    """Open every device, and only then home the motors. Nothing stays open after a failure.
+
+    Setting `stop` ends any motion, this first homing included.
+    """
     boards: dict[str, Board] = {}
     with ExitStack() as opened:
 
@@ -59,7 +63,12 @@ def assemble(file: RigFile, hardware: Hardware) -> Rig:
                 axes[part] = HandAxis(part, settings, hardware.operator)
             else:
                 axes[part] = motor = MotorAxis(
-                    part, settings, board(settings.controller), hardware.clock, hardware.operator
+                    part,
+                    settings,
+                    board(settings.controller),
+                    hardware.clock,
+                    hardware.operator,
+                    stop or threading.Event(),
                 )
                 motors.append((settings.homing != "switch", motor))
         lamps = OutputLamps(file.lamps, board(file.lamps.controller), hardware.clock) if file.lamps else None

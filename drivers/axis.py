@@ -20,11 +20,14 @@ HOMING_TIMEOUT_S = 180.0
 class MotorAxis:
     """Targets are absolute and reckoned from the zero, so rounding to whole steps never adds up."""
 
-    def __init__(self, part: str, settings: AxisSettings, board: Board, clock: Clock, operator: Operator) -> None:
+    def __init__(
+        self, part: str, settings: AxisSettings, board: Board, clock: Clock, operator: Operator, stop: threading.Event
+    ) -> None:
+        """For as long as `stop` is set, every move ends with Stopped."""
         self._part, self._settings, self._board, self._clock, self._operator = part, settings, board, clock, operator
         self._scale = settings.units_per_turn / 360
         self._busy = threading.RLock()
-        self._halt = threading.Event()
+        self._halt, self._stop = threading.Event(), stop
         self._closed = False
         self._doubt: str | None = "it has not been homed."
         self._zero = 0.0  # the controller's position at angle 0
@@ -56,8 +59,8 @@ class MotorAxis:
     def home(self) -> None:
         if self._settings.homing == "none":
             raise PositionLost(
-                f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Put it back where "
-                "it stood at the start and run the command again, or fit a switch and set homing: switch."
+                f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Run the command "
+                "again, and a capture finds it from its own pictures; or fit a switch, and set homing: switch."
             )
         with self._busy, self._board.use() as controller:
             self._lose("homing did not finish.")
@@ -154,7 +157,7 @@ class MotorAxis:
         deadline = self._clock.now() + timeout
 
         def watch() -> None:
-            if self._halt.is_set():
+            if self._halt.is_set() or self._stop.is_set():
                 raise Stopped(f"The {self._part} was stopped on its way. Move it again to go on.")
             if self._clock.now() > deadline:
                 raise DeviceTimeout(

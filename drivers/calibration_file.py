@@ -19,7 +19,7 @@ class CalibrationFile(Section):
     fy: PositiveFloat
     cx: float
     cy: float
-    distortion: tuple[float, ...] = Field((), max_length=5)
+    distortion: tuple[float, ...] = Field(default=(), max_length=5)
     pivot_mm: tuple[float, float, float]
 
     @classmethod

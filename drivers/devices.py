@@ -81,7 +81,8 @@ class Rig:
     calibration: Calibration | None = None
     exposure_s: float = 0.0  # about how long `camera.capture` takes
     by_hand: bool = False  # a person sets the angles: they are rough, and a move takes however long it takes
-    place: Callable[[str | None], None] | None = None  # simulated rigs only: put an object on the table, or none
+    # Simulated rigs only: put an object on the table, or none, and learn the symmetry of what is then there.
+    place: Callable[[str | None], str | None] | None = None
 
     def close(self) -> None:
         """Stop the motors, turn the lamps off and let go of every device, even if one of them fails."""

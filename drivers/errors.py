@@ -35,3 +35,7 @@ class WrongBaudRate(DeviceError):
 
 class UnknownFirmware(DeviceError):
     """A port answers, but not as the rig file's driver expects."""
+
+
+class FrozenPicture(DeviceError):
+    """A camera repeats one picture: it has hung, or it sees only black or only white."""

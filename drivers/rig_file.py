@@ -34,13 +34,15 @@ def _camera(section: Any) -> Any:
 
 class RigFile(Section):
     version: int = VERSION
-    controllers: dict[Name, Annotated[SerializeAsAny[ControllerSettings], BeforeValidator(_controller)]] = {}
+    controllers: dict[Name, Annotated[SerializeAsAny[ControllerSettings], BeforeValidator(_controller)]] = Field(
+        default_factory=dict
+    )
     table: TableSettings
     arm: ArmSettings | None = None
     lamps: LampSettings | None = None
     camera: Annotated[SerializeAsAny[CameraSettings], BeforeValidator(_camera)]
-    settle: float = Field(0.3, ge=0, le=600)  # seconds from arrival until the picture is still
-    elevation: float | None = Field(None, ge=-90, le=90)  # the camera's, when there is no arm
+    settle: float = Field(default=0.3, ge=0, le=600)  # seconds from arrival until the picture is still
+    elevation: float | None = Field(default=None, ge=-90, le=90)  # the camera's, when there is no arm
 
     @property
     def axes(self) -> dict[str, AxisSettings]:
@@ -68,6 +70,11 @@ class RigFile(Section):
                     f"{part}.controller is {name!r}, which is not under `controllers`; "
                     + (f"choose from {', '.join(choices)}" if choices else "add it there")
                 )
+        ports = [port for each in self.controllers.values() if (port := getattr(each, "port", None))]
+        if len(set(ports)) < len(ports):
+            raise ValueError(
+                "two `controllers` have the same port; list it once, and name it in each part that it drives"
+            )
         shared = self.arm and self.arm.controller == self.table.controller != HAND
         if self.arm and shared and self.arm.axis.upper() == self.table.axis.upper():
             raise ValueError(f"arm.axis is {self.arm.axis!r}, which is the table's too; give each its own")

@@ -44,7 +44,7 @@ class Port(Protocol):
 
 class SerialSettings(ControllerSettings):
     port: str = Field(min_length=1, max_length=512, pattern=r"^[^\x00-\x1f]+$")
-    baud: int = Field(115200, ge=300, le=12_000_000)
+    baud: int = Field(default=115200, ge=300, le=12_000_000)
 
     @field_validator("port")
     @classmethod

@@ -48,11 +48,11 @@ class AxisSettings(Section):
     controller: Name
     axis: Address = "X"
     units_per_turn: float = 360.0  # the controller's units for 360 degrees; negative if it counts the other way
-    speed: float = Field(60.0, gt=0, le=36_000)  # degrees a second
+    speed: float = Field(default=60.0, gt=0, le=36_000)  # degrees a second
     limits: tuple[float, float] | None = None
-    backlash: float = Field(0.0, ge=0, le=20)
+    backlash: float = Field(default=0.0, ge=0, le=20)
     homing: Literal["switch", "ask", "none"] = "none"
-    home_at: float = Field(0.0, ge=-360, le=360)  # the angle at which homing ends
+    home_at: float = Field(default=0.0, ge=-360, le=360)  # the angle at which homing ends
 
     @field_validator("units_per_turn")
     @classmethod
@@ -70,14 +70,14 @@ class AxisSettings(Section):
 
 
 class TableSettings(AxisSettings):
-    backlash: float = Field(2.0, ge=0, le=20)
+    backlash: float = Field(default=2.0, ge=0, le=20)
 
 
 class ArmSettings(AxisSettings):
     """An arm's weight keeps its gears on one flank, so it takes up no backlash unless told to."""
 
     axis: Address = "Y"
-    speed: float = Field(20.0, gt=0, le=36_000)
+    speed: float = Field(default=20.0, gt=0, le=36_000)
     limits: tuple[float, float]
     homing: Literal["switch", "ask"] = "ask"  # unlike a table's, its zero is not arbitrary
 
@@ -102,7 +102,7 @@ Levels = Annotated[dict[Address, Annotated[float, Field(ge=0, le=1)]], BeforeVal
 class LampSettings(Section):
     controller: Name
     illuminations: dict[Name, Levels] = Field(min_length=1, max_length=64)
-    warm_up: float = Field(0.0, ge=0, le=60)  # seconds from switching until the light is steady
+    warm_up: float = Field(default=0.0, ge=0, le=60)  # seconds from switching until the light is steady
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -27,10 +27,12 @@ class FaultSettings(Section):
     frozen_frames: Chance = 0.0
     dropped_frames: Chance = 0.0
     # Always there.
-    stale_frames: int = Field(4, ge=0, le=100)  # the length of the camera's queue; webcams do have one
-    backlash: float = Field(0.0, ge=0, le=20)  # degrees of play in the table's gears
-    gear_ratio: float = Field(1.0, ge=-10, le=10)  # degrees that the table turns for each one asked
-    sag: float = Field(0.0, ge=0, le=1000)  # degrees a second by which the arm sinks while its motor is released
+    stale_frames: int = Field(default=4, ge=0, le=100)  # the length of the camera's queue; webcams do have one
+    backlash: float = Field(default=0.0, ge=0, le=20)  # degrees of play in the table's gears
+    gear_ratio: float = Field(default=1.0, ge=-10, le=10)  # degrees that the table turns for each one asked
+    sag: float = Field(
+        default=0.0, ge=0, le=1000
+    )  # degrees a second by which the arm sinks while its motor is released
 
 
 class Faults:

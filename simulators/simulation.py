@@ -3,7 +3,6 @@
 import os
 import tempfile
 import threading
-import zlib
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from drivers.settings import CameraSettings, ControllerSettings
 from simulators.cable import Cable, DirectPort
 from simulators.devices import Bench, Person, PlainController, Webcam
 from simulators.faults import Faults, FaultSettings
-from simulators.objects import BUILT_IN, generated_object
+from simulators.objects import BUILT_IN, object_named
 from simulators.settings import WorldSettings
 from simulators.wiring import build_firmware, build_machine
 from simulators.world import World
@@ -62,8 +61,8 @@ class Simulation:
             for machine in self.machines.values():
                 machine.advance(now)
 
-    def place(self, name: str | None) -> None:
-        """Clear the table, or put the named object on it: a built-in, or else one generated from its name.
+    def place(self, name: str | None) -> str | None:
+        """Clear the table, or put the named object on it; return the symmetry of what is then there.
 
         What the rig file pins stays whatever the name; so does a mesh put there through the world, but for a built-in.
         """
@@ -74,10 +73,9 @@ class Simulation:
             elif name == self._name or self.world.settings.object or (there is not self._ours and name not in BUILT_IN):
                 self.world.mesh = there
             else:
-                self.world.place(
-                    name if name in BUILT_IN else generated_object(zlib.crc32(name.encode(errors="replace")))
-                )
+                self.world.place(object_named(name))
                 self._name, self._ours = name, self.world.mesh
+            return self.world.mesh.symmetry if self.world.mesh else None
 
     def controller(self, name: str, settings: ControllerSettings) -> Controller:
         if name not in self.cables:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import Event
+from typing import TYPE_CHECKING, Any, cast
 
 from drivers.assembly import Hardware, RealHardware, assemble
 from drivers.calibration_file import CalibratedCamera, CalibrationFile, calibration_path
@@ -53,21 +54,21 @@ class LoadedRig:
             yield simulation
 
     @contextmanager
-    def open(self, hardware: Hardware, *, calibrated: bool = True) -> Iterator[Rig]:
-        """Opens and homes the devices."""
+    def open(self, hardware: Hardware, *, calibrated: bool = True, stop: Event | None = None) -> Iterator[Rig]:
+        """Opens and homes the devices. A simulated rig's calibration is its world's truth."""
+        if not isinstance(hardware, RealHardware):
+            simulation = cast("Simulation", hardware)
+            simulation.faults.armed = False
+            with closing(assemble(self.file, simulation, stop)) as rig:
+                simulation.faults.armed = True
+                yield replace(rig, calibration=simulation.world.calibration, place=simulation.place)
+            return
         path = calibration_path(self.path)
         stored = validate(read_mapping(path), CalibrationFile, str(path)) if calibrated and path.exists() else None
-        simulation: Simulation | None = hardware if self.simulation else None  # type: ignore[assignment]
-        if simulation:
-            simulation.faults.armed = False
-        with closing(assemble(self.file, hardware)) as rig:
-            if simulation:
-                simulation.faults.armed = True
-                rig = replace(rig, calibration=simulation.world.calibration, place=simulation.place)
+        with closing(assemble(self.file, hardware, stop)) as rig:
             if stored:
-                rig = replace(
-                    rig, calibration=stored.calibration, camera=CalibratedCamera(rig.camera, stored.size, path)
-                )
+                camera = CalibratedCamera(rig.camera, stored.size, path)
+                rig = replace(rig, calibration=stored.calibration, camera=camera)
             yield rig
 
 

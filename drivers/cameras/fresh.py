@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from drivers.devices import Clock
-from drivers.errors import DeviceError, DeviceTimeout
+from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture
 from drivers.frame import Frame, Image
 
 QUEUED_FRAMES = 4  # Video4Linux's default, which not every driver lets us lower
@@ -40,7 +40,9 @@ class FreeRunningCamera:
     def capture(self) -> Frame:
         source = self._source = self._source or self._connect()
         began = self._clock.now()
-        deadline = began + self._latency + PATIENCE_S + (self._queued + 3) * source.period
+        if self._latency:
+            self._clock.sleep(self._latency)
+        deadline = self._clock.now() + PATIENCE_S + (self._queued + 3) * source.period
         try:
             self._drain(source, deadline)
             return Frame(self._live_picture(source, deadline), began, dict(source.settings))
@@ -56,7 +58,7 @@ class FreeRunningCamera:
     def _drain(self, source: FrameSource, deadline: float) -> None:
         """Pass over the old frames. They come at once, so two that had to be waited for mark the end of any queue."""
         grabbed, waited = 0, 0.0
-        while grabbed <= self._queued or waited < self._latency + 1.5 * source.period:
+        while grabbed <= self._queued or waited < 1.5 * source.period:
             before = self._clock.now()
             if self._grab(source, deadline):
                 grabbed += 1
@@ -74,7 +76,7 @@ class FreeRunningCamera:
             previous = image if delivered else previous
             while not self._grab(source, deadline + RETRY_S + 2 * source.period):
                 pass
-        raise DeviceError(
+        raise FrozenPicture(
             f"{self._name} sends the same picture again and again: it is frozen, or sees only black or white. "
             "Check the light and the lens cap, or plug it in again."
         )

@@ -29,12 +29,12 @@ _BACKEND = {"linux": cv2.CAP_V4L2, "win32": cv2.CAP_DSHOW}.get(sys.platform, cv2
 
 
 class OpenCvSettings(CameraSettings):
-    source: str = Field("0", max_length=2048)
+    source: str = Field(default="0", max_length=2048)
     size: tuple[PositiveInt, PositiveInt] | None = None
     exposure: float | None = None
     white_balance: float | None = None
     focus: float | None = None
-    latency: float | None = Field(None, ge=0, le=60)  # seconds by which its pictures may lag
+    latency: float | None = Field(default=None, ge=0, le=60)  # seconds by which its pictures may lag
 
     @field_validator("source")
     @classmethod
@@ -56,7 +56,8 @@ class OpenCvSettings(CameraSettings):
 
     @property
     def name(self) -> str:
-        return "The camera " + re.sub(r"//[^/]*@|\?.*", lambda found: "//" * (found[0][0] == "/"), self.source)
+        """Without the password or token that an address may hold."""
+        return "The camera " + re.sub(r"(?<=//).*@|\?.*", "", self.source)
 
     @property
     def lag(self) -> float:
@@ -64,7 +65,7 @@ class OpenCvSettings(CameraSettings):
 
     @property
     def capture_s(self) -> float:
-        return self.lag + 3 / USUAL_RATE
+        return self.lag + (6 if self.is_stream else 3) / USUAL_RATE
 
     def open(self, clock: Clock, video_capture: Callable[..., Any] = cv2.VideoCapture) -> Camera:
         locked = {name: getattr(self, name) for name in _CONTROLS}  # kept, so that a replugged camera is set the same

@@ -15,6 +15,9 @@ _REPORTS = {"M92": "steps_per_unit", "M201": "acceleration", "M203": "top_speed"
 class MarlinFirmware(Firmware):
     axes = "XYZ"
     line_end = "\n"
+    _last_line: int
+    _feed: float
+    _clipping: bool
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)

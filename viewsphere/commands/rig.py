@@ -1,0 +1,139 @@
+"""`viewsphere rig`"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from viewsphere.progress import progress_bar
+from viewsphere.serving import add_keys, add_serve, interrupted_by_signals
+
+if TYPE_CHECKING:
+    from acquisition.check import Finding
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    rig = subparsers.add_parser("rig", help="set up, check, calibrate, serve or simulate a rig")
+    commands = rig.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    new = commands.add_parser("new", help="start a rig file from a commented one")
+    new.add_argument("kind", metavar="KIND", help="such as grbl, marlin, ciclop, zaber, webcam or simulated")
+    new.add_argument("rig", type=Path, metavar="RIG.yaml", help="the file to write")
+    new.set_defaults(run=_new)
+
+    check = commands.add_parser(
+        "check",
+        help="try every device, and say which setting mends what is wrong",
+        description="Try every device, home the rig and turn the table once. Put a printed object on it first.",
+    )
+    check.add_argument("rig", nargs="?", metavar="RIG.yaml", help="without it, only list ports and cameras")
+    check.add_argument("--json", action="store_true", help="print one JSON line for each finding")
+    check.set_defaults(run=_check)
+
+    calibrate = commands.add_parser(
+        "calibrate",
+        help="measure the camera, the table's axis and their distance",
+        description="Print the board, lay it on the table, then run this with the rig file.",
+    )
+    what = calibrate.add_mutually_exclusive_group(required=True)
+    what.add_argument("rig", nargs="?", metavar="RIG.yaml")
+    what.add_argument("--board", type=_pdf, metavar="FILE.pdf", help="write the board to print")
+    calibrate.add_argument(
+        "--square", type=_millimetres, default=20.0, metavar="MM", help="a square's side as printed (default: 20)"
+    )
+    calibrate.set_defaults(run=_calibrate)
+
+    add_serve(commands)
+    add_keys(commands)
+
+    simulate = commands.add_parser(
+        "simulate",
+        help="emulate a rig's hardware behind real serial ports",
+        description="Emulate a rig's hardware in real time, and print the path of a rig file that reaches it.",
+    )
+    simulate.add_argument("rig", nargs="?", default="grbl", metavar="RIG.yaml", help="default: the shipped grbl")
+    simulate.add_argument("--out", type=Path, metavar="FILE", help="where to put that rig file while this runs")
+    simulate.add_argument("--object", metavar="NAME", help="a built-in object or a mesh file (default: mug)")
+    simulate.set_defaults(run=_simulate)
+
+
+def _millimetres(text: str) -> float:
+    if not 1 <= float(text) <= 500:
+        raise argparse.ArgumentTypeError("give a length from 1 to 500 mm")
+    return float(text)
+
+
+def _pdf(text: str) -> Path:
+    if not text.lower().endswith(".pdf"):
+        raise argparse.ArgumentTypeError("the name must end in .pdf, the format that prints at its true size")
+    return Path(text)
+
+
+def _new(options: argparse.Namespace) -> None:
+    from drivers.errors import RigFileError
+    from viewsphere.rigs import shipped_config
+
+    if options.rig.exists():
+        raise RigFileError(f"{options.rig} is there already. Choose another name.")
+    options.rig.write_bytes(shipped_config(options.kind).read_bytes())
+    print(f"Edit {options.rig}, then run: viewsphere rig check {options.rig}")
+
+
+def _check(options: argparse.Namespace) -> int:
+    from acquisition.check import list_devices
+    from viewsphere.rig_setup import check_rig
+
+    with interrupted_by_signals(), progress_bar("Turning the table", "steps") as progress:
+        findings = check_rig(options.rig, progress=progress) if options.rig else list_devices()
+        return _report(findings, as_json=options.json)
+
+
+def _calibrate(options: argparse.Namespace) -> int:
+    from acquisition.charuco import CharucoBoard
+    from viewsphere.rig_setup import calibrate_rig
+
+    if options.board:
+        options.board.write_bytes(CharucoBoard(options.square).pdf())
+        print(f"Print {options.board} at 100%, glue it flat, and lay it on the table.")
+        return 0
+    with interrupted_by_signals(), progress_bar("Calibrating") as progress:
+        measured, findings = calibrate_rig(options.rig, square_mm=options.square, progress=progress)
+    camera, (right, down, _) = measured.calibration.intrinsics, measured.calibration.pivot_mm
+    print(f"{measured.views} views of the board fit within {measured.error_px:.2f} pixels.")
+    print(f"Focal length {camera.fx:.1f} pixels, principal point ({camera.cx:.1f}, {camera.cy:.1f}).")
+    print(
+        f"Distance {measured.calibration.distance_mm:.1f} mm; the pivot is {right:.1f} mm right and {down:.1f} mm down."
+    )
+    return _report(findings)
+
+
+def _simulate(options: argparse.Namespace) -> None:
+    from viewsphere.rig_setup import simulate_rig
+
+    with interrupted_by_signals(), tempfile.TemporaryDirectory(prefix="viewsphere-") as folder:
+        out = options.out or Path(folder) / "rig.yaml"
+        pinned = {"object": options.object} if options.object else {}
+        with simulate_rig(options.rig, out, **pinned) as hardware, suppress(KeyboardInterrupt):
+            for name in hardware.cables:
+                print(f"{name} is on {hardware.pty(name)}", file=sys.stderr)
+            print(f"Try: viewsphere rig check {out}\nCtrl-C stops the simulation.", file=sys.stderr)
+            print(out, flush=True)
+            while True:
+                time.sleep(3600)
+
+
+def _report(findings: "Iterable[Finding]", *, as_json: bool = False) -> int:
+    problems = []
+    for finding in findings:
+        line = f"{finding.level:8} {finding.topic}: {finding.message}"
+        print(json.dumps(vars(finding)) if as_json else line, flush=True)
+        problems += [finding] if finding.level == "problem" else []
+    if problems:
+        more = f" ({len(problems) - 1} more in the findings.)" if len(problems) > 1 else ""
+        print(f"viewsphere: {problems[0].topic}: {problems[0].message}{more}", file=sys.stderr)
+    return int(bool(problems))
