@@ -1,0 +1,102 @@
+"""The whole path on the simulated rig: capture, train, recognise, measure."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from acquisition.store import Dataset, Progress, atomic_write
+from drivers.errors import ViewsphereError
+from drivers.frame import Image
+from recognition.drawing import draw
+from recognition.evaluation.summary import Evaluation
+from recognition.model import Model
+from recognition.training import train
+from simulators.objects import load_object
+from simulators.scenes import Kind, make_scenes, write_scenes
+from viewsphere.capture import acquire, connect
+from viewsphere.evaluation import evaluate
+from viewsphere.rigs import shipped_config
+
+OBJECTS = ("mug", "cereal", "duck", "drill", "teapot", "rocket")
+QUERIES: dict[Kind, int] = {"plain": 12, "weak": 12, "strong": 24, "wild": 24, "absent": 12}
+_OUTPUTS = ("dataset", "model", "queries", "detections.png")
+_MARK = ".viewsphere-demo"
+
+Stage = Callable[[str, str], AbstractContextManager[Progress | None]]
+"""Given what is about to be done and its unit, a context that gives the progress callable for it."""
+
+
+class DemoError(ViewsphereError):
+    """The demo cannot use its folder."""
+
+
+@dataclass(frozen=True)
+class DemoReport:
+    views: int
+    evaluation: Evaluation
+    picture: Path
+    seconds: dict[str, float]  # of each stage
+
+
+def demo(
+    folder: str | Path, *, objects: Sequence[str] = OBJECTS, stage: Stage = lambda *_: nullcontext()
+) -> DemoReport:
+    """Leave `dataset`, `model`, `queries` and `detections.png` in the folder. Run again, it reuses what is done."""
+    folder, seconds = _claim(Path(folder)), {}
+    meshes = [load_object(name) for name in objects]
+
+    @contextmanager
+    def timed(title: str, unit: str) -> Iterator[Progress | None]:
+        started = time.perf_counter()
+        with stage(title, unit) as progress:
+            yield progress
+        seconds[title] = time.perf_counter() - started
+
+    with Dataset.create(folder / "dataset") as dataset:
+        with timed("Capturing", "views") as progress, connect(shipped_config("simulated")) as rig:
+            for number, name in enumerate(objects):
+                acquire(rig, dataset, object=name, progress=_part(progress, number, len(objects)))
+        with timed("Training", "objects") as progress:
+            views = train(dataset, folder / "model", progress=progress).views
+    with timed("Recognising", "pictures") as progress:
+        scenes = chain.from_iterable(make_scenes(kind, meshes, count) for kind, count in QUERIES.items())
+        write_scenes(folder / "queries", scenes)
+        model = Model.load(folder / "model")
+        evaluation = evaluate(model, folder / "queries", progress=progress)
+        desk = next(make_scenes("crowded", meshes, 1)).image
+        sheet = _sheet(draw(desk, model.recognize(desk)), evaluation)
+    with atomic_write(folder / "detections.png") as file:
+        file.write(cv2.imencode(".png", sheet)[1].tobytes())
+    return DemoReport(views, evaluation, folder / "detections.png", seconds)
+
+
+def _claim(folder: Path) -> Path:
+    """Simulated views must never end up in someone's own dataset, nor replace their model."""
+    if not (folder / _MARK).exists():
+        if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
+            raise DemoError(f"{folder} already holds {taken[0]!r}, which the demo did not make. Name a new folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).touch()
+    return folder
+
+
+def _part(progress: Progress | None, number: int, parts: int) -> Progress | None:
+    """One of several equal parts of the work."""
+    return progress and (lambda done, total: progress(number * total + done, parts * total))
+
+
+def _sheet(desk: Image, evaluation: Evaluation) -> Image:
+    """The desk beside six of the hardest queries, taken as they come and not for their results."""
+    first = sum(QUERIES.values()) - QUERIES["absent"] - QUERIES["wild"] - 3
+    side = len(desk) // 2
+    tiles = [
+        cv2.resize(draw(outcome.case.read(), outcome.detections), (side, side), interpolation=cv2.INTER_AREA)
+        for outcome in evaluation.outcomes[first : first + 6]
+    ]
+    return np.hstack([desk, np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])])

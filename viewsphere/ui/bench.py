@@ -1,0 +1,131 @@
+"""The page's rig: its connection, the one job that may drive it, and Stop."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from acquisition.protocol.client import RigClient
+from acquisition.protocol.security import is_address
+from drivers.errors import ViewsphereError
+from viewsphere.capture import connect
+from viewsphere.rig_setup import check_rig
+from viewsphere.ui.errors import PageError
+from viewsphere.ui.jobs import Job, Lane
+from viewsphere.ui.questions import Questions
+
+_OPENING_ELEVATION = 25.0
+
+
+class Bench:
+    def __init__(self, rig: str, keys: Path | None) -> None:
+        self.lane, self.questions = Lane(), Questions()
+        self._rig, self._keys = rig, keys
+        self._connection = ExitStack()
+        self._client: RigClient | None = None
+        self._error: str | None = None
+
+    @property
+    def client(self) -> RigClient:
+        if (client := self._client) is None:
+            raise PageError(self._error or "The rig is being opened or checked. Try again in a moment.")
+        return client
+
+    def state(self) -> dict[str, Any]:
+        client, status, error, examples = self._client, None, self._error, ()
+        if client:
+            try:
+                status = client.status().model_dump()
+            except ViewsphereError as failure:
+                error = str(failure) if client is self._client else None
+            if client.info.simulated:
+                from simulators.objects import BUILT_IN
+
+                examples = BUILT_IN
+        return {
+            "name": self._rig if is_address(self._rig) else Path(self._rig).name,
+            "info": client
+            and client.info.model_dump(include={"arm": {"limits"}, "illuminations": True, "simulated": True}),
+            "status": status,
+            "error": error,
+            "busy": self.lane.running is not None,
+            "examples": examples,
+        }
+
+    def connect(self) -> Job:
+        return self.lane.start("connect", "Opening the rig", self._open)
+
+    def drive(self, title: str, work: Callable[[RigClient], object]) -> Job:
+        def run(job: Job) -> None:
+            with self.client.driving():
+                job.check()  # after the claim, which would lift a Stop that came just before it
+                work(self.client)
+
+        return self.lane.start("move", title, run)
+
+    def light_up(self) -> None:
+        """Switch the first lamp on, if all are off and the rig is free."""
+        client = self.client
+        if client.info.illuminations and not self.lane.running and client.status().illumination is None:
+            self.drive("Switching the lamps", lambda rig: rig.light(rig.info.illuminations[0]))
+
+    def check(self) -> Job:
+        """The check opens the devices itself, so the page lets go of them meanwhile."""
+        if is_address(self._rig):
+            raise PageError("A served rig is checked where its devices are. Run `viewsphere rig check` there.")
+        findings: list[dict[str, str]] = []
+
+        def run(job: Job) -> None:
+            self._disconnect()
+            try:
+                for finding in check_rig(self._rig, operator=self.questions, progress=job.progress):
+                    findings.append(asdict(finding))
+                    job.check()
+            finally:
+                with suppress(ViewsphereError):  # the page shows it, beside the findings
+                    self._open(job)
+
+        return self.lane.start("check", "Checking the rig", run, findings=findings)
+
+    def require_no_capture(self) -> None:
+        if (job := self.lane.running) and job.kind == "capture":
+            raise PageError("A capture is writing to the dataset. Edit it when that has finished.")
+
+    def stop(self) -> None:
+        self.lane.cancel()
+        try:
+            if client := self._client:
+                client.stop()
+        finally:
+            self.questions.withdraw()
+
+    def shut_down(self) -> None:
+        with suppress(ViewsphereError):
+            if self.lane.running:
+                self.stop()
+        self.lane.finish()
+
+    def close(self) -> None:
+        self.shut_down()
+        self._disconnect()
+
+    def _open(self, job: Job) -> None:
+        self._disconnect()
+        if job.cancelled.is_set():  # opening may home the axes, and after Stop nothing may move unasked
+            self._error = "It was stopped before it was open."
+            return
+        try:
+            client = self._connection.enter_context(connect(self._rig, keys=self._keys, operator=self.questions))
+        except (ViewsphereError, OSError) as error:
+            self._error = str(error)
+            raise
+        self._client = client
+        if client.info.simulated and not client.info.by_hand and not is_address(self._rig):
+            job.check()
+            client.jog(elevation=_OPENING_ELEVATION if client.info.arm else 0)
+            client.light(next(iter(client.info.illuminations), None))
+
+    def _disconnect(self) -> None:
+        self._client = self._error = None
+        self._connection.close()

@@ -1,0 +1,14 @@
+"""The page's requests, one module for each step."""
+
+from flask import Blueprint
+
+from viewsphere.ui.lab import Lab
+from viewsphere.ui.routes import capture, dataset, recognise, rig, train
+
+
+def blueprint(lab: Lab) -> Blueprint:
+    api = Blueprint("api", __name__, url_prefix="/api")
+    api.add_url_rule("/state", view_func=lab.state)
+    for step in (rig, capture, dataset, train, recognise):
+        step.add_routes(api, lab)
+    return api

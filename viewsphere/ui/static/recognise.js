@@ -1,0 +1,127 @@
+// Live recognition and single photographs, with outlines, axes and the best matching view.
+
+import { address, get, post, upload } from "./api.js";
+import { $, action, degrees, element, fill, shape } from "./dom.js";
+
+const AXIS_COLOURS = ["#ff5a5a", "#4ee06a", "#4d9bff"];
+const ANGLES = { azimuth: "Table", elevation: "Arm", roll: "Roll" };
+let live = false;
+let lastFrame = -1;
+let showing = false;
+let waiting = false;
+
+export async function frame() {
+  if (!live) return;
+  const sight = await get("live/frame", { after: lastFrame });
+  if (!live || !sight.picture) return;
+  lastFrame = sight.frame;
+  await show(sight);
+}
+
+export function render({ rig, jobs, trained, source }) {
+  live = !waiting && !!jobs.live?.running && !jobs.live.cancelled;
+  const sources = [
+    ...(source ? [["given", "The source given at the start"]] : []),
+    ...(rig.examples.length ? [["simulated", "A simulated camera"]] : []),
+    ["rig", "The rig's camera"],
+    ...["0", "1", "2", "3"].map((number) => [number, `Camera ${number}`]),
+  ];
+  fill($("live-source"), sources, ([value, label]) => element("option", { value }, label));
+  if (live) $("live-source").value = jobs.live.source;
+  $("live-source").disabled = live;
+  $("live-toggle").textContent = live ? "End" : "Go live";
+  $("recognise-controls").disabled = !trained;
+  $("sight-empty").hidden = showing;
+  const invitation = trained ? "Go live, or drop a photograph here." : "There is no model yet. Capture an object, then train.";
+  $("sight-empty").textContent = live || waiting ? "Looking…" : invitation;
+}
+
+async function show({ picture, size: [width, height], ms, detections }) {
+  await element("img", { src: picture }).decode();
+  $("sight").setAttribute("viewBox", `-0.5 -0.5 ${width} ${height}`);
+  for (const [name, value] of Object.entries({ href: picture, x: -0.5, y: -0.5, width, height })) {
+    $("sight-picture").setAttribute(name, value);
+  }
+  const letters = 17 / Math.min($("drop").clientWidth / width, $("drop").clientHeight / height);
+  $("sight-marks").replaceChildren(...detections.toReversed().flatMap((found) => marks(found, letters)));
+  $("sight-time").textContent = `${width} × ${height} · ${ms.toFixed(0)} ms`;
+  reveal(true);
+  list(detections);
+}
+
+function reveal(on) {
+  showing = $("sight-empty").hidden = on;
+  $("sight-time").hidden = !on;
+  $("sight").style.visibility = on ? "visible" : "hidden";
+  if (!on) list([]);
+}
+
+function marks({ object, x, y, box: [left, top, width, height], outline, axes, colour }, letters) {
+  const corners = [[left, top], [left + width, top], [left + width, top + height], [left, top + height]];
+  const points = (outline.length ? outline : corners).join(" ");
+  const length = 0.4 * Math.max(width, height);
+  const lines = axes
+    .map(([right, down, away], axis) => ({ x2: x + length * right, y2: y + length * down, away, stroke: AXIS_COLOURS[axis] }))
+    .sort((a, b) => b.away - a.away);
+  const rimmed = (tag, place, stroke) => [shape(tag, { ...place, class: "rim" }), shape(tag, { ...place, stroke })];
+  return [
+    ...rimmed("polygon", { points }, colour),
+    ...lines.flatMap(({ x2, y2, stroke }) => rimmed("line", { x1: x, y1: y, x2, y2 }, stroke)),
+    shape("text", { x: left + width / 2, y: Math.max(top - letters / 2, letters), fill: colour, "font-size": letters }, object),
+  ];
+}
+
+/** Rows are kept from frame to frame and only their values change, so that the pictures do not blink. */
+function list(detections) {
+  const ordered = live ? detections.toSorted((a, b) => a.object.localeCompare(b.object)) : detections;
+  $("found-none").hidden = ordered.length > 0;
+  $("found-none").textContent = showing ? "No known object." : "Nothing yet.";
+  fill($("found"), ordered.map(({ object, colour }) => [object, colour]), ([object, colour]) => {
+    const heading = element("div", { className: "heading" }, element("b", {}, object), element("output"));
+    const pose = Object.values(ANGLES).map((title) => element("span", {}, title, element("output")));
+    const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose));
+    const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text);
+    row.style.borderColor = colour;
+    return row;
+  });
+  ordered.forEach((found, number) => {
+    const row = $("found").children[number];
+    const values = [`${Math.floor(100 * found.score)}%`, ...Object.keys(ANGLES).map((angle) => degrees(found[angle]))];
+    row.querySelectorAll("output").forEach((output, index) => (output.textContent = values[index]));
+    const image = row.firstChild;
+    const wanted = address("dataset/picture", { view: found.view, side: 160 });
+    if (found.view !== null && image.complete && image.getAttribute("src") !== wanted) image.src = wanted;
+  });
+}
+
+async function recognise(file) {
+  if (!file) return;
+  [live, waiting] = [false, true];
+  reveal(false);
+  try {
+    await post("live/stop");
+    await show(await upload("recognise", file));
+  } finally {
+    waiting = false;
+    $("photograph").value = "";
+  }
+}
+
+$("live-toggle").onclick = action(() => {
+  if (live) return post("live/stop");
+  lastFrame = -1;
+  reveal(false);
+  return post("live/start", { source: $("live-source").value });
+});
+$("photograph").onchange = action(() => recognise($("photograph").files[0]));
+addEventListener("dragover", (event) => (event.preventDefault(), $("drop").classList.add("over")));
+addEventListener("dragleave", () => $("drop").classList.remove("over"));
+addEventListener(
+  "drop",
+  action((event) => {
+    event.preventDefault(); // or the browser would leave the page for the picture, and Stop with it
+    $("drop").classList.remove("over");
+    if (event.dataTransfer.files.length) location.hash = "recognise";
+    return recognise(event.dataTransfer.files[0]);
+  }),
+);

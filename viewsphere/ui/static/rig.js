@@ -1,0 +1,55 @@
+// Preview, jog, lamps and the check.
+
+import { address, post, showPicture } from "./api.js";
+import { $, action, choice, degrees, element, fill } from "./dom.js";
+
+const JOGS = { azimuth: [-45, -10, -1, 1, 10, 45], elevation: [-15, -5, -1, 1, 5, 15] };
+const PREVIEW_MS = 100;
+
+for (const [axis, steps] of Object.entries(JOGS)) {
+  const label = (step) => `${step > 0 ? "+" : "−"}${Math.abs(step)}`;
+  $(`jog-${axis}`).append(...steps.map((step) => choice(label(step), null, () => post("rig/jog", { [axis]: step }))));
+}
+$("rig-home").onclick = action(() => post("rig/home"));
+$("rig-check").onclick = action(() => post("rig/check"));
+$("rig-connect").onclick = action(() => post("rig/connect"));
+
+let previewed = 0;
+
+export async function preview(image, rig) {
+  if (!rig.info || performance.now() - previewed < PREVIEW_MS) return;
+  previewed = performance.now();
+  try {
+    await showPicture(image, address("rig/preview"));
+    image.parentElement.querySelector(".trouble").textContent = "";
+  } catch (error) {
+    image.removeAttribute("src"); // an old picture must not pass for a live one
+    image.parentElement.querySelector(".trouble").textContent = error.message;
+    throw error;
+  }
+}
+
+export const frame = ({ rig }) => preview($("rig-preview"), rig);
+
+export function render({ rig, jobs }) {
+  const { info, status } = rig;
+  $("rig-name").textContent = rig.name + (info?.simulated && rig.name !== "simulated" ? " (simulated)" : "");
+  $("rig-trouble").hidden = !rig.error;
+  $("rig-error").textContent = rig.error ?? "";
+  $("rig-controls").disabled = !status || rig.busy;
+  $("rig-check").disabled = rig.busy;
+  $("rig-azimuth").textContent = degrees(status?.azimuth, 1);
+  $("rig-elevation").textContent = degrees(status?.elevation, 1);
+  $("rig-arm").hidden = !!info && !info.arm;
+  $("rig-lighting").hidden = !info?.illuminations.length;
+  $("rig-preview").classList.toggle("stale", !info);
+  const lamps = [null, ...(info?.illuminations ?? [])].map((name) => [name, name === status?.illumination]);
+  fill($("rig-lamps"), lamps, ([illumination, lit]) =>
+    choice(illumination ?? "Off", lit, () => post("rig/light", { illumination })),
+  );
+  const findings = jobs.check?.findings ?? [];
+  $("check-hint").hidden = findings.length > 0;
+  fill($("findings"), findings, ({ level, topic, message }) =>
+    element("li", { className: level }, element("span", {}, element("b", {}, topic), message)),
+  );
+}

@@ -1,0 +1,52 @@
+"""Requests checked on their way in, and pictures on their way out."""
+
+from typing import Self
+
+import cv2
+import numpy as np
+from flask import Response, request
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from drivers.frame import Image
+from viewsphere.ui.errors import PageError
+
+LARGEST_REQUEST = 1 << 20  # bytes, but for a photograph
+SHOWN_SIDE = 1280
+
+
+class Form(BaseModel):
+    """A request's fields: the JSON body of a POST, or the query of a GET."""
+
+    model_config = ConfigDict(allow_inf_nan=False, str_max_length=1000)
+
+    @classmethod
+    def read(cls) -> Self:
+        if (request.content_length or 0) > LARGEST_REQUEST:
+            raise PageError(f"The request is larger than {LARGEST_REQUEST >> 20} MB. Send less at a time.")
+        try:
+            if request.method == "POST":
+                return cls.model_validate_json(request.get_data())
+            return cls.model_validate(request.args.to_dict())
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise PageError(
+                f"Cannot use {'.'.join(map(str, first['loc'])) or 'the request'}: {first['msg']}."
+            ) from None
+
+
+class Named(Form):
+    object: str
+
+
+def shrunk(image: Image, longest: int = SHOWN_SIDE) -> Image:
+    factor = longest / max(image.shape[:2])
+    size = [max(1, round(side * factor)) for side in image.shape[1::-1]]
+    return image if factor >= 1 else np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def jpeg(image: Image) -> bytes:
+    return cv2.imencode(".jpg", shrunk(image), [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+
+
+def picture_response(image: Image) -> Response:
+    return Response(jpeg(image), mimetype="image/jpeg")
