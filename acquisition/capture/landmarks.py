@@ -13,7 +13,7 @@ from acquisition.store import View
 from drivers.errors import MoveRefused
 
 SCAN_STEP = 10.0
-FINEST_SEARCH = 0.1
+FINER_STEPS = (2.0, 0.5, 0.125)
 CANDIDATES = 3  # a nearly symmetric object looks almost right in more than one place
 
 _START_OVER = "or begin again with --restart, or use another object name."
@@ -93,13 +93,14 @@ class Landmarks:
             return float(difference(sketch(image, side), sketch(stored, side)).mean())
 
         def refined(offset: float) -> tuple[float, float]:
-            best, reach = (mismatch(offset, FINE_SIDE), offset), SCAN_STEP / 2
-            while reach > FINEST_SEARCH:
-                best = min(best, *((mismatch(near, FINE_SIDE), near) for near in (best[1] - reach, best[1] + reach)))
-                reach /= 2
-            return best
+            for step in FINER_STEPS:  # forwards, so that no move needs a run-up but the first
+                least, offset = min((mismatch(offset + n * step, FINE_SIDE), offset + n * step) for n in range(-3, 4))
+            return least, offset
 
         offsets = np.arange(0, 360, SCAN_STEP)
         scan = np.array([mismatch(float(offset), COARSE_SIDE) for offset in offsets])
         dips = np.flatnonzero((scan <= np.roll(scan, 1)) & (scan <= np.roll(scan, -1)))
-        return min(refined(float(offsets[dip])) for dip in sorted(dips, key=scan.__getitem__)[:CANDIDATES])[1]
+        # The true place may fall between two steps, so a dip is a rival if it is as deep as the best one's flank.
+        flank = min(scan[scan.argmin() - 1], scan[(scan.argmin() + 1) % len(scan)])
+        rivals = sorted((dip for dip in dips if scan[dip] <= flank), key=scan.__getitem__)[:CANDIDATES]
+        return min(refined(float(offsets[dip])) for dip in rivals)[1]

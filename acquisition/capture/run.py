@@ -80,7 +80,9 @@ class Capture:
             except (Mismatch, DeviceError) as error:
                 if isinstance(error, Mismatch):
                     self._in_doubt = True
-                    self._ledger.withdraw(self._ledger.open_views())
+                    # The very first view stays as a landmark, or a sunken arm would become the new zero.
+                    first = self._ledger.views()[:1]
+                    self._ledger.withdraw([view for view in self._ledger.open_views() if view not in first])
                 self._ledger.flush()
                 if self._ledger.stored > most:
                     most, failures = self._ledger.stored, []
