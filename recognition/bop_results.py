@@ -37,7 +37,7 @@ def rows(result: Result, image: tuple[int, int], objects: Mapping[str, int]) -> 
         if found.rotation is None or found.translation_mm is None:
             raise QueryError(
                 f"A BOP result needs millimetres, but the model does not know how far away {found.object!r} was "
-                "captured. Give the dataset its calibration (`viewsphere rig calibrate`), then train again."
+                "captured. Give the dataset its calibration with `viewsphere dataset calibrate`, then train again."
             )
         matrix = " ".join(f"{value:.6f}" for row in found.rotation for value in row)
         place = " ".join(f"{value:.2f}" for value in found.translation_mm)

@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> None:
 
     model, search = Model.load(options.model, threads=1), search_from(options)
     with interrupted_by_signals(), suppress(KeyboardInterrupt), ExitStack() as stack:
-        window = outputs.Window() if outputs.has_screen() and not options.no_window else None
+        window = outputs.Window() if not options.no_window and outputs.has_screen() else None
         keep_going = window.is_open if window else lambda: True
         source = open_source(options.source, model.objects, keys=options.keys, keep_going=keep_going)
         sinks: list[outputs.Feed | outputs.VideoRecorder | outputs.Window] = []

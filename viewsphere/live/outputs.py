@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,9 +17,11 @@ LONGEST_STILL_S = 2.0  # a longer drop-out is shortened to this in the video
 
 
 def has_screen() -> bool:
-    """Asked first because, with no screen, OpenCV's window toolkit ends the process and raises nothing."""
-    display = sys.platform in ("win32", "darwin") or os.environ.get("DISPLAY")
-    return bool(display and cv2.currentUIFramework())
+    if sys.platform in ("win32", "darwin"):
+        return bool(cv2.currentUIFramework())
+    # Tried in another process, because Qt aborts when DISPLAY names a screen that is gone, as after an SSH session.
+    trial = [sys.executable, "-P", "-c", "import cv2; cv2.namedWindow('viewsphere')"]
+    return bool(os.environ.get("DISPLAY")) and subprocess.run(trial, capture_output=True).returncode == 0
 
 
 class Window:
