@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 
 from drivers.frame import Image, Mask
 
-NOISE_MARGIN = 2.0  # times the deviation that nine tenths of the picture's border stay under
-CONTRAST_SHARE = 0.05  # of the object's own contrast: glow and reflections around it stay below this
+CONTRAST_SHARE = 0.07  # of the object's own contrast: glow and reflections around it stay below this
 SPECK_SHARE = 0.02  # parts and holes smaller than this share of the object are noise
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -17,12 +16,18 @@ def object_area(image: Image, empty_table: Image | None = None) -> Mask:
     smooth = cv2.blur(image, (3, 3))
     backdrop = _plain_backdrop(smooth) if empty_table is None else cv2.blur(empty_table, (3, 3))
     difference = _largest_channel(cv2.absdiff(smooth, backdrop))
-    noise = max(NOISE_MARGIN * _quantile(_border(difference), 0.9, limit=4), 3.0)
+    border = _border(difference)
+    noise = max(
+        min(1.5 * _quantile(border, 0.9), 3 * _quantile(border, 0.35) + 3), 2
+    )  # the object may touch the border
     clear = difference[::4, ::4][difference[::4, ::4] > noise]
     if not clear.size:
         return np.zeros_like(difference)
-    threshold = max(noise, CONTRAST_SHARE * _quantile(clear, 0.9))
-    area = cv2.threshold(difference, threshold, 255, cv2.THRESH_BINARY)[1]
+    threshold = max(noise + 1, CONTRAST_SHARE * _quantile(clear, 0.9))
+    area, faint = (
+        cv2.threshold(difference, level, 255, cv2.THRESH_BINARY)[1] for level in (threshold, max(noise, threshold / 2))
+    )
+    area = cv2.bitwise_and(faint, _closed(area, min(area.shape) // 16))  # dark print between bright parts
     if empty_table is not None:
         area[_shadow(smooth, backdrop, area)] = 0
     return tidy(_without_halo(area, _largest_channel(cv2.absdiff(image, backdrop))))
@@ -41,11 +46,14 @@ def _border(picture: NDArray) -> NDArray:
     return np.concatenate([picture[1, ::2], picture[-2, ::2], picture[::2, 1], picture[::2, -2]])
 
 
-def _quantile(values: NDArray, share: float, limit: float | None = None) -> float:
-    """With `limit`, at most that many times the median: an object may touch part of the border."""
-    ordered = np.sort(values, kind="stable")
-    value = float(ordered[int(share * len(ordered))])
-    return value if limit is None else min(value, limit * (float(ordered[len(ordered) // 2]) + 1))
+def _quantile(values: NDArray, share: float) -> float:
+    return float(np.sort(values, kind="stable")[int(share * len(values))])
+
+
+def _closed(area: NDArray, reach: int) -> NDArray:
+    """The area with gaps of up to twice `reach` pixels filled."""
+    grown = cv2.dilate(cv2.copyMakeBorder(area, *[reach + 1] * 4, cv2.BORDER_CONSTANT), SQUARE, iterations=reach)
+    return cv2.erode(grown, SQUARE, iterations=reach)[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
 
 
 def _largest_channel(picture: NDArray) -> NDArray:
@@ -62,9 +70,10 @@ def _plain_backdrop(smooth: NDArray) -> NDArray:
     terms = np.stack([np.ones_like(x), x, y, x * x + y * y], -1)
     rim = np.maximum(abs(x), abs(y)) == 1
     colours = smooth[np.ix_(rows, columns)][rim].astype(np.float64)
-    middle = np.sort(colours, axis=0)[len(colours) // 2]
-    deviation = abs(colours - middle).max(axis=1)
-    plain = deviation <= 3 * np.sort(deviation)[len(deviation) // 2] + 2
+    apart = abs(colours[:, None] - colours).max(axis=2)
+    crowding = np.sort(apart, axis=1)[:, len(colours) // 3]
+    middle = colours[crowding.argmin()]  # the commonest colour, even if the object covers half the border
+    plain = apart[crowding.argmin()] <= 4 * crowding.min() + 4
     known = terms[rim][plain]
     slopes = np.linalg.solve(known.T @ known + np.diag([0, 1, 1, 1]), known.T @ (colours[plain] - middle))
     surface = np.clip(middle + terms @ slopes + 0.5, 0, 255).astype(np.uint8)
@@ -73,10 +82,11 @@ def _plain_backdrop(smooth: NDArray) -> NDArray:
 
 def _without_halo(area: NDArray, difference: NDArray) -> NDArray:
     """Blur spreads a bright object past its edge, which really lies where half its contrast is reached."""
-    fringe = cv2.subtract(area, cv2.erode(area, SQUARE, iterations=3))
-    faint = cv2.compare(difference, cv2.dilate(difference, SQUARE, iterations=2) >> 1, cv2.CMP_LE)
-    trimmed = cv2.subtract(area, cv2.bitwise_and(fringe, faint))
-    return cv2.morphologyEx(trimmed, cv2.MORPH_CLOSE, SQUARE)
+    area = _closed(area, 1)
+    faint = cv2.compare(difference, cv2.dilate(difference, SQUARE) >> 1, cv2.CMP_LE)
+    fringe = cv2.subtract(area, cv2.erode(area, SQUARE, iterations=2))
+    slope = cv2.compare(difference, cv2.dilate(difference, SQUARE, iterations=2) >> 2, cv2.CMP_LE)
+    return _closed(cv2.subtract(area, cv2.bitwise_and(fringe, cv2.bitwise_or(faint, slope))), 1)
 
 
 def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray) -> NDArray[np.bool_]:

@@ -1,0 +1,106 @@
+"""Learning one object: its key views, their points in three dimensions, and the templates that find it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.geometry import Floats, rotation
+from recognition.dense.keyviews import KeyView, key_view
+from recognition.dense.lanes import WIDTH
+from recognition.dense.library import PREFIX
+from recognition.dense.networks import network
+from recognition.dense.points import ON_RIM, choose_points, packed
+from recognition.dense.records import COLOUR, STAGES
+from recognition.dense.shape import Hull, Projection, fit_projection
+from recognition.dense.templates import appearance_on_rings, weights_from
+from recognition.errors import ModelError
+from recognition.methods import Learned
+from recognition.views import ObjectViews
+
+CARVING_VIEWS = 48
+
+
+@dataclass(frozen=True)
+class DenseConfig:
+    key_spacing: float = 11.0  # degrees; the shape predicts the views between
+    templates: int = 64
+
+
+def train_object(views: ObjectViews, config: DenseConfig) -> Learned:
+    poses = views.poses(config.key_spacing)
+    keys = [key for lamps in poses if (key := key_view(views, lamps)) is not None]
+    if not keys:
+        raise ModelError(
+            f"Nothing stands out from the backdrop in the views of {views.name!r}. Capture it before a backdrop of "
+            "another colour, or remove it with `viewsphere dataset remove-object`."
+        )
+    warnings = []
+    if len(keys) < len(poses):
+        warnings.append(f"{views.name}: {len(poses) - len(keys)} poses show only the backdrop and were left out.")
+    picture = views.picture(keys[0].view)
+    arrays = learn_shape(keys, np.array(picture.centre), picture.scale, config)
+    arrays |= learn_templates(np.stack([appearance_on_rings(keys[index]) for index in arrays["template_views"]]))
+    return Learned({PREFIX + name: array for name, array in arrays.items()}, warnings)
+
+
+def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
+    outputs = network("template")(appearances.reshape(-1, appearances.shape[2]))
+    weights, gists = weights_from(outputs.reshape(*appearances.shape[:2], -1))
+    return {"templates": weights, "gists": gists, "typical_gists": _typical(gists, WIDTH)}
+
+
+def _typical(vectors: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """The centres of `count` clusters."""
+    centres = vectors[np.resize(farthest_first(vectors, count), count)]
+    for _ in range(3):
+        nearest = ((vectors[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        for index in np.unique(nearest):
+            centres[index] = vectors[nearest == index].mean(axis=0)
+    return centres
+
+
+def learn_shape(keys: list[KeyView], picture_centre: Floats, scale: float, config: DenseConfig) -> dict[str, NDArray]:
+    labels = np.array([(key.view.azimuth, key.view.elevation) for key in keys])
+    fields = [choose_points(key) for key in keys]
+    sense = 1
+    rotations = rotation(sense * labels[:, 0], labels[:, 1])
+    projection, hull = _shape(keys, rotations, picture_centre)
+    places = [
+        hull.lift(each[:2].T.astype(np.float64), turn, ON_RIM) for each, turn in zip(fields, rotations, strict=True)
+    ]
+    chosen = farthest_first(rotations[:, 2], config.templates)
+    surface = slice(STAGES[-1].surface * WIDTH, None)
+    depths = np.array([each[:, 2].mean() for each in places])
+    centres = (np.array([key.centre for key in keys]) - projection.pivot) / projection.unit
+    return {
+        "points": np.stack([packed(*pair) for pair in zip(fields, places, strict=True)]),
+        "view_ids": np.array([key.view.id for key in keys]),
+        "rotations": rotations,
+        "centres": np.column_stack([centres * (1 + projection.nearness * depths[:, None]), depths]),
+        "radii": np.array([key.radius for key in keys]) / projection.unit,
+        "fills": np.array([cv2.countNonZero(key.silhouette) / (np.pi * key.radius**2) for key in keys]),
+        "levels": np.array([each[COLOUR : COLOUR + 3, surface].mean() for each in fields], np.float64),
+        "template_views": np.array(chosen),
+        "unit": np.array([projection.unit / scale]),
+        "nearness": np.array([projection.nearness]),
+        "picture_centre": (picture_centre - projection.pivot) / projection.unit,
+        "sense": np.array([sense]),
+    }
+
+
+def _shape(keys: list[KeyView], rotations: Floats, centre: Floats) -> tuple[Projection, Hull]:
+    chosen = farthest_first(rotations[:, 2], CARVING_VIEWS)
+    projection = fit_projection([np.concatenate(keys[index].outlines) for index in chosen], rotations[chosen], centre)
+    return projection, Hull([keys[index].silhouette for index in chosen], rotations[chosen], projection)
+
+
+def farthest_first(vectors: NDArray, count: int) -> list[int]:
+    """Indices of up to `count` vectors, each the farthest from those before it."""
+    chosen, distances = [], np.full(len(vectors), np.inf)
+    for _ in range(min(count, len(vectors))):
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(vectors - vectors[chosen[-1]], axis=1))
+        distances[chosen[-1]] = -1
+    return chosen

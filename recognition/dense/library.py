@@ -1,0 +1,38 @@
+"""All of a model's objects, as the tables that the dense kernels index."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from recognition.dense.records import BLOCKS, FIELDS, OBJECT, VIEW
+from recognition.errors import ModelError
+from recognition.methods import Arrays
+
+PREFIX = "dense."
+
+
+class Library:
+    def __init__(self, objects: Mapping[str, Arrays]) -> None:
+        self.names = list(objects)
+        # Kept for as long as `views` holds the addresses of their points.
+        self.arrays = [
+            {name.removeprefix(PREFIX): array for name, array in arrays.items() if name.startswith(PREFIX)}
+            for arrays in objects.values()
+        ]
+        ends = np.cumsum([len(arrays["rotations"]) for arrays in self.arrays])
+        self.objects, self.views = np.zeros(len(ends), OBJECT), np.zeros(ends[-1], VIEW)
+        for index, (arrays, end) in enumerate(zip(self.arrays, ends, strict=True)):
+            points, heights = arrays["points"], -arrays["rotations"][:, 2, 2]
+            if points.shape != (len(heights), BLOCKS, FIELDS, 16) or points.dtype != np.int16:
+                raise ModelError(f"The points of {self.names[index]!r} are damaged. Train the model again.")
+            first = end - len(points)
+            self.objects[index] = (first, end, arrays["unit"][0], arrays["nearness"][0], heights.min(), heights.max())
+            views = self.views[first:end]
+            views["rotation"], views["centre"], views["radius"] = (
+                arrays["rotations"],
+                arrays["centres"],
+                arrays["radii"],
+            )
+            views["fill"], views["level"] = arrays["fills"], arrays["levels"]
+            views["points"] = points.ctypes.data + points[0].nbytes * np.arange(len(points))
+        self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])

@@ -1,0 +1,112 @@
+"""From judged hypotheses to detections, each object once, and back."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.geometry import Floats, angles, rotation, wrap
+from recognition.dense.library import Library
+from recognition.dense.records import FIXED_POINT, HYPOTHESIS, STAGES
+from recognition.detection import Detection
+
+SAME_PLACE = 0.45  # the intersection over union at which two outlines cannot both be objects
+COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
+UNMISTAKABLE = 5.0  # log odds at which it is taken for a smaller object in front instead
+
+
+def outline(library: Library, hypothesis: np.void) -> Floats:
+    """The rim of the nearest view, as this pose shows it: shape (N, 2), in query pixels."""
+    known, stage = hypothesis["object"], STAGES[1]
+    points = library.arrays[known]["points"][hypothesis["view"] - library.objects[known]["first_view"]]
+    turn = hypothesis["rotation"] @ library.views[hypothesis["view"]]["rotation"].T / FIXED_POINT
+    placed = points[stage.rim : stage.edges, :3].transpose(0, 2, 1).reshape(-1, 3) @ turn.T
+    return (hypothesis["x"], hypothesis["y"]) + hypothesis["zoom"] * placed[:, :2] / (
+        1 + hypothesis["nearness"] * placed[:, 2:]
+    )
+
+
+def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bool) -> list[np.void]:
+    """The hypotheses whose presence reaches `least` and that no better one explains, best first."""
+    kept: list[tuple[np.void, NDArray, float]] = []
+    rivals = _best_poses(hypotheses)
+    for hypothesis in rivals[np.argsort(-rivals["presence"])]:
+        if hypothesis["presence"] < least and (kept or not keep_best):
+            break
+        hull = cv2.convexHull(outline(library, hypothesis).astype(np.float32))
+        area = cv2.contourArea(hull)
+        for better, other, other_area in kept:
+            shared = cv2.intersectConvexConvex(hull, other)[0]
+            alike = better["object"] == hypothesis["object"]
+            nested = shared > COVERED * min(area, other_area) and (alike or hypothesis["presence"] < UNMISTAKABLE)
+            if nested or shared > SAME_PLACE * (area + other_area - shared):
+                break
+        else:
+            kept.append((hypothesis, hull, area))
+    return [hypothesis for hypothesis, _, _ in kept]
+
+
+def _best_poses(hypotheses: NDArray) -> NDArray:
+    """Of each object at each place, the best pose, with the highest presence that any pose there has."""
+    circles = np.column_stack([hypotheses["centre"], hypotheses["radius"]])
+    near = ((circles[:, None] - circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * circles[:, 2]
+    near &= hypotheses["object"][:, None] == hypotheses["object"]
+    best = (
+        np.where(near, hypotheses["score"], -np.inf).argmax(axis=1) == np.arange(len(near))
+        if len(near)
+        else near.any(axis=1)
+    )
+    chosen = hypotheses[best]
+    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1, initial=-np.inf)
+    return chosen
+
+
+def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detection:
+    known, turn = hypothesis["object"], hypothesis["rotation"]
+    arrays, scale = library.arrays[known], float(hypothesis["zoom"] / library.objects[known]["unit"])
+    if upright:  # from the rows that stay well defined straight above the table
+        azimuth, roll = math.degrees(math.atan2(-turn[0, 1], turn[0, 0])), 0.0
+        elevation = math.degrees(math.atan2(-turn[2, 2], -turn[1, 2]))
+    else:
+        azimuth, elevation, roll = angles(turn)
+    x, y = (hypothesis["x"], hypothesis["y"]) + hypothesis["zoom"] * _rolled(arrays["picture_centre"], roll)
+    rim = outline(library, hypothesis)
+    (left, top), (right, bottom) = np.round(rim.min(axis=0) + 0.5).tolist(), np.round(rim.max(axis=0) + 0.5).tolist()
+    return Detection(
+        object=library.names[known],
+        score=1 / (1 + math.exp(-max(hypothesis["presence"], -30))),
+        x=float(x),
+        y=float(y),
+        azimuth=wrap(azimuth * int(arrays["sense"][0])),
+        elevation=elevation,
+        roll=roll,
+        scale=1.0 if upright else scale,
+        box=(int(left), int(top), int(right - left), int(bottom - top)),
+        outline=tuple(map(tuple, _outermost(rim).tolist())),
+        view=int(library.view_ids[hypothesis["view"]]),
+    )
+
+
+def from_detections(library: Library, detections: list[Detection]) -> NDArray:
+    hypotheses = np.zeros(len(detections), HYPOTHESIS)
+    for hypothesis, detection in zip(hypotheses, detections, strict=True):
+        known = hypothesis["object"] = library.names.index(detection.object)
+        arrays, zoom = library.arrays[known], detection.scale * library.objects[known]["unit"]
+        hypothesis["rotation"] = rotation(detection.azimuth * arrays["sense"][0], detection.elevation, detection.roll)
+        hypothesis["x"], hypothesis["y"] = (detection.x, detection.y) - zoom * _rolled(
+            arrays["picture_centre"], detection.roll
+        )
+        hypothesis["zoom"], hypothesis["nearness"] = zoom, library.objects[known]["nearness"]
+    return hypotheses
+
+
+def _rolled(offset: Floats, roll: float) -> Floats:
+    cos, sin = math.cos(math.radians(roll)), math.sin(math.radians(roll))
+    return np.array([cos * offset[0] + sin * offset[1], cos * offset[1] - sin * offset[0]])
+
+
+def _outermost(rim: Floats) -> Floats:
+    """The longest unbroken run of rim points: the rest belong to holes."""
+    steps = np.hypot(*(rim[1:] - rim[:-1]).T)
+    return max(np.split(rim, np.flatnonzero(steps > 2 * np.sort(steps)[len(steps) * 3 // 4]) + 1), key=len)
