@@ -1,7 +1,7 @@
 """The whole path on the simulated rig: capture, train, recognise, measure."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
@@ -23,8 +23,8 @@ from viewsphere.capture import acquire, connect
 from viewsphere.evaluation import evaluate
 from viewsphere.rigs import shipped_config
 
-OBJECTS = ("mug", "cereal", "duck", "drill", "teapot", "rocket")
-QUERIES: dict[Kind, int] = {"plain": 12, "weak": 12, "strong": 24, "wild": 24, "absent": 12}
+OBJECTS = ("mug", "cereal", "duck", "drill", "teapot")
+QUERIES: dict[Kind, int] = {"plain": 10, "weak": 10, "strong": 25, "wild": 25, "absent": 10}
 _OUTPUTS = ("dataset", "model", "queries", "detections.png")
 _MARK = ".viewsphere-demo"
 
@@ -44,12 +44,10 @@ class DemoReport:
     seconds: dict[str, float]  # of each stage
 
 
-def demo(
-    folder: str | Path, *, objects: Sequence[str] = OBJECTS, stage: Stage = lambda *_: nullcontext()
-) -> DemoReport:
+def demo(folder: str | Path, stage: Stage = lambda *_: nullcontext()) -> DemoReport:
     """Leave `dataset`, `model`, `queries` and `detections.png` in the folder. Run again, it reuses what is done."""
     folder, seconds = _claim(Path(folder)), {}
-    meshes = [load_object(name) for name in objects]
+    meshes = [load_object(name) for name in OBJECTS]
 
     @contextmanager
     def timed(title: str, unit: str) -> Iterator[Progress | None]:
@@ -60,8 +58,8 @@ def demo(
 
     with Dataset.create(folder / "dataset") as dataset:
         with timed("Capturing", "views") as progress, connect(shipped_config("simulated")) as rig:
-            for number, name in enumerate(objects):
-                acquire(rig, dataset, object=name, progress=_part(progress, number, len(objects)))
+            for number, name in enumerate(OBJECTS):
+                acquire(rig, dataset, object=name, progress=_part(progress, number, len(OBJECTS)))
         with timed("Training", "objects") as progress:
             views = train(dataset, folder / "model", progress=progress).views
     with timed("Recognising", "pictures") as progress:

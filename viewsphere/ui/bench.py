@@ -1,5 +1,6 @@
 """The page's rig: its connection, the one job that may drive it, and Stop."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from acquisition.protocol.client import RigClient
+from acquisition.protocol.messages import RigStatus
 from acquisition.protocol.security import is_address
+from drivers.devices import Rig
 from drivers.errors import ViewsphereError
 from viewsphere.capture import connect
 from viewsphere.rig_setup import check_rig
+from viewsphere.rigs import load_rig
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.questions import Questions
@@ -25,6 +29,7 @@ class Bench:
         self._connection = ExitStack()
         self._client: RigClient | None = None
         self._error: str | None = None
+        self._halt = threading.Event()  # reaches the motors while they home or are checked, when there is no client
 
     @property
     def client(self) -> RigClient:
@@ -33,7 +38,7 @@ class Bench:
         return client
 
     def state(self) -> dict[str, Any]:
-        client, status, error, examples = self._client, None, self._error, ()
+        client, status, error, examples = self._client, None, self._error, list[str]()
         if client:
             try:
                 status = client.status().model_dump()
@@ -42,7 +47,7 @@ class Bench:
             if client.info.simulated:
                 from simulators.objects import BUILT_IN
 
-                examples = BUILT_IN
+                examples += BUILT_IN
         return {
             "name": self._rig if is_address(self._rig) else Path(self._rig).name,
             "info": client
@@ -54,21 +59,26 @@ class Bench:
         }
 
     def connect(self) -> Job:
-        return self.lane.start("connect", "Opening the rig", self._open)
+        return self._start("connect", "Opening the rig", self._open)
 
-    def drive(self, title: str, work: Callable[[RigClient], object]) -> Job:
-        def run(job: Job) -> None:
-            with self.client.driving():
+    def drive(self, title: str, work: Callable[[RigClient, Job], object], kind: str = "move", **details: Any) -> Job:
+        client = self.client
+
+        def run(job: Job) -> object:
+            with client.driving():
                 job.check()  # after the claim, which would lift a Stop that came just before it
-                work(self.client)
+                return work(client, job)
 
-        return self.lane.start("move", title, run)
+        return self._start(kind, title, run, **details)
+
+    def move(self, title: str, command: Callable[[RigClient], RigStatus]) -> Job:
+        return self.drive(title, lambda client, _: command(client).model_dump())
 
     def light_up(self) -> None:
         """Switch the first lamp on, if all are off and the rig is free."""
         client = self.client
         if client.info.illuminations and not self.lane.running and client.status().illumination is None:
-            self.drive("Switching the lamps", lambda rig: rig.light(rig.info.illuminations[0]))
+            self.move("Switching the lamps", lambda rig: rig.light(rig.info.illuminations[0]))
 
     def check(self) -> Job:
         """The check opens the devices itself, so the page lets go of them meanwhile."""
@@ -79,14 +89,14 @@ class Bench:
         def run(job: Job) -> None:
             self._disconnect()
             try:
-                for finding in check_rig(self._rig, operator=self.questions, progress=job.progress):
+                for finding in check_rig(self._rig, operator=self.questions, progress=job.progress, stop=self._halt):
                     findings.append(asdict(finding))
                     job.check()
             finally:
                 with suppress(ViewsphereError):  # the page shows it, beside the findings
                     self._open(job)
 
-        return self.lane.start("check", "Checking the rig", run, findings=findings)
+        return self._start("check", "Checking the rig", run, findings=findings)
 
     def require_no_capture(self) -> None:
         if (job := self.lane.running) and job.kind == "capture":
@@ -94,6 +104,7 @@ class Bench:
 
     def stop(self) -> None:
         self.lane.cancel()
+        self._halt.set()
         try:
             if client := self._client:
                 client.stop()
@@ -110,14 +121,28 @@ class Bench:
         self.shut_down()
         self._disconnect()
 
+    def _start(self, kind: str, title: str, work: Callable[[Job], object], **details: Any) -> Job:
+        def run(job: Job) -> object:
+            self._halt.clear()
+            job.check()
+            return work(job)
+
+        return self.lane.start(kind, title, run, **details)
+
     def _open(self, job: Job) -> None:
         self._disconnect()
         if job.cancelled.is_set():  # opening may home the axes, and after Stop nothing may move unasked
-            self._error = "It was stopped before it was open."
+            self._error = "It was stopped. Opening it again may home its axes."
             return
         try:
-            client = self._connection.enter_context(connect(self._rig, keys=self._keys, operator=self.questions))
+            rig: str | Rig = self._rig
+            if not is_address(self._rig):
+                loaded = load_rig(self._rig)
+                hardware = self._connection.enter_context(loaded.hardware(self.questions))
+                rig = self._connection.enter_context(loaded.open(hardware, stop=self._halt))
+            client = self._connection.enter_context(connect(rig, keys=self._keys))
         except (ViewsphereError, OSError) as error:
+            self._disconnect()
             self._error = str(error)
             raise
         self._client = client

@@ -32,7 +32,7 @@ class Questions:
             return self._answer
 
     def answer(self, id: int, degrees: float | None) -> None:
-        """The id keeps a double click from confirming the next pose too, which would label it wrongly."""
+        """The id keeps a second tab from confirming the next pose too, which would label it wrongly."""
         with self._changed:
             if self.open is None or self.open["id"] != id:
                 raise PageError("That question was answered already. Read the next one.")

@@ -98,5 +98,5 @@ def simulated_camera(model: Model, dataset: Dataset) -> Callable[[], Frame]:
     names = [name for name in model.objects if name in captured][:_SIMULATED_OBJECTS]
     if not names:
         raise PageError("The model's objects are not in the dataset. Train again.")
-    scenes = video([object_named(name) for name in names], training_size=min(captured[names[0]]["size"]), seed=3)
+    scenes = video([object_named(name) for name in names], training_size=min(captured[names[0]]["size"]), seed=20)
     return paced(lambda: Frame(next(scenes).image, 0.0))

@@ -7,9 +7,9 @@ from typing import Any
 from flask import Blueprint
 
 from acquisition.capture.control import CaptureControl
-from acquisition.plan import make_plan
+from acquisition.protocol.client import RigClient
 from acquisition.store import Symmetry, object_name
-from viewsphere.capture import acquire, estimate
+from viewsphere.capture import acquire, estimate, plan_for
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job
 from viewsphere.ui.lab import Lab
@@ -32,15 +32,16 @@ class Captures:
 
     def plan(self) -> dict[str, Any]:
         wanted, client = Wanted.read(), self._bench.client
-        plan = make_plan(client.info, spacing=wanted.spacing)
-        stored = {view.key for view in self._dataset.views(wanted.object)} if wanted.object else set()
+        dataset = self._dataset if wanted.object else None
+        plan = plan_for(client, dataset, wanted.object, spacing=wanted.spacing)
+        stored = {view.key for view in dataset.views(wanted.object)} if dataset else set()
         poses: dict[tuple[float, float], bool] = {}
         for shot in plan:
             pose = (round(shot.azimuth, 1), round(shot.elevation, 1))
             poses[pose] = poses.get(pose, True) and shot.key in stored
         cost = {}
         if not self._bench.lane.running:  # the estimate takes a picture
-            left = estimate(client, plan, self._dataset if wanted.object else None, object=wanted.object)
+            left = estimate(client, plan, dataset, object=wanted.object)
             cost = {"seconds": left.seconds, "bytes": left.bytes}
         return {
             "views": len(plan),
@@ -55,7 +56,15 @@ class Captures:
 
     def retake(self) -> dict[str, Any]:
         asked = Retake.read()
-        return self._start(Wanted(object=self._dataset.require_object(asked.object)), asked.views).as_json()
+        name = self._dataset.require_object(asked.object)
+        planned = {shot.key for shot in plan_for(self._bench.client, self._dataset, name)}
+        chosen = [self._dataset.view(id) for id in asked.views]
+        if any(view.key not in planned or view.object != name for view in chosen or self._dataset.views(name)[-1:]):
+            raise PageError(
+                f"The last capture of {name!r} did not take these views, so they cannot be taken again. "
+                "Remove them, or capture the object under a new name."
+            )
+        return self._start(Wanted(object=name), asked.views).as_json()
 
     def pause(self) -> dict[str, Any]:
         job = self._running()
@@ -81,34 +90,30 @@ class Captures:
         return job
 
     def _start(self, wanted: Wanted, again: Sequence[int] | None = None) -> Job:
-        name, client, control = object_name(wanted.object), self._bench.client, CaptureControl()
+        name, control, ask = object_name(wanted.object), CaptureControl(), self._bench.questions.ask
 
         def clear_table() -> bool:
-            self._bench.questions.ask(f"Take {name} off the table, for pictures of the empty table.")
+            ask(f"Take {name} off the table: pictures of the empty table give cleaner masks. Stop skips them.")
             return True
 
-        def work(job: Job) -> dict[str, Any]:
+        def work(client: RigClient, job: Job) -> dict[str, Any]:
             if again is not None and not client.info.simulated:
-                self._bench.questions.ask(f"Put {name} on the table, exactly as it stood when it was captured.")
-            with client.driving():
-                job.check()  # after the claim, which would lift a Stop that came just before it
-                self._dataset.remove_views(again or (), reason="to be taken again")
-                report = acquire(
-                    client,
-                    self._dataset,
-                    object=name,
-                    spacing=wanted.spacing,
-                    symmetry=wanted.symmetry,
-                    clear_table=clear_table,
-                    control=control,
-                    progress=job.report,
-                    on_notice=job.notice,
-                )
+                ask(f"Put {name} on the table, exactly as it stood when it was captured.")
+            self._dataset.remove_views(again or (), reason="to be taken again")
+            report = acquire(
+                client,
+                self._dataset,
+                object=name,
+                spacing=wanted.spacing,
+                symmetry=wanted.symmetry,
+                clear_table=clear_table,
+                control=control,
+                progress=job.report,
+                on_notice=job.notice,
+            )
             return asdict(report)
 
-        job = self._bench.lane.start(
-            "capture", f"Capturing {name}", work, object=name, spacing=wanted.spacing, paused=False
-        )
+        job = self._bench.drive(f"Capturing {name}", work, "capture", object=name, spacing=wanted.spacing, paused=False)
         self._control = control
         return job
 

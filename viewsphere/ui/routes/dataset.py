@@ -17,7 +17,7 @@ from viewsphere.ui.lab import Lab
 from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, picture_response, shrunk
 
 _THUMBNAIL = 160
-_MASK_TINT, _MASK_OUTLINE = (70, 30, 60), (190, 214, 79)
+_MASK_TINT, _MASK_OUTLINE = (72, 40, 24), (190, 214, 79)
 
 
 class Look(Form):

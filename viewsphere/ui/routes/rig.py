@@ -44,16 +44,16 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     @api.post("/rig/jog")
     def jog() -> dict:
         by = Jog.read()
-        return bench.drive("Moving", lambda client: client.jog(by.azimuth, by.elevation)).as_json()
+        return bench.move("Moving", lambda client: client.jog(by.azimuth, by.elevation)).as_json()
 
     @api.post("/rig/home")
     def home() -> dict:
-        return bench.drive("Homing", lambda client: client.home()).as_json()
+        return bench.move("Homing", lambda client: client.home()).as_json()
 
     @api.post("/rig/light")
     def light() -> dict:
         illumination = Lighting.read().illumination
-        return bench.drive("Switching the lamps", lambda client: client.light(illumination)).as_json()
+        return bench.move("Switching the lamps", lambda client: client.light(illumination)).as_json()
 
     @api.post("/rig/check")
     def check() -> dict:

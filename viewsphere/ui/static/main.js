@@ -8,6 +8,7 @@ import * as recognise from "./recognise.js";
 import * as rig from "./rig.js";
 import * as train from "./train.js";
 
+const DOUBLE_CLICK_MS = 600; // a second click must not confirm the next pose before anyone has set it
 const steps = { rig, capture, dataset, train, recognise };
 const stepName = () => (Object.hasOwn(steps, location.hash.slice(1)) ? location.hash.slice(1) : "rig");
 const endedJobs = new Set();
@@ -35,7 +36,11 @@ function renderQuestion(question) {
   $("question-text").textContent = question.text;
   $("question-angle").hidden = $("question-angle").disabled = !question.wants_angle;
   $("question-angle").value = "";
-  $("question").querySelector(":enabled").focus();
+  $("question-done").disabled = true;
+  setTimeout(() => {
+    $("question-done").disabled = false;
+    $("question").querySelector(":enabled").focus();
+  }, DOUBLE_CLICK_MS);
 }
 
 async function refresh() {
@@ -74,7 +79,6 @@ addEventListener("keydown", (event) => event.key === "Enter" && event.repeat && 
 $("notice-close").onclick = () => notify(null);
 $("question-form").onsubmit = action(() => {
   const degrees = $("question-angle").disabled ? null : $("question-angle").valueAsNumber;
-  $("question").hidden = true;
   return post("rig/answer", { id: Number($("question").dataset.id), degrees });
 });
 addEventListener("hashchange", navigate);

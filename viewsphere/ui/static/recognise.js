@@ -81,6 +81,7 @@ function list(detections) {
     const pose = Object.values(ANGLES).map((title) => element("span", {}, title, element("output")));
     const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose));
     const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text);
+    row.firstChild.onload = row.firstChild.onerror = ({ type, target }) => (target.style.opacity = Number(type === "load"));
     row.style.borderColor = colour;
     return row;
   });

@@ -4,6 +4,7 @@ import { address, post, showPicture } from "./api.js";
 import { $, action, choice, degrees, element, fill } from "./dom.js";
 
 const JOGS = { azimuth: [-45, -10, -1, 1, 10, 45], elevation: [-15, -5, -1, 1, 5, 15] };
+const LEVELS = ["problem", "warning", "ok"];
 const PREVIEW_MS = 100;
 
 for (const [axis, steps] of Object.entries(JOGS)) {
@@ -47,7 +48,7 @@ export function render({ rig, jobs }) {
   fill($("rig-lamps"), lamps, ([illumination, lit]) =>
     choice(illumination ?? "Off", lit, () => post("rig/light", { illumination })),
   );
-  const findings = jobs.check?.findings ?? [];
+  const findings = LEVELS.flatMap((level) => (jobs.check?.findings ?? []).filter((found) => found.level === level));
   $("check-hint").hidden = findings.length > 0;
   fill($("findings"), findings, ({ level, topic, message }) =>
     element("li", { className: level }, element("span", {}, element("b", {}, topic), message)),

@@ -40,7 +40,7 @@ export function render(state) {
 function renderEvaluation() {
   const tiles = Object.entries(RATES)
     .filter(([key]) => evaluation.rates[key])
-    .map(([key, title]) => [title, `${evaluation.rates[key].percent}%`, `${evaluation.rates[key].interval.join(" to ")}% likely`]);
+    .map(([key, title]) => [title, `${evaluation.rates[key].percent}%`, `likely ${evaluation.rates[key].interval.join("–")}%`]);
   const { degrees: error, ms } = evaluation.spreads;
   if (error) tiles.push(["Pose error", degrees(error.median, 1), `90% below ${degrees(error.p90, 1)}`]);
   if (ms) tiles.push(["Time a picture", `${ms.median.toFixed(0)} ms`, `90% below ${ms.p90.toFixed(0)} ms`]);

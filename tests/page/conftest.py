@@ -1,0 +1,69 @@
+import json
+import time
+import urllib.error
+import urllib.request
+from contextlib import ExitStack
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+
+from viewsphere.rigs import shipped_config
+from viewsphere.ui import open_page
+
+PATIENCE_S = 120
+
+
+class Visitor:
+    """Asks the page's server as its scripts do."""
+
+    def __init__(self, page):
+        self.address, self.lab = page.address, page.lab
+        self.origin, _, self.token = page.address.partition("/?token=")
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def send(self, target, body=None, headers=None):
+        request = urllib.request.Request(self.origin + target, body, headers or {})
+        try:
+            response = self._opener.open(request, timeout=PATIENCE_S)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            content = response.read()
+        return response.status, json.loads(content) if "json" in response.headers["Content-Type"] else content
+
+    def get(self, path, **query):
+        return self.send(f"/api/{path}?{urlencode({**query, 'token': self.token})}")[1]
+
+    def post(self, path, **body):
+        return self.send(f"/api/{path}?token={self.token}", json.dumps(body).encode())[1]
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition(state := self.get("state")):
+            assert time.monotonic() < deadline, state
+            time.sleep(0.03)
+        return state
+
+    def idle(self):
+        return self.until(lambda state: not any(job["running"] for job in state["jobs"].values()))
+
+
+@pytest.fixture
+def visit(tmp_path):
+    """Opens the page on a shipped rig file with small simulated pictures; keywords change its sections."""
+    with ExitStack() as stack:
+
+        def opened(config="simulated", *, rig=None, wait=True, **sections):
+            content = {"simulation": {}} | yaml.safe_load(shipped_config(config).read_text(encoding="utf-8"))
+            content["simulation"]["size"] = 128
+            for name, changes in sections.items():
+                content[name] |= changes
+            (tmp_path / "rig.yaml").write_text(yaml.safe_dump(content))
+            page = open_page(tmp_path / "dataset", tmp_path / "model", rig=rig or tmp_path / "rig.yaml")
+            visitor = Visitor(stack.enter_context(page))
+            if wait:
+                visitor.idle()
+            return visitor
+
+        yield opened
