@@ -138,7 +138,7 @@ def _fit_camera(views: Sequence[Corners], size: tuple[int, int]) -> tuple[Intrin
             on_board, in_picture, size, guess, np.zeros(5), flags=flags
         )
         fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
-        rotations = np.array([cv2.Rodrigues(turn)[0] for turn in turns])
+        rotations = np.array([cv2.Rodrigues(turn)[0] for turn in turns], np.float64)
         intrinsics = Intrinsics(fx, fy, cx, cy, tuple(distortion.ravel().tolist()))
         return intrinsics, error, rotations, np.reshape(shifts, (-1, 3)), np.asarray(doubts, np.float64).ravel()
 

@@ -52,5 +52,5 @@ class CharucoBoard:
         in_picture, numbers, _, _ = self._detector.detectBoard(image)
         if numbers is None or len(numbers) < FEWEST_CORNERS or self._board.checkCharucoCornersCollinear(numbers):
             return None
-        on_board = np.asarray(self._board.getChessboardCorners(), np.float32)[numbers.ravel()]
+        on_board = np.asarray(self._board.getChessboardCorners(), np.float32)[numbers.ravel().astype(int)]
         return on_board.reshape(-1, 3), np.asarray(in_picture, np.float32).reshape(-1, 2)

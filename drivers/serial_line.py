@@ -87,7 +87,8 @@ class SerialLine:
                     return
         self.close()
         self._unread = self._heard = b""
-        self._port = open_port(self._settings.port, self._open_port, self.clock, again=self._was_connected)
+        again, self._was_connected = self._was_connected, False
+        self._port = open_port(self._settings.port, self._open_port, self.clock, again=again)
         if not greet(BOOT_S):
             self.close()
             raise self._diagnosis()
@@ -169,7 +170,7 @@ class SerialLine:
             return WrongBaudRate(f"{port} sends only noise at {baud} baud. Set `baud` to the firmware's rate.")
         said = heard.decode("ascii", "replace").strip()[:60]
         others = [name for name, sign in _FIRMWARES.items() if re.search(sign, heard)]
-        if others and self._settings.driver.lower().startswith(others[0]):
+        if others and self._settings.driver.startswith(others[0]):
             return DeviceError(f"{self.name} said {said!r}, but then did not answer. Switch it off and on again.")
         remedy = f"Set `driver: {others[0]}`." if others else "This firmware is unknown: check `port` and `driver`."
         return UnknownFirmware(f"{port} says {said!r}, which is not {self._settings.driver}. {remedy}")

@@ -15,6 +15,8 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=r"^
 Address = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_/]{1,16}$")]
 """An axis or an output, as its controller names it. It goes into device commands, so it is kept plain."""
 
+AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -23,7 +25,7 @@ class Section(BaseModel):
 class ControllerSettings(Section):
     """One entry of `controllers`. This class itself is the driver `simulated`."""
 
-    driver: str
+    driver: Annotated[str, AnyCase]
 
     def open(self, clock: Clock) -> Controller:
         """The driver for these settings, not yet connected."""
@@ -33,7 +35,7 @@ class ControllerSettings(Section):
 class CameraSettings(Section):
     """The `camera` section. This class itself is the driver `simulated`."""
 
-    driver: str
+    driver: Annotated[str, AnyCase]
 
     @property
     def capture_s(self) -> float:
@@ -51,8 +53,13 @@ class AxisSettings(Section):
     speed: float = Field(default=60.0, gt=0, le=36_000)  # degrees a second
     limits: tuple[float, float] | None = None
     backlash: float = Field(default=0.0, ge=0, le=20)
-    homing: Literal["switch", "ask", "none"] = "none"
+    homing: Annotated[Literal["switch", "ask", "none"], AnyCase] = "none"
     home_at: float = Field(default=0.0, ge=-360, le=360)  # the angle at which homing ends
+
+    @field_validator("controller")
+    @classmethod
+    def _hand_in_any_case(cls, name: str) -> str:
+        return HAND if name.lower() == HAND else name
 
     @field_validator("units_per_turn")
     @classmethod
@@ -79,7 +86,7 @@ class ArmSettings(AxisSettings):
     axis: Address = "Y"
     speed: float = Field(default=20.0, gt=0, le=36_000)
     limits: tuple[float, float]
-    homing: Literal["switch", "ask"] = "ask"  # unlike a table's, its zero is not arbitrary
+    homing: Annotated[Literal["switch", "ask"], AnyCase] = "ask"  # unlike a table's, its zero is not arbitrary
 
     @model_validator(mode="after")
     def _elevations(self) -> Self:

@@ -27,8 +27,9 @@ def read_mapping(path: Path) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise RigFileError(f"{path} is larger than {MAX_BYTES // 1024} KiB. Check that it is the right file.")
     try:
-        _check_extent(data)
-        content = _plain(yaml.compose(data, yaml.SafeLoader))
+        text = yaml.reader.Reader(data).buffer.rstrip("\0").replace("\xa0", " ")  # as pasted from a web page
+        _check_extent(text)
+        content = _plain(yaml.compose(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
         raise RigFileError(f"{path}{_yaml_problem(error)}") from error
     if not isinstance(content, dict):
@@ -49,12 +50,12 @@ def _refusal(problem: str, mark: Any) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def _check_extent(data: bytes) -> None:
+def _check_extent(text: str) -> None:
     """Walks the parser's events, so that nothing is built before it is known to be small."""
     anchored: dict[str | None, tuple[int, int]] = {}  # values and depth of each finished anchor
     opened: list[tuple[str | None, int]] = []  # anchor, and the count of values before it
     values = deepest = 0
-    for event in yaml.parse(data, yaml.SafeLoader):
+    for event in yaml.parse(text, yaml.SafeLoader):
         depth = len(opened)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchored:
@@ -114,6 +115,8 @@ def _describe(problem: ErrorDetails, under: str) -> str:
         return f"{key} is missing; add it."
     if problem["type"] == "extra_forbidden":
         return f"{key} is not a known key; check its spelling and its indentation."
+    if problem["input"] is None:
+        return f"{key} is empty; give it a value, or remove it."
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "dict_type"):
         message = "it should hold indented `key: value` lines"

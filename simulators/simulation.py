@@ -16,6 +16,7 @@ from drivers.settings import CameraSettings, ControllerSettings
 from simulators.cable import Cable, DirectPort
 from simulators.devices import Bench, Person, PlainController, Webcam
 from simulators.faults import Faults, FaultSettings
+from simulators.firmware.base import BOOT_S
 from simulators.objects import BUILT_IN, object_named
 from simulators.settings import WorldSettings
 from simulators.wiring import build_firmware, build_machine
@@ -47,6 +48,8 @@ class Simulation:
         for name, controller in file.controllers.items():
             if isinstance(controller, SerialSettings) and (firmware := build_firmware(file, name, self.machines[name])):
                 self.cables[name] = Cable(firmware, self.bench, controller.baud)
+        if self.cables:
+            self.clock.sleep(BOOT_S)
         self._ptys: dict[str, Path] = {}
         self._resources = ExitStack()
         self._name = settings.object

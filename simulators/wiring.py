@@ -27,7 +27,7 @@ FIRMWARES: dict[str, tuple[Callable[[Machine], Firmware], str]] = {
 
 
 def build_machine(file: RigFile, controller: str, bench: Bench) -> Machine:
-    driver = file.controllers[controller].driver.lower()
+    driver = file.controllers[controller].driver
     fixed_axes = FIRMWARES[driver][1] if driver in FIRMWARES else ""
     motors = {axis: Motor(250.0, 500 / 60, 10.0) for axis in fixed_axes}
     for part, axis in file.axes.items():
@@ -50,7 +50,7 @@ def build_machine(file: RigFile, controller: str, bench: Bench) -> Machine:
 
 def build_firmware(file: RigFile, controller: str, machine: Machine) -> Firmware | None:
     """None for a driver that has no emulator."""
-    driver = file.controllers[controller].driver.lower()
+    driver = file.controllers[controller].driver
     if driver not in FIRMWARES:
         return None
     firmware = FIRMWARES[driver][0](machine)

@@ -117,7 +117,7 @@ def _with_firmware(file: RigFile) -> dict[str, Any]:
     if any(axis.controller == HAND for axis in file.axes.values()):
         raise RigFileError("An axis turned by hand has no port to emulate. Add `simulation:` to the rig file instead.")
     content = file.model_dump(mode="json", exclude_none=True)
-    plain = [name for name, controller in file.controllers.items() if controller.driver.lower() not in FIRMWARES]
+    plain = [name for name, controller in file.controllers.items() if controller.driver not in FIRMWARES]
     content["controllers"] |= {name: {"driver": "grblhal", "port": "emulated"} for name in plain}
     for part, letter in (("table", "X"), ("arm", "Y")):
         if part in content and content[part]["controller"] in plain:

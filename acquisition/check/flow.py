@@ -50,7 +50,7 @@ def track(first: Grey, others: Sequence[Grey], area: Mask) -> Floats:
     for other in others:
         there, found, _ = cv2.calcOpticalFlowPyrLK(first, other, corners, corners.copy(), winSize=(11, 11))
         back, found_back, _ = cv2.calcOpticalFlowPyrLK(other, first, there, there.copy(), winSize=(11, 11))
-        good &= (found & found_back).ravel().astype(bool) & (np.linalg.norm(back - corners, axis=2).ravel() < 0.5)
+        good &= np.logical_and(found, found_back).ravel() & (np.linalg.norm(back - corners, axis=2).ravel() < 0.5)
         places.append(there)
     return np.array(places, np.float64)[:, good, 0]
 

@@ -19,7 +19,7 @@ _EXPOSURE_KEYS = {"genicam": "camera.exposure_us", "gphoto2": "the shutter time 
 
 
 def judge_exposure(pictures: Sequence[Image], area: Mask, camera: CameraSettings) -> Finding:
-    key = _EXPOSURE_KEYS.get(camera.driver.lower(), "camera.exposure")
+    key = _EXPOSURE_KEYS.get(camera.driver, "camera.exposure")
     pixels = np.concatenate([picture[area > 0] for picture in pictures])
     clipped, highlight = float((pixels.min(axis=1) >= 250).mean()), float(np.percentile(pixels.max(axis=1), 99))
     white_backdrop = np.median(pictures[0][area == 0]) >= 250 if not area.all() else False

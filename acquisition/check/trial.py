@@ -75,6 +75,7 @@ class _Trial:
         yield judge_focus(self._greys[::4], self._area)
         yield judge_framing(self._area)
         swing = flow.swing(self._greys, self._area)
+        forwards: bool | None
         if swing is not None and abs(swing) > 0.08 * STEP:
             forwards = (swing > 0) == (self._elevation >= 0)
         else:  # from level nothing swings, but only the near side shows

@@ -137,8 +137,9 @@ class GenicamCamera:
     def _configure(self, camera: Any) -> None:
         wanted = self._wanted
         offered = camera.dup_available_pixel_formats_as_strings()
-        pixel_format = wanted.pixel_format or next((name for name in _CONVERSIONS if name in offered), None)
-        if pixel_format not in offered:
+        acceptable: list[str] = [wanted.pixel_format] if wanted.pixel_format else list(_CONVERSIONS)
+        pixel_format = next((name for name in acceptable if name in offered), None)
+        if pixel_format is None:
             raise DeviceError(f"{self._name} offers only {', '.join(offered)}. Set camera.pixel_format to suit.")
         camera.set_pixel_format_from_string(pixel_format)
         for feature in ("ExposureAuto", "GainAuto", "BalanceWhiteAuto"):

@@ -1,6 +1,7 @@
 """GRBL 1.1 and grblHAL."""
 
 import math
+import re
 from contextlib import suppress
 
 from drivers.controller import Controller, MotorFacts, Watch
@@ -37,6 +38,8 @@ class Grbl:
         if self._settings.get(IDLE_DELAY) != ALWAYS_HOLD:  # or an arm sags between moves, unseen
             self._link.command(f"${IDLE_DELAY}={ALWAYS_HOLD}")
             self._link.stop()  # its reset makes the setting count
+            if self._link.settings().get(IDLE_DELAY) != ALWAYS_HOLD:
+                raise DeviceError(f"{self._name} does not keep ${IDLE_DELAY}={ALWAYS_HOLD}. Set that, and try again.")
         self._forget()
         self._locked = self._link.status().state == "Alarm"
         if self._locked:
@@ -89,9 +92,13 @@ class Grbl:
 
     def set_output(self, output: str, level: float) -> None:
         commands = self._spindle(level) if output == "spindle" else self._coolant(output, level)
-        if level or not self._locked:  # locked, it refuses everything, but its outputs are off
-            for command in commands:
-                self._link.command(command)
+        if not commands or (self._locked and not level):  # locked, it refuses everything, but its outputs are off
+            return
+        for command in commands:
+            self._link.command(command)
+        modes = re.findall(r"[MS]\d+", " ".join(self._link.command("$G")))  # a damaged line may also earn an ok
+        if not set(commands[-1].split()) <= set(modes):
+            raise DeviceError(f"{self._name} did not take {commands[-1]!r}. Keep its cable away from the motors'.")
 
     def close(self) -> None:
         self._link.line.close()

@@ -48,11 +48,12 @@ class Zaber:
 
         self.close()
         port, baud = self._settings.port, self._settings.baud
+        again, self._was_connected = self._was_connected, False
         self._connection = open_port(
             port,
             lambda: Connection.open_serial_port(port, baud, direct=True),
             self._clock,
-            again=self._was_connected,
+            again=again,
             failures=(self._library.MotionLibException,),
         )
         self._was_connected = True

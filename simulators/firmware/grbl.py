@@ -8,6 +8,7 @@ from simulators.firmware.gcode import Block, Rejected, parse, significant
 from simulators.firmware.grbl_core import GrblCore
 from simulators.machine import Machine
 
+COOLANTS = {"mist": "M7", "coolant": "M8"}
 PLANNER_BLOCKS = 15
 REPORTS_PER_OFFSET = 10
 
@@ -23,7 +24,7 @@ class GrblFirmware(GrblCore):
         self.clear_modes()
 
     def clear_modes(self) -> None:
-        self._modes = {"motion": "G0", "units": "G21", "distance": "G90", "spindle": "M5", "coolant": "M9"}
+        self._modes = {"motion": "G0", "units": "G21", "distance": "G90", "spindle": "M5"}
         self._feed = self._spindle_speed = 0.0
         self._passing_offset = dict.fromkeys(self.axes, 0.0)
         self._reports = 0
@@ -87,8 +88,10 @@ class GrblFirmware(GrblCore):
         return {0: [offset], 1: ["Ov:100,100,100"]}.get(count % REPORTS_PER_OFFSET, [])
 
     def modes_line(self) -> str:
+        lit = [command for output, command in COOLANTS.items() if self.machine.outputs.get(output)]
+        modes = self._modes | {"coolant": " ".join(lit) or "M9"}
         return "[GC:{motion} G54 G17 {units} {distance} G94 {spindle} {coolant} T0 F{0:.0f} S{1:.0f}]".format(
-            self._feed, self._spindle_speed, **self._modes
+            self._feed, self._spindle_speed, **modes
         )
 
     def _system(self, text: str) -> Task:
@@ -136,7 +139,7 @@ class GrblFirmware(GrblCore):
         dark = self._modes["spindle"] == "M5" or (self.memory[32] and self._modes["motion"] == "G0")
         self.machine.set_output("spindle", 0.0 if dark else min(self._spindle_speed / (self.memory[30] or 1), 1.0))
         coolant = block.commands.get("coolant")
-        for output, command in (("coolant", "M8"), ("mist", "M7")):
+        for output, command in COOLANTS.items():
             if coolant in (command, "M9"):
                 self.machine.set_output(output, float(coolant == command))
 

@@ -5,7 +5,7 @@ from simulators.firmware.grbl_settings import GrblMemory
 from simulators.machine import Machine
 
 UNLOCK = "[MSG:'$H'|'$X' to unlock]"
-ALARM_DELAY_S = 0.5
+ALARM_DELAY_S = 0.52
 
 
 class GrblCore(Firmware):
