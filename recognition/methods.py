@@ -40,6 +40,13 @@ def configurations(method: str) -> dict[str, Method]:
         from recognition.dense import learning, recogniser
 
         return {"default": Method(learning.DenseConfig(), learning.train_object, recogniser.DenseRecogniser)}
+    if method == "sparse":
+        from recognition import sparse
+
+        return {
+            name: Method(config, sparse.train_object, sparse.SparseRecogniser)
+            for name, config in sparse.CONFIGS.items()
+        }
     raise ModelError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
 
 
