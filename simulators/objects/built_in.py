@@ -12,7 +12,7 @@ from simulators.objects.shapes import arc, ball, box, combine, lathe, rounded, t
 from simulators.patterns import canvas, fill, rectangle, write
 from simulators.render.mesh import Mesh, Symmetry
 
-WHITE, BLACK, STEEL = (236, 238, 240), (30, 29, 28), (186, 180, 174)
+WHITE, BLACK, SLATE, STEEL = (236, 238, 240), (30, 29, 28), (84, 76, 70), (186, 180, 174)
 RED, ORANGE, YELLOW = (42, 44, 205), (30, 125, 245), (45, 205, 248)
 GREEN, TEAL, BLUE, WOOD = (70, 150, 52), (150, 140, 20), (170, 84, 28), (92, 150, 200)
 
@@ -104,12 +104,12 @@ def _hammer() -> list[Mesh]:
 def _drill() -> list[Mesh]:
     lumps = [
         Lump((-48, 0, 62), 25, GREEN, (28, 0, 62), 22),
-        Lump((46, 0, 62), 15, BLACK, (74, 0, 62), 10),
+        Lump((46, 0, 62), 15, SLATE, (74, 0, 62), 10),
         Lump((-20, 0, 40), 15, GREEN, (-34, 0, -38), 14, core=(3, 0, 0)),
-        Lump((-34, 0, 18), 11, BLACK, (-42, 0, -26), 11),
-        Lump((-20, 0, -58), 7, BLACK, core=(34, 20, 9)),
+        Lump((-34, 0, 18), 11, SLATE, (-42, 0, -26), 11),
+        Lump((-20, 0, -58), 7, SLATE, core=(34, 20, 9)),
         Lump((4, 0, 24), 6, RED, core=(3, 1, 6)),
-        *(Lump((x, 27 * side, 62), 4, BLACK, core=(0, 0, 8), carve=True) for x in (-50, -34) for side in (-1, 1)),
+        *(Lump((x, 27 * side, 62), 4, SLATE, core=(0, 0, 8), carve=True) for x in (-50, -34) for side in (-1, 1)),
     ]
     return [sculpt(lumps, 6), tube([(78, 62), (118, 62)], 2.6, STEEL)]
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from flask import Flask, Response
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from acquisition.store import Dataset
@@ -62,7 +64,7 @@ def open_page(
 ) -> Iterator[Page]:
     """Serve the page until the block ends, which also stops the rig. `source` is one more for live recognition."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    token, sockets, leaving = secrets.token_urlsafe(24), dict[int, wasyncore.dispatcher](), threading.Event()
+    token, sockets, leaving = secrets.token_urlsafe(24), dict[int, Any](), threading.Event()
 
     def serve() -> None:
         while not leaving.is_set():
