@@ -80,10 +80,14 @@ class Stage:
 
     def add(self, mesh: Mesh, pose: Pose, lights: list[Light], *, known: bool = False) -> Layer:
         layer = render(mesh, self.viewpoint(pose), lights)
-        self.cover(layer)
-        if known and layer.coverage.any():
-            self._known.append((mesh, pose, layer, layer.coverage.copy()))
+        self.place(layer, mesh if known else None, pose)
         return layer
+
+    def place(self, layer: Layer, known: Mesh | None, pose: Pose) -> None:
+        """Add an object that is rendered already; the truth lists it if it is `known`."""
+        self.cover(layer)
+        if known is not None and layer.coverage.any():
+            self._known.append((known, pose, layer, layer.coverage.copy()))
 
     def cover(self, layer: Layer) -> None:
         """Put something in front of everything so far."""
