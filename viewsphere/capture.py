@@ -1,10 +1,14 @@
 """Connecting to a rig, and capturing an object with it."""
 
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from acquisition.capture.control import CaptureControl, Listeners
 from acquisition.capture.estimate import Estimate, capture_seconds
@@ -26,6 +30,7 @@ from viewsphere.serving import client_keys
 RigSource = str | Path | Rig | RigClient
 """A rig file, a served rig's address, open devices, or a connection."""
 
+_PLAN_NOTE = "plan"
 _LOCAL_LEASE_S = 3600.0  # a client in the server's own process cannot be lost, only slow
 
 
@@ -71,6 +76,7 @@ def acquire(
 ) -> CaptureReport:
     """Take the views of the plan (see `make_plan`) that the dataset lacks. Cancelled or stopped, it still returns.
 
+    With nothing said about the plan, an object that has views keeps the plan of its last capture.
     Afterwards come pictures of the empty table: on a simulated rig by themselves, and on a real one if
     `clear_table`, which should ask someone to take the object off, answers True.
     `restart` removes the object's earlier views first; `Dataset.undo` brings them back.
@@ -78,7 +84,14 @@ def acquire(
     name, control = object_name(object), control or CaptureControl()
     listeners = Listeners(progress, on_view, on_withdrawn, on_notice)
     with connect(rig) as client, ExitStack() as stack:
-        plan = make_plan(client.info, step=step, spacing=spacing, elevations=elevations, illuminations=illuminations)
+        choices: dict[str, Any] = {
+            "step": step,
+            "spacing": spacing,
+            "elevations": elevations,
+            "illuminations": illuminations,
+        }
+        choices = _chosen_or_last(None if restart else dataset, name, choices)
+        plan = make_plan(client.info, **choices)
         stack.enter_context(_claimed(client))
         if not isinstance(dataset, Dataset):
             dataset = stack.enter_context(Dataset.create(dataset))
@@ -86,6 +99,7 @@ def acquire(
         if client.info.simulated:
             clear_table, known = partial(_empty_simulated_table, client), client.place(name).symmetry
             symmetry = symmetry or (None if ledger.views() else known)
+        dataset.set_note(name, _PLAN_NOTE, choices)
         if symmetry:
             dataset.set_symmetry(name, symmetry)
         photographer = Photographer(client, control, listeners)
@@ -93,16 +107,36 @@ def acquire(
         return Capture(photographer, ledger, plan, listeners).run(control, clear_table if backdrops else None)
 
 
+def plan_for(rig: RigClient, dataset: str | Path | Dataset | None, object: str, **choices: Any) -> Plan:
+    """The plan that `acquire` would follow, given the same `step`, `spacing`, `elevations` and `illuminations`."""
+    return make_plan(rig.info, **_chosen_or_last(dataset, object, choices))
+
+
 def estimate(rig: RigClient, plan: Plan, dataset: str | Path | Dataset | None = None, *, object: str = "") -> Estimate:
-    """The time and disk that the views which the dataset lacks will take. One picture is taken; nothing moves."""
-    stored: set[str | None] = set()
-    if isinstance(dataset, Dataset) or (dataset is not None and (Path(dataset) / INDEX_NAME).exists()):
-        with nullcontext(dataset) if isinstance(dataset, Dataset) else Dataset.open(dataset) as opened:
-            stored = {view.key for view in opened.views(object)}
+    """The time and disk that the views which the dataset lacks will take. Nothing moves."""
+    with _if_there(dataset) as opened:
+        stored = {view.key for view in opened.views(object)} if opened else set()
     rings = [[shot for shot in plan.shots(ring) if shot.key not in stored] for ring in plan.rings]
     missing = sum(map(len, rings))
-    seconds = capture_seconds(rig.info, [ring for ring in rings if ring])
-    return Estimate(plan, missing, seconds, missing * len(encode_png(rig.preview().image)))
+    picture = rig.preview().image  # a camera's first picture is slow, so the second is the one to time
+    began = time.monotonic()
+    rig.preview()
+    info = rig.info.model_copy(update={"exposure_s": max(rig.info.exposure_s, time.monotonic() - began)})
+    seconds = capture_seconds(info, [ring for ring in rings if ring])
+    return Estimate(plan, missing, seconds, missing * len(encode_png(picture)))
+
+
+def _chosen_or_last(dataset: str | Path | Dataset | None, object: str, choices: dict[str, Any]) -> dict[str, Any]:
+    if given := {choice: np.asarray(value).tolist() for choice, value in choices.items() if value is not None}:
+        return given
+    with _if_there(dataset) as opened:
+        return (opened.note(object, _PLAN_NOTE) if opened and opened.views(object) else None) or {}
+
+
+def _if_there(dataset: str | Path | Dataset | None) -> AbstractContextManager[Dataset | None]:
+    if dataset is None or isinstance(dataset, Dataset):
+        return nullcontext(dataset)
+    return Dataset.open(dataset) if (Path(dataset) / INDEX_NAME).exists() else nullcontext()
 
 
 @contextmanager

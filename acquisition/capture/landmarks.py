@@ -90,7 +90,7 @@ class Landmarks:
                     f"The camera's pictures are {image.shape[1]}x{image.shape[0]}, but the stored views are "
                     f"{landmark.width}x{landmark.height}. Set the camera's size back, {_START_OVER}"
                 )
-            return float(difference(sketch(image, side), sketch(stored, side)).mean())
+            return difference(sketch(image, side), sketch(stored, side))
 
         def refined(offset: float) -> tuple[float, float]:
             for step in FINER_STEPS:  # forwards, so that no move needs a run-up but the first

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from drivers.frame import Image
 
-FINE_SIDE = 160  # pixels along a sketch's longer side
-COARSE_SIDE = 40  # for a rig turned by hand, which comes back to within degrees only
-SAME_POSE = 0.35  # of a sketch's pixel: typically a turn by 0.6°, or on the coarse sketch by 4°
-SAME_PICTURE = 0.15  # hardly more than noise
+FINE_SIDE, COARSE_SIDE = 160, 40  # pixels along a sketch's longer side
+SAME_PICTURE = 0.15  # a shift that is hardly more than noise
 
-_WINDOW = (9, 9)
+_WINDOW, _LIGHT_WINDOW = (9, 9), (13, 13)
 _FLOOR = 2.0  # grey levels that mean nothing, whatever the noise
+_SHIMMER = 0.03  # and this share of the brightness
 _MOST_GAIN = 1.25  # lamps and exposure drift less than this; beyond it, the light is another
 _REACH = 12  # pixels along a row
 
@@ -27,24 +26,28 @@ def sketch(image: Image, side: int = FINE_SIDE) -> Sketch:
     return np.asarray(cv2.GaussianBlur(_shrunk(image, side).astype(np.float32), (5, 5), 1.0), np.float32)
 
 
-def difference(first: Sketch, second: Sketch) -> NDArray[np.float32]:
-    """The squared difference at each pixel, once a small change of brightness is allowed for."""
-    gain = np.clip(cv2.norm(first) / (cv2.norm(second) + _FLOOR), 1 / _MOST_GAIN, _MOST_GAIN)
-    return _squared(first - np.float32(gain) * second)
+def difference(first: Sketch, second: Sketch) -> float:
+    """Least where two pictures fit best, however far apart they are."""
+    return float(_squared(_residual(first, second)).mean())
 
 
 def shift(first: Sketch, second: Sketch) -> float:
     """About how many pixels the most-moved parts of the picture have moved. Past two or so, it only says "far"."""
-    change = cv2.blur(difference(first, second), _WINDOW)
-    both = first + second
+    residual, both = _residual(first, second), first + second
+    change = cv2.blur(_squared(residual), _WINDOW)
     slope = _squared(cv2.Sobel(both, -1, 1, 0, scale=1 / 16)) + _squared(cv2.Sobel(both, -1, 0, 1, scale=1 / 16))
-    noise = float(np.quantile(change[::4, ::4], 0.25))
-    moved = np.maximum(change - 3 * noise, 0) / (cv2.blur(slope, _WINDOW) + _FLOOR**2 + 3 * noise)
-    return math.sqrt(max(np.quantile(moved[::2, ::2], 0.99), _level_change(first, second)))
+    noise = 3 * float(np.quantile(change[::4, ::4], 0.25))
+    floor = _FLOOR**2 + noise + _squared(both * (_SHIMMER / 2))
+    moved = np.maximum(change - noise, 0) / (cv2.blur(slope, _WINDOW) + floor)
+    # A change all over the picture would pass for noise, but real noise averages out over large patches.
+    all_over = np.median(_squared(cv2.resize(residual, (8, 8), interpolation=cv2.INTER_AREA))) / (4 * _FLOOR) ** 2
+    return math.sqrt(max(float(np.quantile(moved[::2, ::2], 0.99)), float(all_over)))
 
 
-def same_pose(first: Image, second: Image, side: int = FINE_SIDE) -> bool:
-    return first.shape == second.shape and shift(sketch(first, side), sketch(second, side)) <= SAME_POSE
+def same_pose(first: Image, second: Image, *, by_hand: bool = False) -> bool:
+    """Typically to within a turn by 0.7°, or by 7° for a person, who cannot come back more exactly."""
+    side, tolerance = (COARSE_SIDE, 0.8) if by_hand else (FINE_SIDE, 0.35)
+    return first.shape == second.shape and shift(sketch(first, side), sketch(second, side)) <= tolerance
 
 
 def misfits(first: Image, second: Image, elevation: float, turns: Sequence[float]) -> list[float]:
@@ -80,10 +83,10 @@ def _detail(grey: NDArray) -> NDArray[np.uint8]:
     return (128 + 127 * np.tanh(detail / 30)).astype(np.uint8)
 
 
-def _level_change(first: Sketch, second: Sketch) -> float:
-    """A change all over the picture would pass for noise. Real noise averages out over large patches."""
-    patches = [cv2.resize(each, (4, 4), interpolation=cv2.INTER_AREA).astype(np.float32) for each in (first, second)]
-    return float(np.median(difference(*patches))) / (8 * _FLOOR) ** 2
+def _residual(first: Sketch, second: Sketch) -> Sketch:
+    """What differs beyond flicker, passing shadows and a drifting white balance."""
+    power = [cv2.blur(each * each, _LIGHT_WINDOW) + _FLOOR**2 for each in (first, second)]
+    return first - np.sqrt(np.clip(power[0] / power[1], _MOST_GAIN**-2, _MOST_GAIN**2)) * second
 
 
 def _squared(channels: NDArray) -> NDArray[np.float32]:

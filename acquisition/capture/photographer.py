@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from acquisition.capture.control import CaptureControl, Listeners
-from acquisition.capture.likeness import COARSE_SIDE, FINE_SIDE, SAME_PICTURE, Sketch, same_pose, shift, sketch
+from acquisition.capture.likeness import SAME_PICTURE, Sketch, same_pose, shift, sketch
 from acquisition.plan import Shot
 from acquisition.protocol.client import Photo, RigClient
 from acquisition.store import View
@@ -51,12 +51,12 @@ class Photographer:
     def shows(self, shot: Shot, image: Image, *, forwards: bool = False) -> bool:
         """Whether the rig, sent to this pose, shows this picture. Only a person gets more than one try."""
         if not self.rig.info.by_hand:
-            return same_pose(self.take(shot, forwards=forwards).frame.image, image, FINE_SIDE)
+            return same_pose(self.take(shot, forwards=forwards).frame.image, image)
         for attempt in range(TRIES_BY_HAND):
             if attempt:
                 self._listeners.notice("That does not look like the earlier picture from there. Set it exactly.")
                 self.rig.home()  # so that the person is asked again
-            if same_pose(self.take(shot).frame.image, image, COARSE_SIDE):
+            if same_pose(self.take(shot).frame.image, image, by_hand=True):
                 return True
         return False
 

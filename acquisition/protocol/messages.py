@@ -107,7 +107,11 @@ class Picture(_Answer):
     @classmethod
     def of(cls, frame: Frame) -> "Picture":
         height, width = frame.image.shape[:2]
-        return cls(width=width, height=height, time=frame.time, settings=dict(frame.settings))
+        settings = {  # JSON has no NaN, which some cameras report for what they lack
+            name: value if isinstance(value, str) or np.isfinite(value) else str(value)
+            for name, value in frame.settings.items()
+        }
+        return cls(width=width, height=height, time=frame.time, settings=settings)
 
     def frame(self, parts: Sequence[Any]) -> Frame:
         if len(parts) != 1 or len(parts[0]) != self.height * self.width * 3:

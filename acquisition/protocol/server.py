@@ -4,7 +4,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -166,17 +166,13 @@ class RigServer:
             raise RigBusy("The rig has too many requests waiting. Wait for an answer before asking again.")
 
         def job() -> None:
-            outcome = _attempt(work)
-            status = self._station.status()
-            self._finished.put(lambda: finish(outcome, status))
+            answer = _attempt(work) | {"status": self._station.status()}
+            self._finished.put(partial(finish, answer))
 
-        def finish(outcome: Frame | Failure | None, status: messages.RigStatus) -> None:
+        def finish(answer: dict[str, Any]) -> None:
             if lane is self._drive:
                 self._moving = False
-            if isinstance(outcome, Frame):
-                self._reply(client, id, np.ascontiguousarray(outcome.image), picture=Picture.of(outcome), status=status)
-            else:
-                self._reply(client, id, error=outcome, status=status)
+            self._reply(client, id, **answer)
 
         lane.submit(job)
 
@@ -188,7 +184,7 @@ class RigServer:
 
     def _dismiss_driver(self) -> None:
         def halt() -> None:
-            if isinstance(failure := _attempt(self._station.halt), Failure):
+            if failure := _attempt(self._station.halt).get("error"):
                 log.warning("The rig may not have stopped, or its lamps may be on. %s", failure.message)
 
         if self._driver is not None:
@@ -196,7 +192,7 @@ class RigServer:
             self._station.halted.set()
             self._control.submit(halt)
 
-    def _reply(self, client: bytes, id: int, *pixels: Any, **fields: Any) -> bool:
+    def _reply(self, client: bytes, id: int, pixels: Sequence[Any] = (), **fields: Any) -> bool:
         """False if the client has disconnected."""
         header = Reply(id=id, clock=self._now(), lease_s=self._lease_s, **fields).model_dump_json()
         try:
@@ -209,11 +205,13 @@ class RigServer:
         return time.monotonic() + self._clock_offset
 
 
-def _attempt(work: Work) -> Frame | Failure | None:
+def _attempt(work: Work) -> dict[str, Any]:
+    """The parts of the reply."""
     try:
-        return work()
+        frame = work()
+        return {"picture": Picture.of(frame), "pixels": [np.ascontiguousarray(frame.image)]} if frame else {}
     except ViewsphereError as error:
-        return Failure.of(error)
+        return {"error": Failure.of(error)}
     except Exception as error:  # a driver from another package must not take the server down
         log.exception("A device's driver failed.")
-        return Failure.of(DeviceError(f"A device's driver failed with {error!r}. Check the device and its cable."))
+        return {"error": Failure.of(DeviceError(f"A device's driver failed with {error!r}. Check the device."))}

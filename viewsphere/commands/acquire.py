@@ -17,7 +17,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("rig", metavar="RIG", help="a rig file, or a served rig's address (tcp://HOST:PORT)")
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="the dataset's folder; made if it is new")
     parser.add_argument("--object", required=True, metavar="NAME", help="what is on the table")
-    plan = parser.add_argument_group("which views (default: spread evenly over the half sphere, under every lamp)")
+    plan = parser.add_argument_group(
+        "which views (default: the object's last plan, or an even spread under every lamp)"
+    )
     apart = plan.add_mutually_exclusive_group()
     apart.add_argument("--step", type=positive, metavar="DEG", help="the classic grid: both angles in this step")
     apart.add_argument("--spacing", type=positive, metavar="DEG", help="the even spread, with views this far apart")
@@ -36,9 +38,8 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from acquisition.plan import make_plan
     from acquisition.store import object_name
-    from viewsphere.capture import acquire, connect, estimate
+    from viewsphere.capture import acquire, connect, estimate, plan_for
     from viewsphere.progress import progress_bar
 
     name = object_name(options.object)
@@ -46,7 +47,7 @@ def _run(options: argparse.Namespace) -> int:
     with interrupted_by_signals(), connect(options.rig, keys=options.keys, object_name=name) as rig:
         if options.dry_run:
             earlier = None if options.restart else options.dataset
-            _show(estimate(rig, make_plan(rig.info, **views), earlier, object=name))
+            _show(estimate(rig, plan_for(rig, earlier, name, **views), earlier, object=name))
             return 0
         with progress_bar(name) as progress:
             report = acquire(
