@@ -131,7 +131,7 @@ class _Export:
             mask = as_png(view.mask_file, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
             for folder in mask_folders:
                 (scene / folder / f"{image:06}_000000.png").write_bytes(mask)
-            pixels = cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE)
+            pixels = np.asarray(cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE))
             box, area = cv2.boundingRect(pixels), cv2.countNonZero(pixels)
             areas = dict.fromkeys(("px_count_all", "px_count_valid", "px_count_visib"), area)
             return {"bbox_obj": box, "bbox_visib": box, **areas, "visib_fract": 1.0}

@@ -1,5 +1,7 @@
 """Recognising what kind of source a path is, and importing it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 from acquisition.formats.ingest import ImportReport, ingest
 from acquisition.formats.named_views import read_collection
 from acquisition.formats.poses import COLUMNS, POSES_NAME, find_poses, read_poses
-from acquisition.formats.source import Source
+from acquisition.formats.source import Source, SourceView
 from acquisition.store import Dataset, DatasetError, Progress
 from acquisition.store.index import INDEX_NAME
 
@@ -68,9 +70,23 @@ def _read(path: Path, dataset: str | Path | Dataset) -> Source:
 
 def _read_folder(path: Path) -> Source:
     views = read_poses(path)
-    repeated = len({(view.file, view.azimuth % 360, view.elevation) for view in views}) - len({v.file for v in views})
-    notes = (f"{repeated} rows give a picture a second pose; `viewsphere dataset review` lists them.",)
-    return Source("folder of views", views, len(views), notes=notes if repeated else ())
+    return Source("folder of views", views, len(views), notes=tuple(_doubts(views)))
+
+
+def _doubts(views: list[SourceView]) -> Iterator[str]:
+    """What is allowed in a list, but is more often a slip of the keyboard."""
+    first: dict[str, SourceView] = {}
+    spellings = defaultdict(set)
+    relabelled = 0
+    for view in views:
+        earlier = first.setdefault(str(view.file), view)
+        relabelled += (earlier.azimuth % 360, earlier.elevation) != (view.azimuth % 360, view.elevation)
+        spellings[view.object.casefold().rstrip(". ")].add(view.object)
+    if relabelled:
+        yield f"{relabelled} rows give a picture a second pose; `viewsphere dataset review` lists them."
+    for names in spellings.values():
+        if len(names) > 1:
+            yield f"{' and '.join(map(repr, sorted(names)))} were taken as different objects."
 
 
 def _read_scenes(path: Path, dataset: str | Path | Dataset) -> Source | None:

@@ -2,13 +2,28 @@
 
 import os
 import re
+import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from acquisition.store import DatasetError
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+class _Listing:
+    def __init__(self, folder: Path) -> None:
+        entries = os.scandir(folder) if os.path.isdir(folder) else ()  # noqa: PTH112 - Path's raises on a long name
+        self.is_link = {sys.intern(entry.name): entry.is_symlink() for entry in entries}
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, str]:
+        """Names that differ only in case are left out: either could be meant."""
+        counts = Counter(map(_folded, self.is_link))
+        return {folded: name for name in self.is_link if counts[folded := _folded(name)] == 1}
 
 
 class Confined:
@@ -17,7 +32,7 @@ class Confined:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._folders: dict[str, Path] = {}
-        self._listings: dict[Path, dict[str, tuple[str, bool]]] = {}
+        self._listings: dict[Path, _Listing] = {}
 
     def find(self, text: str) -> Path:
         """The file's path, whether or not it exists; an error if it lies outside the folder."""
@@ -40,11 +55,11 @@ class Confined:
 
     def _child(self, folder: Path, name: str, text: str) -> Path:
         if folder not in self._listings:
-            entries = list(os.scandir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112 - Path's can raise
-            exact = {entry.name: (entry.name, entry.is_symlink()) for entry in entries}
-            self._listings[folder] = {_folded(name): found for name, found in exact.items()} | exact
+            self._listings[folder] = _Listing(folder)
         listing = self._listings[folder]
-        name, may_leave = listing.get(name) or listing.get(_folded(name)) or (name, name == ".." or ":" in name)
+        if name not in listing.is_link:
+            name = listing.by_folded_name.get(_folded(name), name)
+        may_leave = listing.is_link.get(name, name == ".." or ":" in name)
         return self._inside(folder / name, text) if may_leave else folder / name
 
     def _inside(self, path: Path, text: str) -> Path:
@@ -57,8 +72,7 @@ class Confined:
 
 
 def _folded(name: str) -> str:
-    # The slash, which no name holds, keeps these keys apart from exact names.
-    return "/" + unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def folder_names(objects: Iterable[str]) -> dict[str, str]:

@@ -30,6 +30,12 @@ def turning_part(levels: NDArray[np.float32]) -> tuple[int, int, int]:
     return start, stop, int(np.diff(changes).max()) - 1
 
 
+def delay(levels: NDArray[np.float32]) -> float:
+    """The share of the first step for which a table that was just starting still stood."""
+    first, second = np.linalg.norm(np.diff(levels[:3], axis=0), axis=1)
+    return float(max(0, 1 - first / second))
+
+
 def repeats(levels: NDArray[np.float32]) -> list[float]:
     """The lags after which the video shows the same again, shortest first.
 

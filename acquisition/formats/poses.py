@@ -3,7 +3,6 @@
 import csv
 import difflib
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -24,9 +23,9 @@ _HEADER_WITHIN = 50
 _REQUIRED = COLUMNS[:3]
 _ALIASES = {"filename": "file", "image": "file", "path": "file", "lamp": "illumination", "elev": "elevation"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_HEADING_OR_UNIT = re.compile(r"azimuth.*|[(\[]?(°|deg|degrees?)[)\]]?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9][.,]\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_object_name = lru_cache(4096)(object_name)
 
 
 def find_poses(path: Path) -> Path | None:
@@ -67,6 +66,16 @@ def _as_text(cell: str) -> str:
 
 def _from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+@lru_cache(4096)
+def _label(cell: str) -> str:
+    return unicodedata.normalize("NFC", _from_text(cell).replace("\N{NO-BREAK SPACE}", " "))
+
+
+@lru_cache(4096)
+def _object(cell: str) -> str:
+    return object_name(_label(cell))
 
 
 def _lines(file: TextIO, path: Path) -> Iterator[str]:
@@ -137,11 +146,11 @@ class _Table:
             raise self._error(line, f"the column {near[0]!r} is unknown. Name it 'elevation', and give degrees.")
 
     def _is_view(self, cells: list[str]) -> bool:
-        """Not an empty row, a comment or the header again."""
+        """Not an empty row, a comment, a row of units or the header again."""
         if not any(cells) or (cells[0].startswith("#") and not any(cells[2:])):
             return False
         azimuth = "".join(cells[self._columns.index("azimuth") :][:1])
-        return not (azimuth[:1] in ("a", "A") and _column(azimuth) == "azimuth")
+        return not _HEADING_OR_UNIT.fullmatch(azimuth)
 
     def _view(self, cells: list[str]) -> SourceView:
         if any(cells[len(self._columns) :]):
@@ -154,10 +163,10 @@ class _Table:
         elevation = self._angle("elevation", row.get("elevation") or "0", 91)  # an arm may stop just past the pole
         return SourceView(
             self._files.find(_from_text(row["file"])),
-            _object_name(_from_text(row["object"])),
+            _object(row["object"]),
             self._angle("azimuth", row["azimuth"], 1_000_000),
             elevation,
-            sys.intern(unicodedata.normalize("NFC", _from_text(row.get("illumination", "")))),
+            _label(row.get("illumination", "")),
             self._files.find(_from_text(row["mask"])) if row.get("mask") else None,
         )
 

@@ -39,9 +39,12 @@ def measure_spin(greys: Sequence[NDArray[np.uint8]], period: float) -> Spin | No
         return None
     before, here, after = tracks.transpose(1, 0, 2)
     travel, bend = after - before, before + after - 2 * here
-    rise, pull = _slope(here[:, 0], travel[:, 1]), -_slope(here[:, 0], bend[:, 0])
-    arc = 2 * np.pi * span / period
-    tilt = -rise / (2 * np.sin(arc))
+    pull, arc = -_slope(here[:, 0], bend[:, 0]), 2 * np.pi * span / period
+    # Corners on an outline slide over the surface, and would make the camera seem lower; they do not circle.
+    excess = bend[:, 0] + 2 * (1 - np.cos(arc)) * here[:, 0]
+    misfit = np.abs(excess - np.median(excess)) / np.linalg.norm(travel, axis=1)
+    circling = misfit <= np.quantile(misfit, 0.4)
+    tilt = -_slope(here[circling, 0], travel[circling, 1]) / (2 * np.sin(arc))
     # From low down the near side is seen, which moves right; from high up the right side is seen to rise.
     sideways = np.sum(travel[:, 0]) / np.sum(np.abs(travel[:, 0]))
     direction = 1 if sideways + 2 * tilt > 0 else -1

@@ -58,8 +58,9 @@ def read_video(
         elevation = 5.0 * round(spin.elevation / 5)
         notes.append(f"The elevation is only estimated, at {elevation:g} degrees; --elevation gives the true one.")
 
-    turned = 360 * (preview.times - start * preview.interval) / abs(period)
-    wanted = np.arange(0, min(360 - step / 2, turned[-1] + step / 2), step)
+    began = (start + periods.delay(preview.levels[start:]) if start else 0) * preview.interval
+    turned = 360 * np.maximum(preview.times - began, 0) / abs(period)
+    wanted = np.arange(0, min(360 - step / 2, turned[-1] + step / 4), step)
     numbers = [number for number in np.unique(_nearest(turned, wanted)).tolist() if turned[number] < 360 - step / 2]
     azimuths = {number: wrap(round(float(turned[number] * np.sign(period)), 3)) for number in numbers}
     views = (

@@ -57,8 +57,8 @@ class Dataset(DatasetEditor):
     def verify(self, progress: Progress | None = None) -> list[Damage]:
         """Check the index, and every file against its digest. An empty list means that all is whole."""
         if (finding := self.index.value("PRAGMA integrity_check(1)")) != "ok":
-            problem = " ".join(finding.split())
-            return [Damage(f"The index {self.index.path} is damaged ({problem}). Restore it from a backup.")]
+            finding = " ".join(finding.split())
+            return [Damage(f"The index {self.index.path} is damaged ({finding}). Restore it from a backup.")]
         damage = []
         done, total = 0, self.view_count()
         for name in self.objects():

@@ -88,7 +88,24 @@ def plain_picture(data: bytes, name: str) -> tuple[str, int, int] | None:
         width, height = picture.size
         picture.draft("L", (1, 1))  # all of a JPEG's data is still read, which proves it whole
         picture.load()
-        return None if picture.getexif().get(_ORIENTATION_TAG, 1) in _UPRIGHT else (suffix, width, height)
+        if picture.getexif().get(_ORIENTATION_TAG, 1) in _UPRIGHT:
+            return None
+    # OpenCV, which reads stored pictures, is stricter than Pillow about a file's end, and complains of PNG profiles.
+    if suffix == ".png" and ("icc_profile" in picture.info or getattr(picture, "is_animated", False)):
+        return None
+    return (suffix, width, height) if (_has_jpeg_end if suffix == ".jpg" else _has_png_checksums)(data) else None
+
+
+def _has_jpeg_end(data: bytes) -> bool:
+    return data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
+
+
+def _has_png_checksums(data: bytes) -> bool:
+    try:
+        PIL.Image.open(io.BytesIO(data)).verify()
+    except (OSError, SyntaxError):
+        return False
+    return data.endswith(b"IEND\xaeB`\x82")
 
 
 @contextmanager

@@ -1,0 +1,131 @@
+"""The geometry is proven by reprojection: each view shows a dot at one known point of the object."""
+
+import csv
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from acquisition.formats import calibrate, export_views, import_views
+from acquisition.store import Dataset, DatasetError, read_picture
+from drivers.frame import Calibration, Intrinsics
+from drivers.geometry import rotation
+
+POINT = np.array([60.0, -35.0, 45.0])
+POSES = [(0, 0), (50, 20), (180, 0), (180, 90), (275.5, 61.25), (20, -15)]
+LENSES = [(), (-0.6, 0.2, 0.004, -0.003), (-0.6, 0.2, 0.004, -0.003, 9.0)]
+
+
+def add_dots(dataset, distortion=(), name="the dot"):
+    lens, pivot = Intrinsics(300, 310, 82, 57, distortion), (6.0, -4.0, 500.0)
+    dataset.set_calibration(name, Calibration(lens, pivot))
+    y, x = np.mgrid[:120, :160]
+    for azimuth, elevation in POSES:
+        in_camera = rotation(azimuth, elevation) @ POINT + pivot
+        u, v = cv2.projectPoints(in_camera, np.zeros(3), np.zeros(3), lens.matrix, np.array(distortion))[0].ravel()
+        dot = (255 * np.exp(-((x - u) ** 2 + (y - v) ** 2) / 8)).astype(np.uint8)
+        dataset.add_view(
+            name, np.dstack([dot] * 3), azimuth=azimuth, elevation=elevation, illumination="a", mask=dot > 60
+        )
+
+
+def dot_in(path):
+    """With the first pixel's centre at (0, 0)."""
+    moments = cv2.moments(read_picture(path)[..., 0])
+    return pytest.approx((moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]), abs=0.1)
+
+
+@pytest.mark.parametrize("distortion", LENSES)
+def test_colmap_reads_the_export_and_reprojects(dataset, tmp_path, distortion):
+    pycolmap = pytest.importorskip("pycolmap")
+    add_dots(dataset, distortion)
+    export_views(dataset, tmp_path / "out", "colmap")
+    scene = tmp_path / "out/the_dot"
+    model = pycolmap.Reconstruction(scene / "sparse/0")
+    assert model.num_reg_images() == len(POSES)
+    for image in model.images.values():
+        assert tuple(image.project_point(POINT) - 0.5) == dot_in(scene / "images" / image.name)
+        assert (scene / "masks" / f"{image.name}.png").is_file()
+
+
+@pytest.mark.parametrize("distortion", LENSES)
+def test_nerfstudio_reprojects(dataset, tmp_path, distortion):
+    add_dots(dataset, distortion)
+    export_views(dataset, tmp_path / "out", "nerfstudio")
+    scene = tmp_path / "out/the_dot"
+    file = json.loads((scene / "transforms.json").read_text())
+    camera = Intrinsics(file["fl_x"], file["fl_y"], file["cx"], file["cy"]).matrix
+    lens = np.array([file[name] for name in ("k1", "k2", "p1", "p2", "k3")], float)
+    assert (len(file["frames"]), file["w"], file["h"]) == (len(POSES), 160, 120)
+    for frame in file["frames"]:
+        right, up, back, _ = np.linalg.solve(frame["transform_matrix"], [*POINT, 1])
+        pixel = cv2.projectPoints(np.array([right, -up, -back]), np.zeros(3), np.zeros(3), camera, lens)[0].ravel()
+        assert tuple(pixel - 0.5) == dot_in(scene / frame["file_path"])
+        assert (scene / frame["mask_path"]).is_file()
+
+
+@pytest.mark.parametrize("distortion", LENSES[:2])
+def test_bop_reprojects_without_distortion(dataset, tmp_path, distortion):
+    add_dots(dataset, distortion, "obj_000007")
+    export_views(dataset, tmp_path / "out", "bop")
+    scene = tmp_path / "out/train/000007"
+    truth, cameras, infos = (
+        json.loads((scene / f"scene_{part}.json").read_text()) for part in ("gt", "camera", "gt_info")
+    )
+    assert len(truth) == len(POSES)
+    for key, (pose,) in truth.items():
+        ray = np.reshape(cameras[key]["cam_K"], (3, 3)) @ (
+            np.reshape(pose["cam_R_m2c"], (3, 3)) @ POINT + pose["cam_t_m2c"]
+        )
+        assert tuple(ray[:2] / ray[2]) == dot_in(scene / f"rgb/{int(key):06}.png")
+        left, top, width, height = infos[key][0]["bbox_visib"]
+        assert pose["obj_id"] == 7 and left < ray[0] / ray[2] < left + width and top < ray[1] / ray[2] < top + height
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_a_bop_export_imports_as_the_same_dataset(dataset, tmp_path, calibrated):
+    add_dots(dataset)
+    dataset.set_symmetry("the dot", "round")
+    if not calibrated:
+        dataset.set_calibration("the dot", None)
+    report = export_views(dataset, tmp_path / "out", "bop")
+    assert bool(report.notes) == (tmp_path / "out/ASSUMED_CAMERA.txt").exists() == (not calibrated)
+    assert import_views(tmp_path / "out", dataset).added == 0
+    import_views(tmp_path / "out", tmp_path / "again")
+    with Dataset.open(tmp_path / "again") as again:
+        assert (again.info(), again.calibration("the dot")) == (dataset.info(), dataset.calibration("the dot"))
+
+
+def test_a_folder_export_keeps_text_as_text(dataset, tmp_path, save_picture):
+    names = ["=1+1", "'=x", "@home", "-5", "../../up", 'a,"b";c', "#1", "thé"]
+    for name in names:
+        dataset.add_view(name, save_picture(tmp_path / "a.png"), azimuth=1 / 3, elevation=-5, illumination=name)
+    export_views(dataset, tmp_path / "deep/out")
+    with (tmp_path / "deep/out/poses.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert not any(row[column][0] in "=+-@" for row in rows for column in ("file", "object", "illumination"))
+    assert len(list((tmp_path / "deep/out").glob("*/*.png"))) == len(names)
+    assert import_views(tmp_path / "deep/out", dataset).already_there == len(names)
+
+
+def test_an_export_overwrites_nothing_and_leaves_no_half(dataset, tmp_path):
+    add_dots(dataset)
+    with pytest.raises(DatasetError, match="in use"):
+        export_views(dataset, tmp_path)
+    dataset.files.path(dataset.view(5).file).unlink()
+    with pytest.raises(DatasetError, match="missing"):
+        export_views(dataset, tmp_path / "out")
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_typed_calibration_looks_through_the_centre_and_replaces_none(dataset, folder):
+    add_dots(dataset)
+    import_views(folder, dataset)
+    lens = Intrinsics(40, 42, 3, 9)
+    assert calibrate(dataset, lens, 350) == ["mug", "théière"]
+    camera = dataset.calibration("mug")
+    ray = lens.matrix @ camera.pivot_mm
+    assert (*ray[:2] / ray[2], camera.distance_mm) == pytest.approx((7.5, 5.5, 350))
+    with pytest.raises(DatasetError, match="outside the 16x12"):
+        calibrate(dataset, Intrinsics(600, 600, 320, 240), 350, ["mug"])

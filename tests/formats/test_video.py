@@ -1,0 +1,82 @@
+import cv2
+import numpy as np
+import pytest
+
+from acquisition.formats import import_views
+from acquisition.store import DatasetError
+from simulators.objects import load_object
+from simulators.render import training_view
+
+
+def film(path, name, azimuths, elevation=25):
+    video, rng = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, (160, 160)), np.random.default_rng(0)
+    for azimuth in azimuths:
+        video.write(training_view(load_object(name), azimuth, elevation, size=160, rng=rng)[0])
+    video.release()
+    return path
+
+
+def label_errors(dataset, name, path, azimuths):
+    """Each view's label less the true azimuth of the frame that it is."""
+    video = cv2.VideoCapture(str(path))
+    truth = {video.read()[1].tobytes(): azimuth - azimuths[0] for azimuth in azimuths}
+    return [(view.azimuth - truth[dataset.read(view).tobytes()] + 180) % 360 - 180 for view in dataset.views(name)]
+
+
+@pytest.mark.parametrize(
+    ("name", "azimuths"),
+    [
+        ("mug", np.arange(0, 360, 4)),
+        ("cereal", 70 - np.arange(0, 440, 4.7)),
+        ("camera", np.arange(0, 800, 5.3)),
+        ("brick", np.arange(10, 420, 4.1)),
+        ("duck", np.clip(np.arange(-60, 470, 4.4), 0, 410)),
+    ],
+    ids=["exactly one turn", "clockwise", "over two turns", "half-turn symmetric", "still at both ends"],
+)
+def test_the_period_and_direction_are_found(tmp_path, dataset, name, azimuths):
+    path = film(tmp_path / f"{name}.avi", name, azimuths)
+    assert import_views(path, dataset, step=10).added == 36
+    assert np.abs(label_errors(dataset, name, path, azimuths)).max() < 1.5
+
+
+@pytest.mark.parametrize("elevation", [0, 30, 60])
+def test_the_elevation_is_estimated(tmp_path, dataset, elevation):
+    import_views(film(tmp_path / "turn.avi", "cereal", np.arange(0, 400, 5), elevation), dataset, step=90)
+    assert abs(dataset.view(1).elevation - elevation) <= 10
+
+
+@pytest.mark.parametrize(
+    ("name", "azimuths", "message"),
+    [
+        ("mug", np.arange(0, 280, 5), "never shows the same side"),
+        ("brick", np.arange(0, 280, 5), "does not confirm"),
+        ("mug", np.zeros(30), "never shows the same side"),
+        ("cereal", np.r_[0:180:5, [180] * 20, 180:360:5], "seems to stop"),
+    ],
+    ids=["part of a turn", "part of a symmetric turn", "no turn", "a pause"],
+)
+def test_what_is_not_one_steady_turn_is_refused(tmp_path, dataset, name, azimuths, message):
+    with pytest.raises(DatasetError, match=message):
+        import_views(film(tmp_path / "turn.avi", name, azimuths), dataset)
+    assert dataset.objects() == []
+
+
+def test_given_labels_are_used_and_never_doubled(tmp_path, dataset):
+    azimuths = -np.arange(0, 200, 10)
+    path = film(tmp_path / "turn.avi", "mug", azimuths)
+    given = {"object": "mug", "period": -36 / 25, "step": 20}
+    assert [import_views(path, dataset, elevation=25, **given).added for _ in range(2)] == [10, 0]
+    assert label_errors(dataset, "mug", path, azimuths) == pytest.approx([0] * 10, abs=0.01)
+    with pytest.raises(DatasetError, match="other labels"):
+        import_views(path, dataset, elevation=30, **given)
+    higher = film(tmp_path / "higher.avi", "mug", azimuths, 50)
+    with pytest.raises(DatasetError, match="needs --elevation"):
+        import_views(higher, dataset, **given)
+    assert import_views(higher, dataset, elevation=50, **given).added == 10
+
+
+def test_a_damaged_video_gets_a_message(tmp_path, dataset):
+    (tmp_path / "turn.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(500))
+    with pytest.raises(DatasetError, match="truncated"):
+        import_views(tmp_path / "turn.mp4", dataset)
