@@ -15,6 +15,7 @@ from drivers.settings import AxisSettings, TableSettings
 from drivers.travel import destination
 
 HOMING_TIMEOUT_S = 180.0
+_UNFINISHED = "homing did not finish."
 
 
 class MotorAxis:
@@ -62,11 +63,11 @@ class MotorAxis:
                 f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Run the command "
                 "again, and a capture finds it from its own pictures; or fit a switch, and set homing: switch."
             )
+        self._lose(_UNFINISHED)
+        if self._settings.homing == "ask":
+            self._ask_for_zero()
+            return
         with self._busy, self._board.use() as controller:
-            self._lose("homing did not finish.")
-            if self._settings.homing == "ask":
-                self._set_zero(controller, self._operator.read_angle(self._part))
-                return
             with self._board.moving():
                 homed = controller.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
             for tell in self._board.on_homed:
@@ -166,6 +167,16 @@ class MotorAxis:
                 )
 
         return watch
+
+    def _ask_for_zero(self) -> None:
+        """No lock is held while the person thinks, or stopping and closing would wait for them too."""
+        with self._board.use() as controller:  # connected first, so that the motor holds what is read off
+            controller.position(self._settings.axis)
+        angle = self._operator.read_angle(self._part)
+        if self._doubt != _UNFINISHED or self._closed:
+            raise PositionLost(f"The {self._part}'s position is in doubt: {self._doubt}")
+        with self._board.use() as controller:
+            self._set_zero(controller, angle)
 
     def _homed(self, controller: Controller, axes: tuple[str, ...]) -> None:
         if self._settings.homing == "switch" and self._settings.axis.upper() in axes:

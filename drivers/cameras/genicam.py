@@ -15,7 +15,7 @@ from drivers.errors import DeviceError, DeviceTimeout
 from drivers.frame import Frame, Image
 from drivers.settings import CameraSettings, Name
 
-TRIES = 3
+TRIES = 5
 FRAME_TIMEOUT_S = 2.0
 CONTROL_PORT = 3956
 SOCKET_BUFFER = 4 << 20  # with the system's usual size, no large frame arrives whole
@@ -69,9 +69,8 @@ class GenicamCamera:
             self._connect()
 
     def capture(self) -> Frame:
-        for _ in range(TRIES - 1):
-            with suppress(DeviceTimeout):
-                return self._try_capture()
+        with suppress(DeviceTimeout):
+            return self._try_capture()
         return self._try_capture()
 
     def close(self) -> None:
@@ -87,18 +86,22 @@ class GenicamCamera:
             return self._trigger()
 
     def _trigger(self) -> Frame:
+        """A broken frame is taken again. The first often is: only then does Aravis enlarge its socket's buffer."""
         while (old := self._stream.try_pop_buffer()) is not None:
             self._stream.push_buffer(old)
-        began = self._clock.now()
-        self._camera.software_trigger()
-        buffer = self._stream.timeout_pop_buffer(int((FRAME_TIMEOUT_S + self._wanted.capture_s) * 1e6))
-        if buffer is None or buffer.get_status() != self._aravis.BufferStatus.SUCCESS:
-            raise DeviceTimeout(
-                f"{self._name} sends no whole frame. Check its cable and the firewall, or lower camera.size."
-            )
-        image = self._picture(buffer)
-        self._stream.push_buffer(buffer)
-        return Frame(image, began, self._settings)
+        for _ in range(TRIES):
+            began = self._clock.now()
+            self._camera.software_trigger()
+            buffer = self._stream.timeout_pop_buffer(int((FRAME_TIMEOUT_S + self._wanted.capture_s) * 1e6))
+            if buffer is None:
+                break
+            image = self._picture(buffer) if buffer.get_status() == self._aravis.BufferStatus.SUCCESS else None
+            self._stream.push_buffer(buffer)
+            if image is not None:
+                return Frame(image, began, self._settings)
+        raise DeviceTimeout(
+            f"{self._name} sends no whole frame. Check its cable and the firewall, or lower camera.size."
+        )
 
     def _picture(self, buffer: Any) -> Image:
         pixel_format = str(self._settings["pixel_format"])

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,7 +88,14 @@ def _check(options: argparse.Namespace) -> int:
     from acquisition.check import list_devices
     from viewsphere.rig_setup import check_rig
 
-    with interrupted_by_signals(), progress_bar("Turning the table", "steps") as progress:
+    with interrupted_by_signals(), ExitStack() as bar:
+        draw = bar.enter_context(progress_bar("Turning the table", "steps"))
+
+        def progress(done: int, total: int) -> None:
+            draw(done, total)
+            if done == total:
+                bar.close()  # or the findings would be printed into it
+
         findings = check_rig(options.rig, progress=progress) if options.rig else list_devices()
         return _report(findings, as_json=options.json)
 
