@@ -1,8 +1,8 @@
-"""The live loop's figures on a simulated video: 640x480, ten objects trained and three in view.
+"""The live loop's figures on simulated videos: 640x480, ten objects trained and three in view.
 
-usage: python benchmarks/live.py WORK [--seconds 20] [--long 100000] [--json]
+usage: python benchmarks/live.py WORK [--videos 4] [--seconds 20] [--long 100000] [--json]
 
-One object comes late, one is hidden for a second and one leaves. The video is answered frame by frame, as a file
+One object comes late, one is hidden for a second and one leaves. Each video is answered frame by frame, as a file
 is, and then played at 30 frames a second, as a camera is. `--long` also plays it to and fro to watch memory (Linux).
 """
 
@@ -10,9 +10,11 @@ import argparse
 import itertools
 import json
 import math
+import shutil
+import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -120,11 +122,33 @@ def memory(model: Model, scenes: Sequence[Scene], frames: int) -> dict[str, floa
     return {"long_run_frames": frames, "memory_growth_mb": late - early}
 
 
+def measure(model: Model, objects: Sequence[Mesh], seconds: float, seed: int) -> dict[str, float]:
+    cast = [objects[(3 * seed + place) % len(objects)] for place in range(3)]
+    scenes = film(cast, seconds, seed)
+    results = list(watch(model, [scene.image for scene in scenes]))
+    times = [result.ms for result in results]
+    return {
+        "median_ms": float(np.median(times)),
+        "p99_ms": float(np.percentile(times, 99)),
+        "frames_a_second": 1000 / float(np.mean(times)),
+        **quality(results, scenes),
+        **jitter(model, cast, seed),
+        **as_camera(model, scenes),
+    }
+
+
+def _combined(name: str) -> Callable[[list[float]], float]:
+    """Over the videos: the worst of delays, the sum of mishaps, and the mean of the rest."""
+    if "p99" in name or "within" in name:
+        return max
+    return sum if name.endswith(("flips", "changes")) else statistics.mean
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--seed", type=int, default=0, help="draws the background, the paths and the three objects")
+    parser.add_argument("--videos", type=int, default=4, help="each has other objects, paths and background")
     parser.add_argument("--method", default="fused")
     parser.add_argument("--long", type=int, metavar="FRAMES")
     parser.add_argument("--json", action="store_true")
@@ -132,21 +156,13 @@ def main() -> None:
     objects = simulated_objects(10)
     with Dataset.create(options.work / "dataset") as dataset:
         render_views(dataset, objects, STEP)
+        shutil.rmtree(options.work / "model", ignore_errors=True)  # it may be that of other code
         train(dataset, options.work / "model", method=options.method)
     model = Model.load(options.work / "model", threads=1)
-    cast = [objects[index] for index in np.random.default_rng(options.seed).permutation(len(objects))[:3]]
-    scenes = film(cast, options.seconds, options.seed)
-    results = list(watch(model, [scene.image for scene in scenes]))
-    times = [result.ms for result in results]
-    figures = {
-        "median_ms": float(np.median(times)),
-        "p99_ms": float(np.percentile(times, 99)),
-        "frames_a_second": 1000 / float(np.mean(times)),
-        **quality(results, scenes),
-        **jitter(model, cast, options.seed),
-        **as_camera(model, scenes),
-        **(memory(model, scenes, options.long) if options.long else {}),
-    }
+    runs = [measure(model, objects, options.seconds, seed) for seed in range(options.videos)]
+    figures = {name: float(_combined(name)([run[name] for run in runs])) for name in runs[0]}
+    if options.long:
+        figures |= memory(model, film(objects[:3], options.seconds, 0), options.long)
     lines = (f"{name.replace('_', ' '):<32}{value:>10.2f}" for name, value in figures.items())
     print(json.dumps(figures) if options.json else "\n".join(lines))
 

@@ -8,19 +8,10 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from recognition.batch import Result
 from recognition.detection import Detection
 from recognition.evaluation import EvaluationError
-from recognition.evaluation.cases import Case, parse, read_text
+from recognition.evaluation.cases import Case, Posed, parse, read_text
 
 
-class _Found(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    object: str
-    x: float
-    y: float
-    azimuth: float
-    elevation: float = 0.0
-    roll: float = 0.0
-    scale: float = 1.0
+class _Found(Posed):
     score: float = 1.0
     box: tuple[int, int, int, int] | None = None
 

@@ -19,8 +19,8 @@ TOLERANCE_SIDE = 256
 Parsed = TypeVar("Parsed")
 
 
-class Instance(BaseModel):
-    """One object that is truly in a picture, in the terms of a detection."""
+class Posed(BaseModel):
+    """An object and its pose, in the terms of a detection."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -31,6 +31,11 @@ class Instance(BaseModel):
     elevation: float = 0.0
     roll: float = 0.0
     scale: PositiveFloat = 1.0
+
+
+class Instance(Posed):
+    """One object that is truly in a picture."""
+
     tolerance: PositiveFloat = TOLERANCE  # how many pixels away an answer may lie
     symmetry: Symmetry = "none"
     half_turn_symmetric: bool = False

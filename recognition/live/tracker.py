@@ -13,9 +13,13 @@ from recognition.live.smoothing import aligned, moved, pose_of, size_of, smoothe
 
 MEMORY_S = 5.0  # a hidden object keeps its id this long
 SAME_PLACE = 0.35  # of the object's size
-SAME_POSE = 25.0  # degrees
-MOST_MISSES = 4  # searches in a row that may overlook a doubtful object before it is dropped
-SURE = 0.9
+SAME_PIXELS = 0.7  # intersection over union of two boxes
+SAME_POSE = 60.0  # degrees: a pose nearer than this is a correction, and one farther a flip
+SURE = 0.95  # a score that needs no second look
+DOUBTFUL = 0.3  # below this an object is still followed, but its pose is not worth reporting
+# A search that finds an object raises its standing by one, and a search that overlooks it lowers that by one.
+REPORTED_STANDING = 2
+BEST_STANDING = 4
 # A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
 FLIP_SLACK = 1.0
 FLIP_EVIDENCE = 3.0
@@ -46,8 +50,13 @@ class _State:
     seen: float
     visible: bool = True
     velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
-    misses: int = 0
+    standing: int = 0
+    admitted: bool = False  # it has had the standing to be reported
     doubt: float = 0.0  # the evidence for a rival pose
+
+    @property
+    def clear(self) -> bool:
+        return self.visible and self.measured.score >= DOUBTFUL
 
 
 class Tracker:
@@ -62,15 +71,16 @@ class Tracker:
         self._states = [state for state in self._states if state.measured.object in model.objects]
 
     def follow(self, image: Image, time: float) -> bool:
-        """Move every object on to this frame. True if one was lost from sight."""
-        self._states = [state for state in self._states if state.visible or abs(time - state.seen) <= MEMORY_S]
+        """Move every object on to this frame. True if one that was reported is no longer."""
+        self._states = [
+            state for state in self._states if state.visible or (state.admitted and abs(time - state.seen) <= MEMORY_S)
+        ]
         if not self._states:
             return False
+        reported = [state for state in self._states if state.clear and state.admitted]
         guesses = [_predicted(state, time) for state in self._states]
-        lost = False
         for state, found in zip(self._states, self._model.follow(image, guesses, self._search), strict=True):
             if found is None or not (state.visible or found.score >= SURE):
-                lost |= state.visible
                 state.visible = False
                 continue
             if state.visible and (elapsed := time - state.seen) > 0:
@@ -78,10 +88,13 @@ class Tracker:
                 state.velocity = (state.velocity[0] + vx) / 2, (state.velocity[1] + vy) / 2
             self._see(state, found, time)
         self._drop_doubles()
-        return lost
+        return not all(state.clear for state in reported)
 
-    def merge(self, image: Image, time: float, detections: Sequence[Detection]) -> None:
-        """Take in what a search of the whole frame found. Call it after `follow`."""
+    def merge(self, image: Image, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
+        """Take in what a search of the whole frame found. Call it after `follow`.
+
+        A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
+        """
         unclaimed, new = list(self._states), []
         for found in detections:
             if state := _nearest(found, [each for each in unclaimed if _same_place(each.measured, found)]):
@@ -90,21 +103,31 @@ class Tracker:
             else:
                 new.append(found)
         for found in new:
-            if state := _nearest(found, [each for each in unclaimed if not each.visible]):
+            # Only a sure detection may claim that a lost object has moved here, or any phantom could steal its id.
+            lost = [each for each in unclaimed if not each.clear and (at_once or found.score >= SURE)]
+            if state := _nearest(found, lost + [each for each in unclaimed if _entangled(each.measured, found)]):
                 unclaimed.remove(state)
                 self._confirm(state, found, image, time)
             else:
                 self._states.append(_State(next(self._ids), found, found, time))
-        for state in unclaimed:
-            state.misses += state.visible
-            if state.visible and state.misses >= MOST_MISSES and state.measured.score < SURE:
-                self._states.remove(state)
+        visible = [state for state in self._states if state.visible]
+        for state in visible:
+            # A part of an object can pass for another of its kind, however sure the score.
+            doubled = any(_entangled(state.measured, other.measured) for other in visible if other is not state)
+            points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
+            sure = state.measured.score >= SURE and not doubled
+            state.standing = BEST_STANDING if sure else min(state.standing + points, BEST_STANDING)
+            state.admitted |= state.standing >= REPORTED_STANDING
+            state.visible = state.standing > 0
         self._drop_doubles()
 
     def tracks(self) -> list[Track]:
         """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""
-        visible = sorted((state for state in self._states if state.visible), key=lambda state: -state.measured.score)
-        return [Track(state.id, state.reported) for state in visible[: self._search.max_objects]]
+        seen = sorted((state for state in self._states if state.visible), key=lambda state: -state.measured.score)
+        reported = [state for state in seen if state.clear and state.admitted]
+        if self._search.closed_set:
+            reported = reported or seen[:1]
+        return [Track(state.id, state.reported) for state in reported[: self._search.max_objects]]
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
@@ -114,10 +137,10 @@ class Tracker:
         state.measured, state.seen, state.visible = found, time, True
 
     def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
-        state.misses = 0
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
         agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
-        if not state.visible:
+        if not state.clear:
+            state.visible = False  # so that it starts afresh, without smoothing or speed
             self._see(state, found if agrees else self._unflipped(state.measured, found, image), time)
         elif agrees:
             state.doubt = 0.0
@@ -135,11 +158,13 @@ class Tracker:
 
     def _drop_doubles(self) -> None:
         """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""
-        for older, newer in itertools.combinations([state for state in self._states if state.visible], 2):
+        for older, newer in itertools.combinations(self._states[:], 2):
             first, second = older.measured, newer.measured
-            if older in self._states and newer in self._states and _overlap(first, second) > 0.7:
-                replaced = first.object != second.object and second.score > first.score
-                self._states.remove(older if replaced else newer)
+            if older.visible and newer.visible and _overlap(first, second) > SAME_PIXELS:
+                if first.object == second.object:
+                    newer.visible = newer.admitted = False
+                else:  # it may only be behind the other, so it is remembered
+                    (older if second.score > first.score else newer).visible = False
 
 
 def _predicted(state: _State, time: float) -> Detection:
@@ -159,14 +184,24 @@ def _same_place(first: Detection, second: Detection) -> bool:
 
 def _nearest(found: Detection, states: Sequence[_State]) -> _State | None:
     named = [state for state in states if state.measured.object == found.object]
-    return min(named, key=lambda state: (not state.visible, _distance(state.measured, found)), default=None)
+    return min(named, key=lambda state: (not state.clear, _distance(state.measured, found)), default=None)
 
 
 def _overlap(first: Detection, second: Detection) -> float:
     """Intersection over union of the boxes."""
+    shared = _shared_area(first, second)
+    return shared / max(math.prod(first.box[2:]) + math.prod(second.box[2:]) - shared, 1)
+
+
+def _entangled(first: Detection, second: Detection) -> bool:
+    """Of one name, with half of the smaller box inside the other."""
+    smaller = min(math.prod(first.box[2:]), math.prod(second.box[2:]))
+    return first.object == second.object and _shared_area(first, second) > smaller / 2
+
+
+def _shared_area(first: Detection, second: Detection) -> int:
     a, b = first.box, second.box
-    width, height = (max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
-    return width * height / max(a[2] * a[3] + b[2] * b[3] - width * height, 1)
+    return math.prod(max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
 
 
 def _lead(first: Detection, second: Detection) -> float:

@@ -35,16 +35,16 @@ class Watcher:
     def answer(self, image: Image, time: float, *, hurried: bool = True) -> list[Track]:
         """The objects in this frame. Pass `hurried=False` when the next frame is far off, to search this one now."""
         lost = self._tracker.follow(image, time)
-        first = self._searched is None
+        alone = self._searched is None or not hurried  # no other search is near enough to give a second opinion
         due = lost or self._searched is None or abs(time - self._searched) >= SEARCH_INTERVAL_S - 1e-6
-        if self._pool is None or first or not hurried:
+        if self._pool is None or alone:
             if due:
                 self._searched, self._running = time, None
-                self._tracker.merge(image, time, self._model.recognize(image, self._search))
+                self._tracker.merge(image, time, self._model.recognize(image, self._search), at_once=alone)
         elif self._running is not None:
             self._passed.append(image)
             if self._running.done():
-                self._tracker.merge(image, time, self._caught_up(self._running.result()))
+                self._tracker.merge(image, time, self._caught_up(self._running.result()), at_once=False)
                 self._running = None
         elif due:
             self._passed.clear()

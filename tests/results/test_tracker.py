@@ -104,6 +104,22 @@ def test_a_better_name_for_the_same_pixels_takes_over():
     assert [track.detection.object for track in frames[-1]] == ["cup"]
 
 
+def test_an_unsure_newcomer_needs_a_second_search():
+    assert not any(play([[]] * 6 + [[thing(score=0.8)]] * 3 + [[]] * 12))
+    seen = ids(play([[]] * 6 + [[thing(score=0.8)]] * 9))
+    assert (seen[11], seen[12]) == ([], [1])
+
+
+def test_a_part_of_an_object_is_not_taken_for_its_twin_but_a_twin_is():
+    alone, both = [thing()], [thing(), thing(x=140)]
+    assert ids(play([alone] * 6 + [both] * 3 + [alone] * 9)) == [[1]] * 18
+    assert ids(play([alone] * 6 + [both] * 9))[-1] == [1, 2]
+
+
+def test_a_closed_set_always_names_an_object():
+    assert all(play([[thing(score=0.1)]] * 10, closed_set=True))
+
+
 def test_max_objects_keeps_the_best():
     (tracks,) = play([[thing(score=0.8), thing("cup", 300)]], max_objects=1)
     assert [track.detection.object for track in tracks] == ["cup"]

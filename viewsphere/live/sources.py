@@ -14,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from acquisition.store.pictures import MAX_PIXELS
 from drivers.frame import Frame, Image
 from viewsphere.live.errors import LiveError
 from viewsphere.live.newest import Opener, newest_frames
@@ -138,6 +139,8 @@ def _video_file(path: Path, keep_going: Callable[[], bool]) -> Source:
             "a rig file or a served rig's address; for a folder of pictures, use `viewsphere recognize`."
         )
     capture = cv2.VideoCapture(str(path.absolute()))
+    if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
+        raise LiveError(f"{path} has frames of more than {MAX_PIXELS // 10**6} megapixels. Save it smaller.")
     if not capture.grab():
         raise LiveError(f"{path} is damaged or is not a video. Save it again, as MP4 or AVI.")
     rate, length = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
