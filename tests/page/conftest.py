@@ -1,4 +1,5 @@
 import json
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -8,6 +9,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from viewsphere.capture import acquire
 from viewsphere.rigs import shipped_config
 from viewsphere.ui import open_page
 
@@ -67,3 +69,16 @@ def visit(tmp_path):
             return visitor
 
         yield opened
+
+
+@pytest.fixture
+def capture_may_begin(monkeypatch):
+    """A simulated capture could end before a test has paused it, so it waits until this is set."""
+    released = threading.Event()
+
+    def held(*arguments, **keywords):
+        released.wait(PATIENCE_S)
+        return acquire(*arguments, **keywords)
+
+    monkeypatch.setattr("viewsphere.ui.routes.capture.acquire", held)
+    return released

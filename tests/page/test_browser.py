@@ -29,7 +29,7 @@ def browser():
         chromium.close()
 
 
-def test_the_whole_job(visit, browser, tmp_path):
+def test_the_whole_job(visit, browser, capture_may_begin, tmp_path):
     server, errors, requested = visit(), [], []
     browser.on("weberror", lambda error: errors.append(str(error.error)))
     browser.on("request", lambda request: requested.append(request.url))
@@ -38,8 +38,9 @@ def test_the_whole_job(visit, browser, tmp_path):
     drive_the_rig(tab)
 
     start_capture(tab, "cereal", 30)
-    server.post("capture/pause")
+    tab.click("#capture-pause")
     expect(tab.locator("#capture-status")).to_contain_text("Paused")
+    capture_may_begin.set()
     tab.close()
     tab = browser.new_page()
     tab.goto(server.address + "#capture")

@@ -34,10 +34,12 @@ def test_stop_ends_the_check_and_nothing_homes_until_asked(visit):
     assert page.idle()["rig"]["error"] is None
 
 
-def test_a_cancelled_capture_goes_on_where_it_was(visit):
+def test_a_cancelled_capture_goes_on_where_it_was(visit, capture_may_begin):
     page = visit()
     page.post("capture/start", object="mug", spacing=40)
     page.post("capture/pause")
+    capture_may_begin.set()
+    page.until(lambda state: state["jobs"]["capture"]["total"])
     assert "capture" in page.post("dataset/undo")["error"]
     page.post("capture/cancel")
     assert page.idle()["jobs"]["capture"]["error"] is None

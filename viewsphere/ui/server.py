@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -64,33 +65,29 @@ def open_page(
 ) -> Iterator[Page]:
     """Serve the page until the block ends, which also stops the rig. `source` is one more for live recognition."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    token, sockets, leaving = secrets.token_urlsafe(24), dict[int, Any](), threading.Event()
+    token, channels, leaving = secrets.token_urlsafe(24), dict[int, Any](), threading.Event()
 
     def serve() -> None:
         while not leaving.is_set():
-            wasyncore.loop(timeout=0.1, map=sockets, count=1)
+            wasyncore.loop(timeout=0.1, map=channels, count=1)
 
-    with Dataset.create(dataset) as store, closing(Lab(store, Path(model), str(rig), keys, source)) as lab:
-        try:
-            server = create_server(
-                create_app(lab, token),
-                map=sockets,
-                host="127.0.0.1",
-                port=port,
-                threads=_THREADS,
-                max_request_body_size=LARGEST_PHOTOGRAPH,
-            )
-        except OSError as error:
-            wasyncore.close_all(sockets)
-            raise PageError(f"The page cannot use port {port}: {error.strerror}. Choose another with --port.") from None
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise PageError(f"The page cannot use port {port}: {error.strerror}. Choose another with --port.") from None
+    with listener, Dataset.create(dataset) as store, closing(Lab(store, Path(model), str(rig), keys, source)) as lab:
+        app = create_app(lab, token)
+        server = create_server(
+            app, channels, sockets=[listener], threads=_THREADS, max_request_body_size=LARGEST_PHOTOGRAPH
+        )
         thread = threading.Thread(target=serve, name="page", daemon=True)
         thread.start()
         try:
             lab.bench.connect()
-            yield Page(f"http://127.0.0.1:{server.effective_port}/?token={token}", lab)
+            yield Page(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}", lab)
         finally:
             lab.bench.shut_down()
             leaving.set()
             thread.join()
             server.task_dispatcher.shutdown()
-            wasyncore.close_all(sockets)
+            wasyncore.close_all(channels)

@@ -13,7 +13,6 @@ from acquisition.store import Dataset
 from drivers.frame import Frame, Image
 from drivers.geometry import rotation
 from recognition.detection import Detection
-from recognition.drawing import colour_of
 from recognition.model import Model
 from viewsphere.live import LiveResult, watch
 from viewsphere.live.sources import USUAL_RATE, SourceLike, open_source
@@ -37,7 +36,6 @@ def sight(image: Image, detections: Sequence[Detection], ms: float) -> dict[str,
                 "view": found.view,
                 "outline": np.round(found.outline, 1).tolist(),
                 "axes": rotation(found.azimuth, found.elevation, found.roll).T.round(3).tolist(),
-                "colour": "#" + bytes(colour_of(found.object)[::-1]).hex(),
             }
             for found in detections
         ],

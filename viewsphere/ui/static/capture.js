@@ -69,7 +69,7 @@ export function render({ rig, jobs }) {
   sphere.show(dots, rig.status);
   const megabytes = plan && Math.ceil(plan.bytes / 1e6).toLocaleString("en");
   const left = plan?.seconds ? [["Rig time", duration(plan.seconds)], ["Disk", `${megabytes} MB`]] : [];
-  facts($("capture-plan"), plan ? [["Plan", `${plural(plan.views, "view")} of ${plural(poses.length, "pose")}`], ...left] : []);
+  facts($("capture-plan"), plan ? [["Plan", plural(plan.views, "view")], ...left] : []);
 }
 
 $("capture-form").onsubmit = action(() =>

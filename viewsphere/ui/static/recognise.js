@@ -5,10 +5,17 @@ import { $, action, degrees, element, fill, shape } from "./dom.js";
 
 const AXIS_COLOURS = ["#ff5a5a", "#4ee06a", "#4d9bff"];
 const ANGLES = { azimuth: "Table", elevation: "Arm", roll: "Roll" };
+const hues = new Map();
 let live = false;
 let lastFrame = -1;
 let showing = false;
 let waiting = false;
+
+/** Each new name goes on by the golden angle, so that those seen together differ most. */
+function colourOf(name) {
+  if (!hues.has(name)) hues.set(name, 168 + 137.5 * hues.size);
+  return `hsl(${hues.get(name)} 95% 72%)`;
+}
 
 export async function frame() {
   if (!live) return;
@@ -56,7 +63,8 @@ function reveal(on) {
   if (!on) list([]);
 }
 
-function marks({ object, x, y, box: [left, top, width, height], outline, axes, colour }, letters) {
+function marks({ object, x, y, box: [left, top, width, height], outline, axes }, letters) {
+  const colour = colourOf(object);
   const corners = [[left, top], [left + width, top], [left + width, top + height], [left, top + height]];
   const points = (outline.length ? outline : corners).join(" ");
   const length = 0.4 * Math.max(width, height);
@@ -76,13 +84,13 @@ function list(detections) {
   const ordered = live ? detections.toSorted((a, b) => a.object.localeCompare(b.object)) : detections;
   $("found-none").hidden = ordered.length > 0;
   $("found-none").textContent = showing ? "No known object." : "Nothing yet.";
-  fill($("found"), ordered.map(({ object, colour }) => [object, colour]), ([object, colour]) => {
+  fill($("found"), ordered.map(({ object }) => object), (object) => {
     const heading = element("div", { className: "heading" }, element("b", {}, object), element("output"));
     const pose = Object.values(ANGLES).map((title) => element("span", {}, title, element("output")));
     const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose));
     const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text);
     row.firstChild.onload = row.firstChild.onerror = ({ type, target }) => (target.style.opacity = Number(type === "load"));
-    row.style.borderColor = colour;
+    row.style.borderColor = colourOf(object);
     return row;
   });
   ordered.forEach((found, number) => {
