@@ -5,7 +5,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -17,7 +17,7 @@ from acquisition.store import DatasetError, object_name
 POSES_NAME = "poses.csv"
 COLUMNS = ("file", "object", "azimuth", "elevation", "illumination")
 MAX_BYTES = 200 << 20
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
 _MAX_LINE = 100_000
 _HEADER_WITHIN = 50
 _REQUIRED = COLUMNS[:3]
@@ -40,11 +40,15 @@ def read_poses(folder: str | Path) -> list[SourceView]:
     path = find_poses(Path(folder))
     if path is None or not path.is_file():
         raise DatasetError(f"{folder} has no {POSES_NAME}. Add one with the columns {','.join(COLUMNS)}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise DatasetError(f"{path} is larger than {MAX_BYTES >> 20} MB. Split it, and import the parts one by one.")
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            views = _Table(path, _lines(file, path)).views()
+            if path.stat().st_size > MAX_BYTES or not _has_few_short_lines(file):
+                raise DatasetError(
+                    f"{path} is larger than {MAX_BYTES >> 20} MB, {MAX_ROWS:,} lines or {_MAX_LINE:,} characters a "
+                    "line. Split it, and import the parts one by one."
+                )
+            file.seek(0)
+            views = _Table(path, file).views()
     except UnicodeDecodeError as error:
         raise DatasetError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
     if not views:
@@ -78,11 +82,9 @@ def _object(cell: str) -> str:
     return object_name(_label(cell))
 
 
-def _lines(file: TextIO, path: Path) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), "")):
-        if len(line) == _MAX_LINE or number > MAX_ROWS:
-            raise DatasetError(f"{path} has over {MAX_ROWS:,} lines, or one of {_MAX_LINE:,} characters. Split it.")
-        yield line
+def _has_few_short_lines(file: TextIO) -> bool:
+    lines = iter(partial(file.readline, _MAX_LINE), "")
+    return max(map(len, islice(lines, MAX_ROWS)), default=0) < _MAX_LINE and not file.read(1)
 
 
 def _column(heading: str) -> str:

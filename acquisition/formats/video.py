@@ -60,6 +60,8 @@ def read_video(
 
     began = (start + periods.delay(preview.levels[start:]) if start else 0) * preview.interval
     turned = 360 * np.maximum(preview.times - began, 0) / abs(period)
+    per_frame = 360 * float(np.median(np.diff(preview.times))) / abs(period)
+    step = per_frame * max(1, round(step / per_frame))  # whole frames, so that the views are evenly spaced
     wanted = np.arange(0, min(360 - step / 2, turned[-1] + step / 4), step)
     numbers = [number for number in np.unique(_nearest(turned, wanted)).tolist() if turned[number] < 360 - step / 2]
     azimuths = {number: wrap(round(float(turned[number] * np.sign(period)), 3)) for number in numbers}

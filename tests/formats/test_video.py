@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from acquisition.formats import import_views
-from acquisition.store import DatasetError
+from acquisition.store import DatasetError, find_gaps
 from simulators.objects import load_object
 from simulators.render import training_view
 
@@ -36,7 +36,8 @@ def label_errors(dataset, name, path, azimuths):
 )
 def test_the_period_and_direction_are_found(tmp_path, dataset, name, azimuths):
     path = film(tmp_path / f"{name}.avi", name, azimuths)
-    assert import_views(path, dataset, step=10).added == 36
+    assert import_views(path, dataset, step=10).added in range(30, 41)
+    assert find_gaps(dataset.views(name)) == []
     assert np.abs(label_errors(dataset, name, path, azimuths)).max() < 1.5
 
 
