@@ -134,8 +134,8 @@ def serve(scenario: Scenario, state: Any, life: int, pipe: Connection) -> None:
         meddler.camera = rig.camera
         with RigServer(replace(rig, camera=meddler), "tcp://127.0.0.1:0", lease_s=LEASE_S) as server:
             pipe.send(int(server.address.rpartition(":")[2]))
-            with suppress(EOFError):
-                pipe.recv()
+            if parent := multiprocessing.parent_process():
+                parent.join()
 
 
 def capture(scenario: Scenario, port: int, folder: Path, restart: bool, disk_fills_at: int, pipe: Connection) -> None:

@@ -108,7 +108,7 @@ class Ledger:
         self.withdrawn += len(views)
         if self._listeners.on_withdrawn:
             self._listeners.on_withdrawn(views)
-        self._listeners.notice(f"Withdrew {len(views)} views whose labels cannot be vouched for.")
+        self._listeners.notice(f"Views withdrawn, as their labels cannot be vouched for: {len(views)}.")
         self.report_progress()
 
     def report_progress(self) -> None:

@@ -39,6 +39,7 @@ class Capture:
         self._rig, self._dataset, self._object = photographer.rig, ledger.dataset, ledger.object
         self._landmarks = Landmarks(photographer, ledger, listeners.notice)
         self._in_doubt = False  # a picture has contradicted the labels, and no ring has closed since
+        self._anchored = False  # the landmarks have been found, and no picture has contradicted them since
         self._stillness_proven = False
         self._turn = TurnMeter(by_hand=self._rig.info.by_hand)
         self._azimuth = 0.0
@@ -65,7 +66,7 @@ class Capture:
                 self._ledger.withdraw(self._ledger.unconfirmed_views())
 
     def _despite_faults(self, work: Callable[[], object]) -> None:
-        """Try again for as long as that gains views."""
+        """Try again for as long as that gains pictures."""
         failures: list[Exception] = []
         most, lost = -1, False
         while True:
@@ -79,13 +80,13 @@ class Capture:
                 raise
             except (Mismatch, DeviceError) as error:
                 if isinstance(error, Mismatch):
-                    self._in_doubt = True
+                    self._in_doubt, self._anchored = True, False
                     # The very first view stays as a landmark, or a sunken arm would become the new zero.
                     first = self._ledger.views()[:1]
                     self._ledger.withdraw([view for view in self._ledger.open_views() if view not in first])
                 self._ledger.flush()
-                if self._ledger.stored > most:
-                    most, failures = self._ledger.stored, []
+                if (pictures := self._ledger.stored + len(self._dataset.backdrops(self._object))) > most:
+                    most, failures = pictures, []
                 failures.append(error)
                 if len(failures) >= MOST_FAULTS or sum(isinstance(f, Mismatch) for f in failures) >= MOST_MISMATCHES:
                     raise type(error)(" ".join(dict.fromkeys((str(failures[0]), str(error))))) from None
@@ -95,7 +96,10 @@ class Capture:
                 self._photographer.forget()
 
     def _attempt(self) -> None:
-        self._landmarks.regain()
+        if not (self._anchored and self._landmarks.newest_stands()):
+            self._anchored = False
+            self._landmarks.regain()
+            self._anchored = True
         calibration = self._rig.info.calibration
         if calibration or not self._ledger.views():
             self._dataset.set_calibration(self._object, calibration)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from typing import cast
 
 import cv2
 import numpy as np
@@ -125,7 +126,7 @@ class Station:
     def place(self, name: str | None) -> None:
         if self._rig.place is None:
             raise MoveRefused("Only a simulated rig can change its object. Do it by hand.")
-        self._symmetry = self._rig.place(name)
+        self._symmetry = cast(Symmetry | None, self._rig.place(name))
 
     def photograph(self, azimuth: float, elevation: float, illumination: str) -> Frame:
         """Arrive, light, settle, expose, and then prove that no controller lost its place meanwhile."""
