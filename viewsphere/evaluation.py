@@ -130,7 +130,7 @@ def _hold_out(
         model = Model.load(twin)
         note = (
             f"The model was trained on this dataset, so a twin was trained without every {labelled.HOLD_OUT_EVERY}th "
-            "pose and tested on those."
+            "pose and tested on those. They lie twice as far from its views as a new pose would at worst."
         )
     cases = [labelled.view_case(dataset, view, model.objects) for listed in chosen.values() for view in listed]
     return model, cases, [note]

@@ -116,7 +116,7 @@ class Tracker:
             doubled = any(_entangled(state.measured, other.measured) for other in visible if other is not state)
             points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
             sure = state.measured.score >= SURE and not doubled
-            state.standing = BEST_STANDING if sure else min(state.standing + points, BEST_STANDING)
+            state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
             state.admitted |= state.standing >= REPORTED_STANDING
             state.visible = state.standing > 0
         self._drop_doubles()
