@@ -32,6 +32,18 @@ class Method:
 
 def configurations(method: str) -> dict[str, Method]:
     """A method's configurations by name."""
+    if method != "dense":
+        return _usual_configurations(method)
+    from recognition.dense import published
+
+    return _usual_configurations(method) | {
+        name: Method(config, published.train_object, published.PublishedRecogniser)
+        for name, config in published.CONFIGS.items()
+    }
+
+
+def _usual_configurations(method: str) -> dict[str, Method]:
+    """All but the papers' dense ones, whose imports would slow every start."""
     if method == "fused":
         from recognition import fused
 
@@ -51,7 +63,7 @@ def configurations(method: str) -> dict[str, Method]:
 
 
 def find_method(method: str, config: str = "default") -> Method:
-    named = configurations(method)
+    named = _usual_configurations(method) if config == "default" else configurations(method)
     if config not in named:
         raise ModelError(f"The {method} method has no configuration {config!r}. Choose one of: {', '.join(named)}.")
     return named[config]

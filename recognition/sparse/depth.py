@@ -31,8 +31,8 @@ def rough_pivot(rotations: Floats, middles: Floats) -> Floats:
 
 def triangulate(views: Sequence[Keypoints], rotations: Floats) -> tuple[Floats, list[Floats]]:
     """A correction to the pivot, and how far behind it each view's keypoints lie (0 where nothing tells)."""
-    # A match gives two equations, linear in its keypoint's depth and the pivot: moved = depth * parallax + drift @ pivot.
-    # Each keypoint sums the products of their four columns, so that its depth can be eliminated.
+    # A match gives two equations, linear in depth and pivot: moved = depth * parallax + drift @ pivot. Each keypoint
+    # sums the products of their four columns, so that its depth can be eliminated.
     products = [np.zeros((len(view.frames), 4, 4)) for view in views]
     for first, second in _partners(rotations):
         turn = rotations[second] @ rotations[first].T

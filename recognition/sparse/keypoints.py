@@ -29,11 +29,13 @@ def find_keypoints(image: Image, config: SparseConfig, zoom: float, mask: Mask |
     """The keypoints on `mask`, found in the picture enlarged by `zoom` and given in its own pixels."""
     size = tuple(max(round(side * zoom), 8) for side in image.shape[1::-1])
     stretch = np.divide(size, image.shape[1::-1])
-    zoomed = cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
-    zoomed_mask = None if mask is None else cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    zoomed: NDArray = cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
+    zoomed_mask: NDArray | None = (
+        None if mask is None else cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    )
     detector = sift if config.features == "sift" else surf
     limit = size[0] * size[1] // PIXELS_PER_KEYPOINT + 1
-    frames, shapes = detector(cv2.cvtColor(zoomed, cv2.COLOR_BGR2GRAY), limit, zoomed_mask)
+    frames, shapes = detector(np.asarray(cv2.cvtColor(zoomed, cv2.COLOR_BGR2GRAY), np.uint8), limit, zoomed_mask)
 
     descriptors = shapes @ _smooth_basis(shapes.shape[1])[:, : LENGTH - HUES * config.colour]
     if config.colour:

@@ -70,7 +70,8 @@ class Poses(NamedTuple):
 
 def poses_of(library: Library, placements: Sequence[Placement]) -> Poses:
     views, inliers, similarities, shifts = map(np.array, zip(*placements, strict=True))
-    rotations = rotation(*library.all.angles[views].T, -np.angle(similarities, deg=True))
+    azimuths, elevations = library.all.angles[views].T
+    rotations = rotation(azimuths, elevations, -np.angle(similarities, deg=True))
     shifts = np.column_stack([shifts.real, shifts.imag])
     return Poses(
         views,
@@ -147,7 +148,7 @@ class Pool:
         return np.take_along_axis(views, np.argsort(-nearness, axis=1)[:, :count], axis=1)
 
 
-def _small_rotations(vectors: Floats) -> Floats:
+def _small_rotations(vectors: NDArray) -> NDArray:
     """Cayley's rotation, which is that about each vector by its length while that is small."""
     half = np.cross(np.eye(3), vectors[:, None] / 2)
     return np.linalg.solve(np.eye(3) - half, np.eye(3) + half)

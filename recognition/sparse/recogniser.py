@@ -62,7 +62,7 @@ class SparseRecogniser:
         library = self._grey_library if (glimpse == glimpse[..., :1]).all() else self._library
         if (poses := find_poses(library, image, search, self._config)) is not None:
             outlines = poses.project(library, library.all.outlines[poses.views])
-            for row in np.flatnonzero(poses.inliers >= least_inliers):
+            for row in np.flatnonzero(poses.inliers >= least_inliers).tolist():
                 yield self._detection(poses.select(row), outlines[row], search)
 
     def _detection(self, pose: Poses, outline: Floats, search: Search) -> Detection:

@@ -26,7 +26,7 @@ def sift(grey: NDArray[np.uint8], limit: int, mask: NDArray[np.uint8] | None = N
 
     Returns rows of x, y, sigma and orientation (radians, from x towards y), and 128-value RootSIFT descriptors.
     """
-    octaves = _scale_space(cv2.LUT(grey, _LOG_BRIGHTNESS))
+    octaves = _scale_space(np.asarray(cv2.LUT(grey, _LOG_BRIGHTNESS), np.float32))
     blobs = [_extrema(octave, CONTRAST, EDGE_RATIO) for octave in octaves]
     if mask is not None:
         blobs = [b[mask[(b[:, 1] * 2**o).astype(int), (b[:, 0] * 2**o).astype(int)] > 0] for o, b in enumerate(blobs)]
