@@ -1,3 +1,64 @@
-"""Teach objects on a turntable, then recognise them and their pose from any camera."""
+"""Teach objects on a turntable, then recognise them and their pose from any camera.
+
+Each name is imported when it is first used, so that `import viewsphere` and the command line start at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acquisition.capture import CaptureControl as CaptureControl
+    from acquisition.formats import export_views as export_views
+    from acquisition.store import Dataset as Dataset
+    from acquisition.store import View as View
+    from acquisition.store import read_picture as read_picture
+    from drivers.errors import ViewsphereError as ViewsphereError
+    from drivers.frame import Calibration as Calibration
+    from drivers.frame import Intrinsics as Intrinsics
+    from drivers.geometry import rotation as rotation
+    from recognition.detection import Detection as Detection
+    from recognition.detection import Search as Search
+    from recognition.drawing import draw as draw
+    from recognition.model import Model as Model
+    from recognition.training import train as train
+    from viewsphere.capture import acquire as acquire
+    from viewsphere.capture import connect as connect
+    from viewsphere.evaluation import evaluate as evaluate
+    from viewsphere.importing import import_views as import_views
+    from viewsphere.live import watch as watch
+    from viewsphere.rig_setup import calibrate_rig as calibrate_rig
+    from viewsphere.rig_setup import check_rig as check_rig
+    from viewsphere.rigs import SimulatedRig as SimulatedRig
+    from viewsphere.rigs import open_rig as open_rig
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "acquisition.capture": ["CaptureControl"],
+    "acquisition.formats": ["export_views"],
+    "acquisition.store": ["Dataset", "View", "read_picture"],
+    "drivers.errors": ["ViewsphereError"],
+    "drivers.frame": ["Calibration", "Intrinsics"],
+    "drivers.geometry": ["rotation"],
+    "recognition.detection": ["Detection", "Search"],
+    "recognition.drawing": ["draw"],
+    "recognition.model": ["Model"],
+    "recognition.training": ["train"],
+    "viewsphere.capture": ["acquire", "connect"],
+    "viewsphere.evaluation": ["evaluate"],
+    "viewsphere.importing": ["import_views"],
+    "viewsphere.live": ["watch"],
+    "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
+    "viewsphere.rigs": ["SimulatedRig", "open_rig"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'viewsphere' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "__version__"])

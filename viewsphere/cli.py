@@ -1,7 +1,10 @@
 """The `viewsphere` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -24,8 +27,20 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def _prepare_process() -> None:
+    # OpenCV would print its own warnings before our one message, and BLAS threads only slow our small products.
+    for name, value in (("OPENCV_LOG_LEVEL", "ERROR"), ("OPENCV_FFMPEG_LOGLEVEL", "-8"), ("OPENBLAS_NUM_THREADS", "1")):
+        os.environ.setdefault(name, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing numba makes so many objects that collecting them, and again at exit, takes a third of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
+    _prepare_process()
     try:
         return int(options.run(options) or 0)
     except BrokenPipeError:
