@@ -10,6 +10,7 @@ import json
 import operator
 import re
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -190,6 +191,14 @@ ROWS: dict[str, Callable[[Bench, tuple[str, ...]], Iterator[Figure]]] = {
 }
 
 
+def _despite_failure(row: Iterator[Figure]) -> Iterator[Figure]:
+    """A command that fails ends its own row alone, since the others take long."""
+    try:
+        yield from row
+    except subprocess.CalledProcessError:
+        yield Figure("commands that failed", 1, "<= 0")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("referee", type=Path)
@@ -203,10 +212,13 @@ def main() -> int:
     suites = options.suites or options.work / "suites"
     bench = Bench(options.referee, options.work, suites, options.limit, options.peer_limit)
     bench.work.mkdir(parents=True, exist_ok=True)
-    figures = {}
+    figures: dict[str, list[Figure]] = {}
     for name in options.rows:
-        figures[name] = list(ROWS[name](bench, ("--method", options.method)))
-        print(f"{name}: {ROWS[name].__doc__}", *figures[name], sep="\n", flush=True)
+        print(f"{name}: {ROWS[name].__doc__}", flush=True)
+        figures[name] = []
+        for figure in _despite_failure(ROWS[name](bench, ("--method", options.method))):
+            figures[name].append(figure)
+            print(figure, flush=True)
         listed = {row: [asdict(figure) for figure in figures[row]] for row in figures}
         (bench.work / "figures.json").write_text(json.dumps(listed, indent=1))
     missed = [f"{row}, {figure.name}" for row in figures for figure in figures[row] if figure.missed]
