@@ -23,13 +23,13 @@ def object_area(image: Image, empty_table: Image | None = None) -> Mask:
     clear = difference[::4, ::4][difference[::4, ::4] > noise]
     if not clear.size:
         return np.zeros_like(difference)
-    threshold = max(noise + 1, CONTRAST_SHARE * _quantile(clear, 0.9))
+    threshold = max(noise + 1, CONTRAST_SHARE * _quantile(clear, 0.9) / (1 if empty_table is None else 2))
     area, faint = (
         cv2.threshold(difference, level, 255, cv2.THRESH_BINARY)[1] for level in (threshold, max(noise, threshold / 2))
     )
     area = cv2.bitwise_and(faint, _closed(area, min(area.shape) // 16))  # dark print between bright parts
     if empty_table is not None:
-        area[_shadow(smooth, backdrop, area)] = 0
+        area[_shadow(smooth, backdrop, area, noise)] = 0
     return tidy(_without_halo(area, _largest_channel(cv2.absdiff(image, backdrop))))
 
 
@@ -89,14 +89,17 @@ def _without_halo(area: NDArray, difference: NDArray) -> NDArray:
     return _closed(cv2.subtract(area, cv2.bitwise_and(fringe, cv2.bitwise_or(faint, slope))), 1)
 
 
-def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray) -> NDArray[np.bool_]:
+def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray, noise: float) -> NDArray[np.bool_]:
     """Table that is only darker, and that can be reached from outside without crossing a sharp edge."""
     seen, table = smooth.astype(np.float32), backdrop.astype(np.float32)
-    share = (seen.sum(axis=2) + 3) / (table.sum(axis=2) + 3)
-    same_hue = _largest_channel(cv2.absdiff(seen, table * share[..., None])) < 3 + 0.04 * table[..., 1]
-    step = cv2.morphologyEx(share, cv2.MORPH_GRADIENT, SQUARE)
-    shaded = same_hue & (share < 1.05) & (share > 0.25)
-    soft = shaded & (step < 0.1 + 4 / (table[..., 1] + 1))
-    _, regions = cv2.connectedComponents((soft | (area == 0)).astype(np.uint8), connectivity=4)
-    outside = np.isin(regions, np.unique(regions[area == 0]))
-    return shaded & (cv2.dilate(outside.astype(np.uint8), SQUARE, iterations=2) > 0)
+    seen_grey, table_grey = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) + 1 for picture in (seen, table))
+    share = seen_grey / table_grey
+    same_hue = _largest_channel(cv2.absdiff(seen, table * share[..., None])) < noise + 0.03 * table_grey
+    shaded = same_hue & (seen_grey < table_grey + noise) & (share > 0.25)
+    # A shadow's edge is a gentle slope; an object's is a bend.
+    bend = abs(share - cv2.blur(share, (5, 5))) > 0.004 + 0.4 * noise / table_grey
+    barrier = cv2.morphologyEx((bend | ~shaded).astype(np.uint8), cv2.MORPH_CLOSE, SQUARE, iterations=2)
+    count, regions = cv2.connectedComponents(1 - barrier, connectivity=4)
+    outside = np.bincount(regions[area == 0], minlength=count) > 0.5 * np.bincount(regions.ravel())
+    outside[0] = False
+    return shaded & (cv2.dilate(outside[regions].astype(np.uint8), SQUARE, iterations=3) > 0)

@@ -1,8 +1,9 @@
 """What a search asks for and what it answers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from drivers.frame import Image, Intrinsics
 from recognition.errors import QueryError
@@ -75,3 +76,9 @@ class Search:
 class Recogniser(Protocol):
     def detect(self, image: Image, search: Search) -> list[Detection]:
         """The objects in a picture, best first."""
+
+
+@runtime_checkable
+class Follower(Protocol):
+    def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
+        """Each pose refined in this picture, without a search; None where the object is not there."""

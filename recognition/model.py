@@ -3,16 +3,19 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
-from drivers.frame import Image
-from recognition.detection import Detection, Search
+from drivers.frame import Image, Intrinsics
+from recognition.detection import Detection, Follower, Search
 from recognition.errors import ModelError, QueryError
 from recognition.methods import find_method
+from recognition.metric import locate
 from recognition.storage import MANIFEST, Manifest
 
 MIN_SIDE = 16
@@ -47,27 +50,57 @@ class Model:
 
     def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
-        return self._recogniser.detect(_checked(image), search)[: search.max_objects]
+        image = self._checked(image, search)
+        return [
+            self._located(each, image, search) for each in self._recogniser.detect(image, search)[: search.max_objects]
+        ]
 
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
     ) -> list[Detection | None]:
         """Where each of these objects has moved to in the next frame, or None if it is no longer seen there."""
-        if follow := getattr(self._recogniser, "follow", None):
-            return list(follow(_checked(image), detections, search))
+        if isinstance(self._recogniser, Follower):
+            image = self._checked(image, search)
+            return [
+                each and self._located(each, image, search)
+                for each in self._recogniser.follow(image, detections, search)
+            ]
         found = self.recognize(image, replace(search, max_objects=None))
         return [_nearest(before, found) for before in detections]
 
     def trained_on(self, digest: str) -> bool:
         """Whether the picture with this `View.digest` was a training view."""
         mark = np.uint64(view_mark(digest))
-        return any(mark in arrays["trained_on"] for arrays in self._arrays.values())
+        return bool(self._marks[min(self._marks.searchsorted(mark), len(self._marks) - 1)] == mark)
 
     def symmetry(self, object: str) -> str:
         return self._manifest.objects[object].symmetry
 
     def changed_on_disk(self) -> bool:
         return _stamp(self.path) != self._stamp
+
+    @cached_property
+    def _marks(self) -> NDArray[np.uint64]:
+        return np.sort(np.concatenate([arrays["trained_on"] for arrays in self._arrays.values()]))
+
+    def _checked(self, image: Image, search: Search) -> Image:
+        if search.intrinsics is not None and not any("rig" in arrays for arrays in self._arrays.values()):
+            raise QueryError(
+                "Poses in millimetres need the rig's calibration, and this model was trained without it. Add it with "
+                "`viewsphere dataset calibrate` and train again, or leave the intrinsics out."
+            )
+        return _as_colour(image)
+
+    def _located(self, detection: Detection, image: Image, search: Search) -> Detection:
+        rig = self._arrays[detection.object].get("rig")
+        if search.intrinsics is None or rig is None:
+            return detection
+        return locate(detection, image, search.intrinsics, rig, self._refine)
+
+    def _refine(self, image: Image, detection: Detection, lens: Intrinsics) -> Detection | None:
+        if not isinstance(self._recogniser, Follower):
+            return None
+        return self._recogniser.follow(image, [detection], Search(intrinsics=lens))[0]
 
 
 def view_mark(digest: str) -> int:
@@ -89,13 +122,13 @@ def _nearest(before: Detection, found: list[Detection]) -> Detection | None:
     return min(near, key=distance, default=None)
 
 
-def _checked(image: Image) -> Image:
+def _as_colour(image: Image) -> Image:
     if not isinstance(image, np.ndarray):
         raise QueryError(f"The picture is a {type(image).__name__}, not an array. Read it with `read_picture`.")
     channels = image.shape[2] if image.ndim == 3 else 1
     if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels not in (1, 3, 4):
         raise QueryError(
-            f"The picture is {image.dtype} of shape {image.shape}. Give uint8 of shape (height, width, 3), in BGR order."
+            f"The picture is {image.dtype} of shape {image.shape}. Give uint8 of shape (height, width, 3)."
         )
     if min(image.shape[:2]) < MIN_SIDE:
         raise QueryError(f"The picture is {image.shape[1]}x{image.shape[0]}. Give at least {MIN_SIDE} pixels a side.")

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from acquisition.store import Dataset, View
 from recognition.errors import ModelError
 from recognition.methods import Method, find_method
+from recognition.metric import rig_geometry
 from recognition.model import view_mark
 from recognition.storage import FORMAT, MANIFEST, Manifest, NewerModel, StoredObject, find_object, write_object
 from recognition.views import ObjectViews, thin
@@ -103,9 +104,12 @@ class _Trainer:
         if (stored := find_object(self._model, key)) is not None:
             self.reused.add(name)
             return stored
-        learned = self._method.train_object(ObjectViews(self._dataset, name, views, self._check), self._method.config)
-        marks = np.sort(np.array([view_mark(view.digest) for view in views], np.uint64))
-        return write_object(self._model, key, {**learned.arrays, "trained_on": marks}, len(views), learned.warnings)
+        streamed = ObjectViews(self._dataset, name, views, self._check)
+        learned = self._method.train_object(streamed, self._method.config)
+        arrays = {**learned.arrays, "trained_on": np.array([view_mark(view.digest) for view in views], np.uint64)}
+        if streamed.calibration is not None:
+            arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
+        return write_object(self._model, key, arrays, len(views), learned.warnings)
 
     def _check(self) -> None:
         if self._cancelled.is_set():

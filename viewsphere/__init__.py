@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acquisition.capture import CaptureControl as CaptureControl
+    from acquisition.capture.control import CaptureControl as CaptureControl
     from acquisition.formats import export_views as export_views
     from acquisition.store import Dataset as Dataset
     from acquisition.store import View as View
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "acquisition.capture": ["CaptureControl"],
+    "acquisition.capture.control": ["CaptureControl"],
     "acquisition.formats": ["export_views"],
     "acquisition.store": ["Dataset", "View", "read_picture"],
     "drivers.errors": ["ViewsphereError"],

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.store import View
+from benchmarks.fitting.piles import Pile, main_colour, make_pile
 from drivers.frame import Image
 from drivers.geometry import Floats, rotation, separation
 from recognition.views import ObjectViews
@@ -16,9 +17,15 @@ from simulators.render import training_view
 from simulators.scenes import Kind, make_scene
 
 GROUP = 12  # objects that share scenes, and are sought in them together
+LEAST_VISIBLE = 0.45  # of an object that ought to be found
 SIDE = 224
 STEPS = (9, 9, 18, 18, 18, 27)
-SCENES: dict[Kind, int] = {"wild": 96, "strong": 24, "plain": 6, "crowded": 24}  # for each group
+SCENES = {  # for each group
+    Pile((256, 256), 1, 7, (85, 220), (0, 0, 0, 0.5, 1)): 72,
+    Pile((256, 256), 1, 5, None, (0, 0, 0, 0.5)): 24,
+    Pile((352, 288), 6, 14, (48, 150), (0, 0.5, 1, 1)): 36,
+}
+OTHER_SCENES: dict[Kind, int] = {"plain": 4, "wild": 24, "crowded": 4}
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Truth:
 class Group:
     shapes: list[dict[str, NDArray]]  # of each member, as `learn_shape` gives them
     appearances: list[NDArray[np.float16]]  # of each member's templates
-    scenes: list[tuple[Kind, Image, list[Truth]]]
+    scenes: list[tuple[bool, Image, list[Truth]]]
 
 
 class Studio:
@@ -85,17 +92,23 @@ def training_views(group: int) -> Iterator[ObjectViews]:
         yield ObjectViews(Studio(mesh, rng), mesh.name, views)
 
 
-def scenes(group: int) -> Iterator[tuple[Kind, Image, list[Truth]]]:
+def scenes(group: int) -> Iterator[tuple[bool, Image, list[Truth]]]:
+    """Each with whether its object is upright and at the trained size."""
     meshes, rng = members(group), np.random.default_rng([group, GROUP])
-    names = [mesh.name for mesh in meshes]
-    for kind, count in SCENES.items():
-        for number in range(count):
-            shown = rng.choice(GROUP, 7, replace=False) if kind == "crowded" else [number % GROUP]
-            camera = rng.choice([0.5, 1]) if kind == "crowded" else rng.choice([0, 0, 0.5, 1])
-            scene = make_scene(kind, [meshes[index] for index in shown], rng, size=SIDE, camera=camera)
-            truths = []
-            for each in scene.truth:
-                turns = np.arange(0, 360, {"none": 360, "half-turn": 180, "round": 5}[each.symmetry])
-                alike = rotation(each.azimuth + turns, each.elevation, each.roll)
-                truths.append(Truth(names.index(each.object), alike, each.x, each.y, each.scale, each.visible))
-            yield kind, scene.image, truths
+    names, colours = [mesh.name for mesh in meshes], [main_colour(mesh) for mesh in meshes]
+    made = [
+        (pile.pixels is None, make_pile(pile, meshes, colours, SIDE, rng))
+        for pile, count in SCENES.items()
+        for _ in range(count)
+    ]
+    for kind, count in OTHER_SCENES.items():
+        for _ in range(count):
+            shown = [meshes[index] for index in rng.choice(GROUP, 7, replace=False)]
+            made.append((kind == "plain", make_scene(kind, shown, rng, size=SIDE, camera=rng.choice([0, 0.5]))))
+    for upright, scene in made:
+        truths = []
+        for each in scene.truth:
+            turns = np.arange(0, 360, {"none": 360, "half-turn": 180, "round": 5}[each.symmetry])
+            alike = rotation(each.azimuth + turns, each.elevation, each.roll)
+            truths.append(Truth(names.index(each.object), alike, each.x, each.y, each.scale, each.visible))
+        yield upright, scene.image, truths

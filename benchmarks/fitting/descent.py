@@ -1,11 +1,8 @@
 """Fitting a `Network` by gradient descent."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recognition.dense.networks import Network
-
-Singles = NDArray[np.float32]
+from recognition.dense.networks import Network, Singles
 
 
 class Learner:
@@ -17,10 +14,9 @@ class Learner:
         inputs, hidden, outputs = shape
         first = np.hstack([rng.normal(0, inputs**-0.5, (inputs, hidden)), np.zeros((inputs, outputs))])
         second = rng.normal(0, 0.1 * hidden**-0.5, (hidden, outputs))
-        self.network = Network(
-            *(np.asarray(layer, np.float32) for layer in (first, np.zeros(hidden + outputs), second))
-        )
-        self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self.network]
+        self._layers = [np.asarray(layer, np.float32) for layer in (first, np.zeros(hidden + outputs), second)]
+        self.network = Network(*self._layers)
+        self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self._layers]
         self._steps, self._done, self._rate, self._decay = steps, 0, rate, decay
 
     def forward(self, inputs: Singles) -> Singles:
@@ -40,7 +36,7 @@ class Learner:
         )
         self._done += 1
         rate = self._rate * min(self._done / 100, 1) * (1 - self._done / (self._steps + 1))
-        for layer, gradient, (mean, square) in zip(self.network, gradients, self._moments, strict=True):
+        for layer, gradient, (mean, square) in zip(self._layers, gradients, self._moments, strict=True):
             mean += 0.1 * (gradient - mean)
             square += max(0.03, 1 / self._done) * (gradient * gradient - square)
             layer -= rate * (mean / (np.sqrt(square) + 1e-9) + (self._decay * layer if layer.ndim > 1 else 0))

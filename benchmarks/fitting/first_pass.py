@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.fitting.corpus import Group, Truth
+from benchmarks.fitting.corpus import GROUP, LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
-from recognition.dense import rings
-from recognition.dense.cells import BORDER, cell_features, usual_features
 from recognition.dense.lanes import WIDTH
 from recognition.dense.pyramid import STEP, build_pyramid
-from recognition.dense.rings import GIST, HARMONIC_OF_TERM, HARMONICS, RINGS, ROLLS, SPOKES, STRIDE, TERMS, TO_TERMS
+from recognition.dense.rings import GIST, HARMONIC_OF_TERM, HARMONICS, RINGS, ROLLS, SPOKES, TERMS, TO_TERMS, describe
 from recognition.dense.templates import TERM_GAIN, weights_from
+from recognition.dense.windows import open_windows
 
 VIEWS, CLUTTER = 96, 1024  # in a batch
 # How many windows of clutter weigh as much as one missed object, for the gist alone and for the whole score.
@@ -22,13 +21,13 @@ _WAVES = np.stack([np.cos(_PHASES), np.sin(_PHASES)], -1).reshape(SPOKES, -1).as
 
 
 @dataclass(frozen=True)
-class Windows:
-    means: NDArray[np.float16]
-    terms: NDArray[np.float16]
+class Samples:
+    means: Singles
+    terms: Singles
     labels: NDArray[np.int64]  # the object, its template and its roll; -1 for clutter
 
 
-def sample_windows(groups: list[Group], rng: np.random.Generator) -> Windows:
+def sample_windows(groups: list[Group], rng: np.random.Generator) -> Samples:
     """The window nearest to each object in each scene, twice over at different pyramid sizes, and some of clutter."""
     means, terms, labels, first_template = [], [], [], 0
     for number, group in enumerate(groups):
@@ -36,46 +35,32 @@ def sample_windows(groups: list[Group], rng: np.random.Generator) -> Windows:
         first_template = starts[-1]
         for _, image, truths in group.scenes * 2:
             pyramid = build_pyramid(image, 0.6 * STEP ** rng.random())
-            maps = [cell_features(pyramid.picture(level)) for level in range(len(pyramid.levels))]
-            usual, grids = usual_features(pyramid), np.array([rings.window_grid(cells) for cells in maps])
-            radii = 2 * rings.RADIUS / pyramid.zooms.mean(axis=1)
-            picks, circles = [], []
+            windows = open_windows(pyramid, list(range(len(pyramid.levels))))
+            radii = windows.radii[windows.table["level"]]
+            picks, shares = [], radii**0.6 * (radii < min(image.shape[:2]) / 2)
             for truth in truths:
-                template, roll, centre, radius = _nearest_template(group.shapes[truth.member], truth)
-                level = int(abs(np.log(radii / radius)).argmin())
-                column, row = np.round(((centre + 0.5) * pyramid.zooms[level] - 1) / 2 / STRIDE).astype(int)
-                circles.append((*centre, radius))
-                if (
-                    truth.visible > 0.45
-                    and radius > radii[0] / STEP**0.5
-                    and 0 <= row < grids[level, 0]
-                    and 0 <= column < grids[level, 1]
-                ):
-                    picks.append(
-                        (
-                            level,
-                            row,
-                            column,
-                            (number * len(group.shapes) + truth.member, starts[truth.member] + template, roll),
-                        )
-                    )
-            shares = grids.prod(axis=1) ** 0.7 * (radii < min(image.shape[:2]) / 2)
-            for level in rng.choice(len(maps), 60 if len(truths) > 1 else 10, p=shares / shares.sum()):
-                row, column = rng.integers(grids[level])
-                x, y = (2 * STRIDE * np.array([column, row]) + 1) / pyramid.zooms[level]
-                if all(
-                    np.linalg.norm(np.subtract(circle, (x, y, radii[level]))) > 0.5 * circle[2] for circle in circles
-                ):
-                    picks.append((level, row, column, (-1, -1, -1)))
-            for level, row, column, label in picks:
-                mean, term = np.empty((1, (RINGS + 1) * WIDTH), np.float32), np.empty((TERMS, 2, WIDTH), np.float32)
-                rings.ring_means(maps[level], grids[level, 1], row * grids[level, 1] + column, usual, mean)
-                scratch = np.empty((SPOKES, WIDTH), np.float32)
-                rings.describe(maps[level], BORDER + STRIDE * column, BORDER + STRIDE * row, scratch, term)
-                means.append(mean[0].astype(np.float16))
-                terms.append(term.astype(np.float16))
-                labels.append(label)
-    return Windows(np.array(means), np.array(terms), np.array(labels))
+                template, roll, (x, y), radius = _nearest_template(group.shapes[truth.member], truth)
+                apart, resized = (
+                    np.hypot(windows.table["x"] - x, windows.table["y"] - y) / radius,
+                    abs(np.log(radii / radius)),
+                )
+                nearest = (apart + 100 * resized).argmin()
+                shares[np.hypot(apart, resized) < 0.5] = 0
+                if truth.visible > LEAST_VISIBLE and apart[nearest] < 0.3 and resized[nearest] < 0.15:
+                    picks.append(nearest)
+                    labels.append((number * GROUP + truth.member, starts[truth.member] + template, roll))
+            clutter = rng.choice(len(radii), 60 if len(truths) > 1 else 10, p=shares / shares.sum())
+            labels += [(-1, -1, -1)] * len(clutter)
+            table = windows.table[[*picks, *clutter]]
+            described, scratch = (
+                np.empty((len(table), TERMS, 2, WIDTH), np.float32),
+                np.empty((SPOKES, WIDTH), np.float32),
+            )
+            for window, out in zip(table, described, strict=True):
+                describe(windows.cells, window["cell"], window["pitch"], scratch, out)
+            means.append(windows.ring_means(table))
+            terms.append(described)
+    return Samples(np.concatenate(means), np.concatenate(terms), np.array(labels))
 
 
 def _nearest_template(shape: dict[str, NDArray], truth: Truth) -> tuple[int, int, NDArray, float]:
@@ -88,22 +73,21 @@ def _nearest_template(shape: dict[str, NDArray], truth: Truth) -> tuple[int, int
     return template, roll, (truth.x, truth.y) + zoom * offset, zoom * shape["radii"][view]
 
 
-def fit(groups: list[Group], windows: Windows, steps: int, rng: np.random.Generator) -> None:
+def fit(groups: list[Group], windows: Samples, steps: int, rng: np.random.Generator) -> None:
     appearances = np.concatenate([each for group in groups for each in group.appearances])
     objects, clutter = np.flatnonzero(windows.labels[:, 0] >= 0), np.flatnonzero(windows.labels[:, 0] < 0)
-    template = Learner((appearances.shape[2], 128, WIDTH + GIST), steps, 0.007, 0.003, rng)
-    gist = Learner((windows.means.shape[1], 96, GIST), steps, 0.003, 0.01, rng)
+    template = Learner((appearances.shape[2], 144, WIDTH + GIST), steps, 0.007, 0.003, rng)
+    gist = Learner((windows.means.shape[1], 128, GIST), steps, 0.003, 0.01, rng)
     template.network.bias[-1], gist.network.bias[-1] = -2.5, 2.5  # start from long odds against every window
     own, losses = np.arange(VIEWS), np.zeros(4)
-    all_terms, all_means = windows.terms.astype(np.float32), windows.means.astype(np.float32)
     for step in range(1, steps + 1):
         chosen = np.concatenate([rng.choice(objects, VIEWS), rng.choice(clutter, CLUTTER)])
-        labels, terms = windows.labels[chosen], all_terms[chosen]
+        labels, terms = windows.labels[chosen], windows.terms[chosen]
         inputs = appearances[labels[:VIEWS, 1]].astype(np.float32)
         weights, view_gists = weights_from(
             template.forward(inputs.reshape(-1, inputs.shape[2])).reshape(VIEWS, RINGS * SPOKES, -1)
         )
-        window_gists = gist.forward(all_means[chosen])
+        window_gists = gist.forward(windows.means[chosen])
         rough = window_gists @ view_gists.T
         by_roll = _scores_by_roll(terms, weights)
         rolls = by_roll.argmax(axis=2)
@@ -125,8 +109,8 @@ def fit(groups: list[Group], windows: Windows, steps: int, rng: np.random.Genera
         outputs[..., WIDTH:] = (both.T @ window_gists)[:, None] / (RINGS * SPOKES)
         template.learn(outputs.reshape(-1, WIDTH + GIST))
         gist.learn(both @ view_gists)
-        if step % 250 == 0:
-            print(f"step {step}: misses and clutter, by gist and whole: {(losses / 250).round(3)}", flush=True)
+        if step % 1000 == 0:
+            print(f"step {step}: misses and clutter, by gist and whole: {(losses / 1000).round(3)}", flush=True)
             losses[:] = 0
     template.network.save("template")
     gist.network.save("gist")

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.fitting.corpus import Group, Truth
+from benchmarks.fitting.corpus import LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
+from drivers.geometry import separation
 from recognition.dense.learning import DenseConfig, learn_templates
 from recognition.dense.library import PREFIX, Library
-from recognition.dense.networks import Network, network
+from recognition.dense.networks import Network
 from recognition.dense.recogniser import DenseRecogniser
-from recognition.dense.records import STAGES
-from recognition.dense.search import Budget, entrants
+from recognition.dense.records import HYPOTHESIS, STAGES
+from recognition.dense.rivals import rivals
+from recognition.dense.search import Budget, Query, joined
 from recognition.detection import Search
 
 RIGHT_DEGREES = (20, 15, 12)  # by stage: a later stage can still mend what an earlier one leaves
@@ -24,9 +26,7 @@ BATCH = 512
 class Trial:
     """One scene on its way through the stages."""
 
-    recogniser: DenseRecogniser
-    image: NDArray[np.uint8]
-    search: Search
+    query: Query
     truths: list[Truth]
     hypotheses: NDArray
     budget: Budget
@@ -42,48 +42,77 @@ def recogniser_for(group: Group) -> DenseRecogniser:
     return DenseRecogniser(objects, DenseConfig())
 
 
-def start_trials(group: Group) -> list[Trial]:
+def start_trials(group: Group, rng: np.random.Generator) -> list[Trial]:
     recogniser, trials = recogniser_for(group), []
-    for number, (kind, image, truths) in enumerate(group.scenes):
-        search = Search(mode="rig") if kind in ("strong", "plain") and number % 2 else Search()
-        hypotheses, budget = recogniser.first_pass(recogniser.prepare(image, search), image, search)
-        trials.append(Trial(recogniser, image, search, truths, entrants(hypotheses, budget, 0), budget))
+    for upright, image, truths in group.scenes:
+        search = Search(mode="rig") if upright else Search()
+        query = recogniser.prepare(image, search)
+        glance, budget = recogniser.glance(query, image, search)
+        found = budget.entrants(recogniser.scanner.scan(glance, budget.windows), 0)
+        # Most clutter is easy, so a part of it will do; and near each object, the stages must see many poses.
+        near = rivals(recogniser.library, _true_poses(recogniser.library, truths), upright)
+        found = joined(
+            found[rng.random(len(found)) < 0.3 + 30 / np.arange(1, len(found) + 1)], near[rng.random(len(near)) < 0.4]
+        )
+        trials.append(Trial(query, truths, found, budget))
     return trials
 
 
+def _true_poses(library: Library, truths: list[Truth]) -> NDArray:
+    seen = [truth for truth in truths if truth.visible >= LEAST_VISIBLE]
+    poses = np.zeros(len(seen), HYPOTHESIS)
+    for pose, truth in zip(poses, seen, strict=True):
+        known = library.objects[truth.member]
+        pose["object"], pose["rotation"], pose["x"], pose["y"] = truth.member, truth.rotations[0], truth.x, truth.y
+        pose["zoom"], pose["nearness"] = truth.scale * known["unit"], known["nearness"]
+    return poses
+
+
 def labels(library: Library, hypotheses: NDArray, truths: list[Truth], stage: int) -> NDArray[np.int8]:
-    """For each hypothesis: is its pose right, and is its object there? 1 or 0, or -1 where it is too close to call."""
-    answers = np.zeros((len(hypotheses), 2), np.int8)
+    """For each hypothesis: is its pose right, is its object there, and a grade that orders the poses of one object.
+
+    The first two are 1 or 0, or -1 where it is too close to call. The grade is 0 away from the object.
+    """
+    answers = np.zeros((len(hypotheses), 3), np.int8)
     for truth in truths:
         own = np.flatnonzero(hypotheses["object"] == truth.member)
         found, zoom = hypotheses[own], truth.scale * library.objects[truth.member]["unit"]
         off = np.maximum(np.hypot(found["x"] - truth.x, found["y"] - truth.y) / zoom, abs(np.log(found["zoom"] / zoom)))
-        degrees = truth.turn_from(found["rotation"])
-        answers[own, 0] = np.select(
-            [(off < 0.15) & (degrees < RIGHT_DEGREES[stage]), (off < 0.25) & (degrees < WRONG_DEGREES[stage])], [1, -1]
+        degrees, exact = truth.turn_from(found["rotation"]), separation(found["rotation"], truth.rotations[0])
+        right, near = (off < 0.15) & (degrees < RIGHT_DEGREES[stage]), (off < 0.25) & (degrees < WRONG_DEGREES[stage])
+        sure = 1 if truth.visible >= LEAST_VISIBLE else -1
+        answers[own, 0] = np.select([right, near], [sure, -1])
+        answers[own, 1] = np.select([near, off < 0.4], [sure, -1])
+        answers[own, 2] = np.select(
+            [right & (exact < 6), right & (exact < 20), right, near, off < 0.6], [6, 5, 4, 3, 1]
         )
-        answers[own, 1] = np.select([off < 0.2, off < 0.4], [1, -1])
     return answers
 
 
 def fit(trials: list[Trial], steps: int, rng: np.random.Generator) -> None:
     for stage in range(len(STAGES)):
-        cues = [trial.recogniser.prepare(trial.image, trial.search).cues(trial.hypotheses, stage) for trial in trials]
-        answers = [labels(trial.recogniser.library, trial.hypotheses, trial.truths, stage) for trial in trials]
+        cues = []
+        for trial in trials:
+            query = trial.query
+            if stage == 1:
+                trial.hypotheses = trial.budget._replace(per_place=(0, 12, 0)).entrants(trial.hypotheses, 1)
+            elif stage == 2:
+                trial.hypotheses = query.finalists(trial.hypotheses, trial.budget._replace(per_place=(0, 0, 6)))
+            cues.append(query.cues(trial.hypotheses, stage))
+        answers = [labels(trial.query.library, trial.hypotheses, trial.truths, stage) for trial in trials]
         _fit_stage(cues, answers, [trial.hypotheses["object"] for trial in trials], steps, rng).save(f"stage{stage}")
         for trial, seen in zip(trials, cues, strict=True):
-            trial.hypotheses["score"], trial.hypotheses["presence"] = network(f"stage{stage}")(seen).T
-            if stage + 1 < len(STAGES):
-                trial.hypotheses = entrants(trial.hypotheses, trial.budget, stage + 1)
+            trial.query.weigh(trial.hypotheses, seen, stage)
 
 
 def _rival_pairs(answers: list[NDArray], objects: list[NDArray], rng: np.random.Generator) -> NDArray[np.int64]:
-    """Indices of a right pose and of a wrong pose of the same object at the same place."""
+    """Indices of a right pose and of a clearly worse pose of the same object at the same place."""
     pairs, start = [], 0
     for answer, known in zip(answers, objects, strict=True):
-        right, wrong = np.flatnonzero(answer[:, 0] == 1), np.flatnonzero((answer[:, 0] == 0) & (answer[:, 1] != 0))
-        first, second = np.nonzero(known[right, None] == known[wrong])
-        pairs.append(start + rng.permutation(np.column_stack([right[first], wrong[second]]))[:60])
+        near = np.flatnonzero(answer[:, 2])
+        grades, known = answer[near, 2], known[near]
+        first, second = np.nonzero((known[:, None] == known) & (grades[:, None] >= np.maximum(grades + 2, 4)))
+        pairs.append(start + rng.permutation(np.column_stack([near[first], near[second]]))[:80])
         start += len(answer)
     return np.concatenate(pairs)
 
@@ -95,13 +124,13 @@ def _fit_stage(
     mean, spread = inputs[::7].mean(axis=0), inputs[::7].std(axis=0) + 1e-2
     inputs -= mean
     inputs /= spread
-    learner, loss, rivals = Learner((inputs.shape[1], 62, 2), steps, 0.003, 0.05, rng), np.zeros(3), BATCH // 8
+    learner, loss, rivals = Learner((inputs.shape[1], 94, 2), steps, 0.003, 0.05, rng), np.zeros(3), BATCH // 8
     present = np.flatnonzero(targets[:, 1] == 1)
     for step in range(steps):
         chosen = np.concatenate(
             [rng.integers(len(inputs), size=BATCH), *pairs[rng.integers(len(pairs), size=rivals)].T]
         )
-        odds, target = learner.forward(inputs[chosen]), targets[chosen[:BATCH]]
+        odds, target = learner.forward(inputs[chosen]), targets[chosen[:BATCH], :2]
         slopes = np.zeros_like(odds)
         slopes[:BATCH] = (sigmoid(odds[:BATCH]) - target) * (target >= 0)
         upset = sigmoid(odds[-rivals:, 0] - odds[BATCH:-rivals, 0])
@@ -113,5 +142,5 @@ def _fit_stage(
         f"{len(inputs)} hypotheses, {len(present)} on an object; error in pose, presence and rivals: {loss.round(4)}",
         flush=True,
     )
-    first, bias, second = learner.network
+    first, bias, second = learner.network.first, learner.network.bias, learner.network.second
     return Network(first / spread[:, None], bias - (mean / spread) @ first, second)

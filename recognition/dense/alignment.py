@@ -21,7 +21,7 @@ from recognition.dense.lanes import (
     total,
 )
 from recognition.dense.pyramid import Pyramid
-from recognition.dense.records import Stage
+from recognition.dense.records import MAX_NEARNESS, Stage
 from recognition.dense.sampling import (
     Record,
     appearance,
@@ -40,8 +40,7 @@ from recognition.dense.sampling import (
 UNKNOWNS = 7  # three turns, x, y, size and perspective
 OFFSET, QUALITY, WEIGHT = UNKNOWNS, UNKNOWNS + 1, UNKNOWNS + 2  # the rows after the derivatives, for each block
 MAX_BLOCKS = 16
-RIM_CONTRAST = 0.06  # at which a rim counts half
-EDGE_NOISE = 0.03
+RIM_CONTRAST, EDGE_CONTRAST = 0.24, 0.16  # at which a rim and an inner edge count about half
 STIFF = 3e4  # the weight that holds a pose to a limit
 
 
@@ -49,46 +48,50 @@ class Effort(NamedTuple):
     rounds: int
     reach: int  # how far the first round looks, in the stage's pixels
     upright: bool  # as the rig sees it: no roll, the trained elevations and perspective
-    known_nearness: bool
+    focal: float  # the camera's in query pixels, or 0 if perspective must be guessed
 
 
 @helper
 def _nearest_edge(
-    pixels: NDArray, level: tuple, placed: tuple, points: NDArray, block: int, on_rim: bool, reach: int
+    pixels: NDArray, level: tuple, placed: tuple, trained_look: tuple, light: NDArray, on_rim: bool, reach: int
 ) -> tuple[Lanes, Lanes]:
     """For each point, the offset along its normal of the most likely edge, and how like its own that edge is."""
     _, x, y, normal_x, normal_y = placed
     step_x, step_y = normal_x * level[5], normal_y * level[5]
-    colour, gradient = appearance(points, block)
+    colour, gradient = trained_look
     trained = dot(gradient, gradient)
     unit = 1 / root(trained + 1e-6)
-    offset, quality, best = splat(0), splat(0), splat(0)
+    offset, quality, best, all_ranks = splat(0), splat(0), splat(0), splat(1e-6)
     earlier, last, last_quality = splat(0), splat(0), splat(0)
     behind = here = colour
     for step in range(-reach - 2, reach + 3):
         ahead = colour_at(pixels, level, x + step_x * step, y + step_y * step)
         if step >= -reach:
             seen = contrast(ahead, behind)
-            energy = dot(seen, seen)
-            if on_rim:
-                strength, alike = root(energy + 1e-9), energy / (energy + RIM_CONTRAST**2)
+            if on_rim:  # shading and shadows change brightness, so a change of hue counts more
+                energy = seen[0] * seen[0] + 3 * (seen[1] * seen[1] + seen[2] * seen[2])
+                strength, alike = root(energy + 1e-9), 1.2 * energy / (energy + RIM_CONTRAST**2)
                 off = contrast(behind, colour)
             else:
                 shared = dot(seen, gradient)
-                strength, alike = shared * unit, larger(2 * shared / (energy + trained + EDGE_NOISE**2), 0)
+                strength, alike = shared * unit, larger(2 * shared / (dot(seen, seen) + trained + EDGE_CONTRAST**2), 0)
                 off = contrast(between(ahead, behind), colour)
                 alike *= alike
-            alike /= 1 + off[0] * off[0] * 8 + (off[1] * off[1] + off[2] * off[2]) * 40
+            bright, a, b = off[0] - 0.85 * light[0], off[1] - 0.85 * light[1], off[2] - 0.85 * light[2]
+            alike /= 1 + 3.5 * bright * bright + 50 * (a * a + b * b)
             if step >= 2 - reach:  # `last` now has both neighbours
                 at = step - 2
-                rank = if_above(last, larger(earlier, strength), last_quality / (1 + at * at / (reach * reach)), 0)
+                rank = if_above(
+                    last, larger(earlier, strength), last_quality / (1 + 0.5 * at * at / (reach * reach)), 0
+                )
                 peak = at + 0.5 * (strength - earlier) / larger(2 * last - earlier - strength, 1e-6)
                 offset, quality = if_above(rank, best, peak, offset), if_above(rank, best, last_quality, quality)
-                best = larger(rank, best)
+                best, all_ranks = larger(rank, best), all_ranks + rank
             earlier, last, last_quality = last, strength, alike
         behind, here = here, ahead
     inside = smaller(smaller(x, level[1] - 1 - x), smaller(y, level[2] - 1 - y))
-    return offset, if_above(inside, 0, quality, 0)
+    alone = best / (2 * all_ranks - best)  # among many edges, the best is seldom the right one
+    return offset, if_above(inside, 0, quality * alone, 0)
 
 
 @kernel
@@ -100,6 +103,8 @@ def align(
     blocks, rim_blocks = stage.surface - stage.rim, stage.edges - stage.rim
     rim_fit = edge_fit = 0.0
     for number in range(effort.rounds):
+        if effort.focal:
+            hypothesis["nearness"] = min(hypothesis["zoom"] / effort.focal, MAX_NEARNESS)
         face_nearest_view(hypothesis, objects, views, turn)
         view = views[hypothesis["view"]]
         points, level = points_of(view), level_for(pyramid, hypothesis["radius"] / stage.radius)
@@ -108,7 +113,13 @@ def align(
         for block in range(blocks):
             placed = place(hypothesis, turn, level, points, stage.rim + block)
             offset, quality = _nearest_edge(
-                pyramid.pixels, level, placed, points, stage.rim + block, block < rim_blocks, reach
+                pyramid.pixels,
+                level,
+                placed,
+                appearance(points, stage.rim + block),
+                hypothesis["light"],
+                block < rim_blocks,
+                reach,
             )
             point, normal_x, normal_y = placed[0], placed[3] * stage.radius, placed[4] * stage.radius
             shrink = 1 / view["radius"]
@@ -126,7 +137,7 @@ def align(
             store(row[QUALITY], 0, quality)
 
         step[:] = 0
-        for tolerance in (0.8 * reach, 0.25 * reach + 0.3):
+        for tolerance in (2.5 * reach, 0.25 * reach + 0.3):
             _weigh(rows, blocks, step, tolerance)
             _normal_equations(rows, blocks, system)
             _add_priors(hypothesis, objects[hypothesis["object"]], stage, effort, system)
@@ -172,10 +183,10 @@ def _normal_equations(rows: NDArray, blocks: int, system: NDArray) -> None:
 
 @kernel
 def _add_priors(hypothesis: Record, known: Record, stage: Stage, effort: Effort, system: NDArray) -> None:
-    for unknown, damping in enumerate((2.0, 2.0, 2.0, 2.0, 2.0, 6.0)):
+    for unknown, damping in enumerate((1.2, 1.2, 8.0, 1.0, 1.0, 7.0)):
         system[unknown, unknown] += damping * stage.radius
     # Perspective shows only in fine detail, and stays near the training camera's unless that says otherwise.
-    fixed = effort.upright or effort.known_nearness or stage.radius < 20
+    fixed = effort.upright or effort.focal > 0 or stage.radius < 20
     system[6, 6] += 1e9 if fixed else 400
     system[6, UNKNOWNS] += 0 if fixed else 400 * (known["nearness"] - hypothesis["nearness"])
     rotation = hypothesis["rotation"]
@@ -224,7 +235,7 @@ def _move(hypothesis: Record, centre: tuple, step: NDArray) -> None:
         )
     x, y, z = _rotated(step, centre[0], centre[1], centre[2])
     after = before * math.exp(step[5])
-    hypothesis["nearness"] = min(max(hypothesis["nearness"] + step[6], 0.0), 0.45)
+    hypothesis["nearness"] = min(max(hypothesis["nearness"] + step[6], 0.0), MAX_NEARNESS)
     hypothesis["zoom"] = after * (1 + hypothesis["nearness"] * z)
     hypothesis["x"] += before * centre[0] - after * x + step[3] * hypothesis["radius"]
     hypothesis["y"] += before * centre[1] - after * y + step[4] * hypothesis["radius"]

@@ -1,13 +1,11 @@
 """The coarsest features: for each cell of 2x2 pixels, its colours and the directions of its Haar details."""
 
-import math
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.dense.lanes import WIDTH, kernel, load, splat, store
-from recognition.dense.pyramid import Pyramid
+from recognition.dense.lanes import WIDTH, aligned_zeros, kernel, load, splat, store
 
 # A cell's sixteen channels: the edge direction doubled (cos, sin) and quadrupled (cos, sin), edge strength,
 # lightness, dark grey, light grey, and eight hues.
@@ -42,31 +40,18 @@ def colour_table() -> NDArray[np.float32]:
 _ROOTS = (np.sqrt(np.arange(256) / 256) * LEVELS).astype(np.int32)
 
 
-def cell_features(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """The features of a BGRA picture's cells, shape (rows, columns, 16), inside a BORDER of zeros."""
-    height, width, channels = picture.shape
-    if channels != 4 or picture.dtype != np.uint8 or min(height, width) < 2:
-        raise ValueError(f"need a uint8 BGRA picture of at least 2x2; got {picture.dtype} {picture.shape}")
-    cells = aligned_zeros((height // 2 + 2 * BORDER, width // 2 + 2 * BORDER, WIDTH))
+def map_shape(picture: NDArray[np.uint8]) -> tuple[int, int]:
+    return picture.shape[0] // 2 + 2 * BORDER, picture.shape[1] // 2 + 2 * BORDER
+
+
+def cell_features(picture: NDArray[np.uint8], cells: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+    """The features of a BGRA picture's cells inside a BORDER of zeros, shape (*map_shape, 16); into `cells` if given."""
+    shape = (*map_shape(picture), WIDTH)
+    cells = aligned_zeros(shape) if cells is None else cells
+    if picture.shape[2:] != (4,) or picture.dtype != np.uint8 or min(picture.shape) < 2 or cells.shape != shape:
+        raise ValueError(f"need uint8 BGRA of at least 2x2 and its map; got {picture.shape} and {cells.shape}")
     _cell_features(np.ascontiguousarray(picture).view(np.uint32)[..., 0], colour_table(), cells)
     return cells
-
-
-def usual_features(pyramid: Pyramid) -> NDArray[np.float32]:
-    """The query's own background: its mean features. A colour that it is full of says little."""
-    level = min(int(np.searchsorted(-pyramid.levels[:, 1] * pyramid.levels[:, 2], -48 * 48)), len(pyramid.levels) - 1)
-    cells = cell_features(pyramid.picture(level))
-    usual = cells.sum(axis=(0, 1)) / np.float32((len(cells) - 2 * BORDER) * (cells.shape[1] - 2 * BORDER))
-    usual[:4] = 0  # edge directions would tie the search to the picture's roll
-    return usual
-
-
-def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
-    size = math.prod(shape)
-    raw = np.zeros(size + WIDTH, np.float32)
-    skip = -raw.ctypes.data % 64 // 4
-    return raw[skip : skip + size].reshape(shape)
 
 
 @kernel

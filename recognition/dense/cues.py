@@ -70,6 +70,7 @@ def examine(
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows)
         light = _light(rows, edges, blocks)
+        hypothesis["light"][0], hypothesis["light"][1], hypothesis["light"][2] = light
         _judge_colours(rows, rim, blocks, light)
         across, down = _worst_side(rows, blocks)
         hue_a, hue_b = row_mean(rows, edges, blocks, TRAINED + 1), row_mean(rows, edges, blocks, TRAINED + 2)
@@ -84,7 +85,7 @@ def examine(
         out[14] = math.sqrt(across * across + down * down)
         out[15] = math.sqrt(light[1] * light[1] + light[2] * light[2])
         if stage.rim:  # what the coarser stage made of it
-            out[16], out[17] = hypothesis["score"], hypothesis["presence"]
+            out[16], out[17] = hypothesis["evidence"][0], hypothesis["evidence"][1]
         _summarise(rows, rim, edges, blocks, out[GENERAL:])
         for block in range(blocks):
             row = rows[block]

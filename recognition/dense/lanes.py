@@ -4,15 +4,18 @@ numba vectorises simple loops by itself, but not loops that sample pictures or k
 the widest vectors that the processor has. Nothing here checks bounds: callers do.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
+from numpy.typing import NDArray
 
 WIDTH = 16
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -22,6 +25,14 @@ Lanes = Any  # for annotations: the value exists only inside kernels
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
 _FAST = ("fast",)
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
+    size = math.prod(shape)
+    raw = np.zeros(size + WIDTH, np.float32)
+    skip = -raw.ctypes.data % 64 // 4
+    return raw[skip : skip + size].reshape(shape)
 
 
 class _LanesType(types.Type):

@@ -6,15 +6,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.geometry import Floats, rotation
+from drivers.geometry import Floats
 from recognition.dense.keyviews import KeyView, key_view
 from recognition.dense.lanes import WIDTH
 from recognition.dense.library import PREFIX
+from recognition.dense.mounting import find_mounting
 from recognition.dense.networks import network
 from recognition.dense.points import ON_RIM, choose_points, packed
 from recognition.dense.records import COLOUR, STAGES
 from recognition.dense.shape import Hull, Projection, fit_projection
-from recognition.dense.templates import appearance_on_rings, weights_from
+from recognition.dense.templates import WEIGHT_POINT, appearance_on_rings, weights_from
 from recognition.errors import ModelError
 from recognition.methods import Learned
 from recognition.views import ObjectViews
@@ -48,7 +49,10 @@ def train_object(views: ObjectViews, config: DenseConfig) -> Learned:
 def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
     outputs = network("template")(appearances.reshape(-1, appearances.shape[2]))
     weights, gists = weights_from(outputs.reshape(*appearances.shape[:2], -1))
-    return {"templates": weights, "gists": gists, "typical_gists": _typical(gists, WIDTH)}
+    terms = np.concatenate([gists.reshape(-1, 1, 2, WIDTH), weights], axis=1) * WEIGHT_POINT
+    terms = np.pad(np.clip(terms.round(), -32767, 32767).astype(np.int16), [(0, -len(terms) % WIDTH)] + [(0, 0)] * 3)
+    blocks = terms.reshape(-1, WIDTH, *terms.shape[1:]).transpose(0, 2, 4, 3, 1)  # as `rings.best_rolls` reads them
+    return {"templates": np.ascontiguousarray(blocks), "typical_gists": _typical(gists, WIDTH)}
 
 
 def _typical(vectors: NDArray[np.float32], count: int) -> NDArray[np.float32]:
@@ -62,10 +66,9 @@ def _typical(vectors: NDArray[np.float32], count: int) -> NDArray[np.float32]:
 
 
 def learn_shape(keys: list[KeyView], picture_centre: Floats, scale: float, config: DenseConfig) -> dict[str, NDArray]:
-    labels = np.array([(key.view.azimuth, key.view.elevation) for key in keys])
     fields = [choose_points(key) for key in keys]
-    sense = 1
-    rotations = rotation(sense * labels[:, 0], labels[:, 1])
+    mounting = find_mounting(keys, picture_centre)
+    rotations = mounting.rotations(keys)
     projection, hull = _shape(keys, rotations, picture_centre)
     places = [
         hull.lift(each[:2].T.astype(np.float64), turn, ON_RIM) for each, turn in zip(fields, rotations, strict=True)
@@ -86,7 +89,8 @@ def learn_shape(keys: list[KeyView], picture_centre: Floats, scale: float, confi
         "unit": np.array([projection.unit / scale]),
         "nearness": np.array([projection.nearness]),
         "picture_centre": (picture_centre - projection.pivot) / projection.unit,
-        "sense": np.array([sense]),
+        "mounting": np.array(mounting),
+        "bulk": hull.bulk(),
     }
 
 

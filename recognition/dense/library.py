@@ -26,7 +26,15 @@ class Library:
             if points.shape != (len(heights), BLOCKS, FIELDS, 16) or points.dtype != np.int16:
                 raise ModelError(f"The points of {self.names[index]!r} are damaged. Train the model again.")
             first = end - len(points)
-            self.objects[index] = (first, end, arrays["unit"][0], arrays["nearness"][0], heights.min(), heights.max())
+            self.objects[index] = (
+                first,
+                end,
+                arrays["unit"][0],
+                arrays["nearness"][0],
+                arrays["bulk"],
+                heights.min(),
+                heights.max(),
+            )
             views = self.views[first:end]
             views["rotation"], views["centre"], views["radius"] = (
                 arrays["rotations"],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from numpy.typing import NDArray
 
 from drivers.frame import Image
@@ -11,15 +12,17 @@ from recognition.dense.library import Library
 from recognition.dense.pyramid import STEP, build_pyramid
 from recognition.dense.records import STAGES
 from recognition.dense.reporting import from_detections, survivors, to_detection
-from recognition.dense.scan import Limits, Scanner
+from recognition.dense.scan import Glance, Limits, Scanner
 from recognition.dense.search import Budget, Query
 from recognition.detection import Detection, Search
 from recognition.methods import Arrays
 
 SURE = 1.0  # the log odds from which an object is reported
+BEYOND_DOUBT = 4.0
+SECOND_EFFORT = 4
 STILL_THERE = -2.0  # and those down to which one that is being followed is kept
-RIG_BUDGET = Budget(100, (40, 12, 5), (12, 6, 4))
-FREE_BUDGET = Budget(1000, (400, 60, 20), (40, 12, 5))
+RIG_BUDGET = Budget(100, (60, 10, 6), (10, 4, 5), 1)
+FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
 USUAL_WINDOWS = 41  # of the smallest size, side by side, in a picture that these budgets suit
 
 
@@ -44,18 +47,24 @@ class DenseRecogniser:
         smallest, _ = self._radii(image, search)
         # Levels finer than the last stage needs for the smallest object are of no use.
         needless = max(math.floor(math.log(smallest / STAGES[-1].radius, 2) + 0.5), 0)
-        return Query(build_pyramid(image, 0.5**needless), self.library, search.mode == "rig")
+        focal = (search.intrinsics.fx + search.intrinsics.fy) / 2 if search.intrinsics else 0.0
+        return Query(build_pyramid(image, 0.5**needless), self.library, search.mode == "rig", focal)
 
-    def first_pass(self, query: Query, image: Image, search: Search) -> tuple[NDArray, Budget]:
+    def glance(self, query: Query, image: Image, search: Search) -> tuple[Glance, Budget]:
         radii = self._radii(image, search)
         budget = RIG_BUDGET if query.upright else FREE_BUDGET
         room = image.shape[0] * image.shape[1] / (2 * radii[0]) ** 2 / USUAL_WINDOWS
         budget = budget.scaled(min(max(room, 1), 16))
         limits = Limits(None, 0.0) if query.upright else Limits(radii, search.max_roll)
-        return self.scanner.scan(query.pyramid, limits, budget.windows), budget
+        return self.scanner.glance(query.pyramid, limits), budget
 
     def find(self, query: Query, image: Image, search: Search) -> NDArray:
-        return query.narrow(*self.first_pass(query, image, search))
+        glance, budget = self.glance(query, image, search)
+        found = query.narrow(self.scanner.scan(glance, budget.windows), budget)
+        if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT and budget.windows < 3000:
+            budget = budget.scaled(SECOND_EFFORT)
+            found = query.narrow(self.scanner.scan(glance, budget.windows), budget)
+        return found
 
     def verify(self, query: Query, detections: list[Detection]) -> NDArray:
         """Poses from elsewhere, aligned and judged like the search's own."""

@@ -15,6 +15,8 @@ HYPOTHESIS = np.dtype(
         ("radius", "f8"),
         ("score", "f8"),  # of the last stage passed; from the first alignment on, log odds that the pose is right
         ("presence", "f8"),  # log odds that the object is there, in whatever pose
+        ("evidence", "f8", (2,)),  # the same two, from the pixels alone
+        ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
         ("object", "i8"),
         ("view", "i8"),  # the nearest key view
     ]
@@ -37,10 +39,13 @@ OBJECT = np.dtype(
         ("end_view", "i8"),
         ("unit", "f8"),  # in captured pixels
         ("nearness", "f8"),
+        ("bulk", "f8", (3,)),  # the middle of its body, in its own axes
         ("lowest", "f8"),  # the sines of the trained elevations
         ("highest", "f8"),
     ]
 )
+
+MAX_NEARNESS = 0.45
 
 # A view's points come in blocks of sixteen, one int16 row for each of these fields.
 X, Y, Z, NORMAL_X, NORMAL_Y, COLOUR, GRADIENT, FIELDS = 0, 1, 2, 3, 4, 5, 8, 11

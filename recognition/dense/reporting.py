@@ -71,15 +71,15 @@ def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detect
     else:
         azimuth, elevation, roll = angles(turn)
     x, y = (hypothesis["x"], hypothesis["y"]) + hypothesis["zoom"] * _rolled(arrays["picture_centre"], roll)
-    rim = outline(library, hypothesis)
+    rim, (sense, tilt) = outline(library, hypothesis), arrays["mounting"].tolist()
     (left, top), (right, bottom) = np.round(rim.min(axis=0) + 0.5).tolist(), np.round(rim.max(axis=0) + 0.5).tolist()
     return Detection(
         object=library.names[known],
         score=1 / (1 + math.exp(-max(hypothesis["presence"], -30))),
         x=float(x),
         y=float(y),
-        azimuth=wrap(azimuth * int(arrays["sense"][0])),
-        elevation=elevation,
+        azimuth=wrap(azimuth * sense),
+        elevation=elevation - tilt,
         roll=roll,
         scale=1.0 if upright else scale,
         box=(int(left), int(top), int(right - left), int(bottom - top)),
@@ -93,7 +93,8 @@ def from_detections(library: Library, detections: list[Detection]) -> NDArray:
     for hypothesis, detection in zip(hypotheses, detections, strict=True):
         known = hypothesis["object"] = library.names.index(detection.object)
         arrays, zoom = library.arrays[known], detection.scale * library.objects[known]["unit"]
-        hypothesis["rotation"] = rotation(detection.azimuth * arrays["sense"][0], detection.elevation, detection.roll)
+        sense, tilt = arrays["mounting"]
+        hypothesis["rotation"] = rotation(detection.azimuth * sense, detection.elevation + tilt, detection.roll)
         hypothesis["x"], hypothesis["y"] = (detection.x, detection.y) - zoom * _rolled(
             arrays["picture_centre"], detection.roll
         )

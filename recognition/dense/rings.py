@@ -4,19 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.geometry import rotation
-from recognition.dense.cells import BORDER
-from recognition.dense.lanes import (
-    WIDTH,
-    Lanes,
-    helper,
-    if_above,
-    kernel,
-    larger,
-    load,
-    splat,
-    store,
-    swap_pairs,
-)
+from recognition.dense.lanes import WIDTH, Lanes, helper, if_above, kernel, larger, load, splat, store, swap_pairs
 
 RADIUS = 6  # of the object, in cells
 RINGS = 7
@@ -25,7 +13,6 @@ SPOKES = 24  # samples on a ring, and rolls tried
 FIRST_RING = (0, 0, 1, 1, 2, 3, 3, 4)  # of each harmonic: a small ring holds no high ones
 HARMONICS = len(FIRST_RING)
 TERMS = sum(RINGS - first for first in FIRST_RING)
-STRIDE = 2  # cells between windows
 GIST = 2 * WIDTH  # the numbers that sum a window up, whatever its roll
 ROLLS = rotation(0, 0, np.arange(SPOKES) * 360 / SPOKES) @ rotation(0, 0).T
 
@@ -53,51 +40,20 @@ def on_rings(cells: NDArray[np.float32], centre: int) -> NDArray[np.float32]:
     return values
 
 
-def _ring_cells() -> tuple[NDArray, NDArray]:
-    """The offsets of a window's cells, ring by ring, and where each ring starts and ends."""
-    offsets = np.mgrid[-BORDER : BORDER + 1, -BORDER : BORDER + 1].reshape(2, -1).T
-    rings = np.maximum(np.round(np.hypot(*offsets.T) - RADII[0]), 0)
-    return offsets[np.argsort(rings, kind="stable")], np.searchsorted(np.sort(rings), np.arange(RINGS + 1))
-
-
-_RING_OFFSETS, _RING_ENDS = _ring_cells()
-
-
-def window_grid(cells: NDArray[np.float32]) -> tuple[int, int]:
-    """The rows and columns of windows on a map. The first lies on its first cell inside the border."""
-    return (cells.shape[0] - 2 * BORDER + 1) // STRIDE, (cells.shape[1] - 2 * BORDER + 1) // STRIDE
-
-
 @kernel
-def ring_means(cells: NDArray, columns: int, first: int, usual: NDArray, out: NDArray) -> None:
-    """For the windows from number `first` on, fill `out` (N, (RINGS + 1) * 16) with each ring's mean, then `usual`."""
-    for window in range(len(out)):
-        row, column = divmod(first + window, columns)
-        at = (BORDER + STRIDE * row) * cells.shape[1] + BORDER + STRIDE * column
-        for ring in range(RINGS):
-            values = splat(0)
-            for index in range(_RING_ENDS[ring], _RING_ENDS[ring + 1]):
-                values += load(cells, (at + _RING_OFFSETS[index, 0] * cells.shape[1] + _RING_OFFSETS[index, 1]) * WIDTH)
-            store(out[window], ring * WIDTH, values * (3 / (_RING_ENDS[ring + 1] - _RING_ENDS[ring])))
-        store(out[window], RINGS * WIDTH, load(usual, 0) * 3)
-
-
-@kernel
-def describe(cells: NDArray, column: int, row: int, ring: NDArray, terms: NDArray) -> None:
-    """Fill `terms` (TERMS, 2, 16) for the window on a cell at least BORDER from the map's edge; `ring` is scratch."""
-    pitch = cells.shape[1] * WIDTH
+def describe(cells: NDArray, cell: int, row_length: int, ring: NDArray, terms: NDArray) -> None:
+    """Fill `terms` (TERMS, 2, 16) for the window on a cell inside a map's border; `ring` is scratch."""
+    pitch = row_length * WIDTH
     for index in range(RINGS):
         for spoke in range(SPOKES):
-            at = (row + _CORNERS[index, spoke, 1]) * pitch + (column + _CORNERS[index, spoke, 0]) * WIDTH
+            at = _CORNERS[index, spoke, 1] * pitch + (cell + _CORNERS[index, spoke, 0]) * WIDTH
             right, down = _FRACTIONS[index, spoke, 0], _FRACTIONS[index, spoke, 1]
             upper, lower = load(cells, at), load(cells, at + pitch)
             upper += (load(cells, at + WIDTH) - upper) * right
             lower += (load(cells, at + pitch + WIDTH) - lower) * right
             value = upper + (lower - upper) * down
-            turned = value * load(_TO_SPOKE, 2 * spoke * WIDTH) + swap_pairs(value) * load(
-                _TO_SPOKE, (2 * spoke + 1) * WIDTH
-            )
-            store(ring, spoke * WIDTH, turned)
+            cosine, sine = load(_TO_SPOKE, 2 * spoke * WIDTH), load(_TO_SPOKE, (2 * spoke + 1) * WIDTH)
+            store(ring, spoke * WIDTH, value * cosine + swap_pairs(value) * sine)
         start = 0
         for harmonic in range(HARMONICS):
             first = FIRST_RING[harmonic]
@@ -113,8 +69,8 @@ def describe(cells: NDArray, column: int, row: int, ring: NDArray, terms: NDArra
 
 
 @helper
-def best_rolls(terms: NDArray, weights: NDArray, allowed: NDArray, sums: NDArray) -> tuple[Lanes, Lanes]:
-    """The best score and roll of sixteen views with `weights` (1 + TERMS, 16, 2, 16), among the rolls `allowed` (SPOKES, 16).
+def best_rolls(terms: NDArray, weights: NDArray, unit: float, priors: NDArray, sums: NDArray) -> tuple[Lanes, Lanes]:
+    """The best score and roll of sixteen views, from `weights` (1 + TERMS, 16, 2, 16) and `priors` (SPOKES, 16).
 
     In `terms` and `weights` the gist comes first, as one more term that no roll changes.
     """
@@ -131,11 +87,11 @@ def best_rolls(terms: NDArray, weights: NDArray, allowed: NDArray, sums: NDArray
                 a, b = terms[term, 0, channel + 1], terms[term, 1, channel + 1]
                 rr2, ii2, ir2, ri2 = rr2 + real * a, ii2 + imaginary * b, ir2 + real * b, ri2 + imaginary * a
             term += 1
-        store(sums, 2 * harmonic * WIDTH, rr + ii + rr2 + ii2)
-        store(sums, (2 * harmonic + 1) * WIDTH, ir - ri + ir2 - ri2)
+        store(sums, 2 * harmonic * WIDTH, (rr + ii + rr2 + ii2) * unit)
+        store(sums, (2 * harmonic + 1) * WIDTH, (ir - ri + ir2 - ri2) * unit)
     best, best_roll = splat(-1e3), splat(0)
     for roll in range(SPOKES):
-        score = load(allowed, roll * WIDTH)
+        score = load(priors, roll * WIDTH)
         for harmonic in range(HARMONICS):
             score += load(sums, 2 * harmonic * WIDTH) * _WAVES[harmonic, roll, 0]
             score += load(sums, (2 * harmonic + 1) * WIDTH) * _WAVES[harmonic, roll, 1]

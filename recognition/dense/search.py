@@ -6,50 +6,72 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.dense.alignment import Effort
+from recognition.dense.context import C, upright_odds
 from recognition.dense.cues import examine
 from recognition.dense.library import Library
 from recognition.dense.networks import network
 from recognition.dense.pyramid import Pyramid
 from recognition.dense.records import STAGES
+from recognition.dense.rivals import rivals
 from recognition.dense.shortlist import Quota, shortlist
 
-ROUNDS_AND_REACH = ((4, 3), (4, 3), (3, 3))
+ROUNDS_AND_REACH = ((3, 3), (4, 4), (3, 3))
+SAME_POSE = ((0.2, 20.0), (0.1, 10.0), (0.06, 6.0))  # for each stage: within this share of the radius, and degrees
+HOPELESS = (-np.inf, -9.0, -8.0)  # log odds below which a hypothesis does not enter a stage, unless it is the best
+WORTH_RIVALS = -4.0
 
 
 class Budget(NamedTuple):
     windows: int  # pairs of window and object that are tried at every view and roll
     counts: tuple[int, int, int]  # hypotheses that enter each stage
-    per_place: tuple[int, int, int]
+    per_place: tuple[int, int, int]  # and how many of them may be poses of one object at one place
+    leaders: int  # places whose best pose has its rivals tried
 
     def scaled(self, factor: float) -> "Budget":
-        """For a picture with room for `factor` times as many objects."""
         first, second, third = (round(count * factor) for count in self.counts)
-        return self._replace(windows=round(self.windows * factor), counts=(first, second, third))
+        return Budget(
+            round(self.windows * factor), (first, second, third), self.per_place, round(self.leaders * factor)
+        )
+
+    def entrants(self, hypotheses: NDArray, stage: int) -> NDArray:
+        quota = Quota(self.counts[stage], self.per_place[stage], *SAME_POSE[stage])
+        return shortlist(hypotheses, quota, least=HOPELESS[stage], fairness=1.0)
 
 
 class Query(NamedTuple):
     pyramid: Pyramid
     library: Library
     upright: bool
-    known_nearness: bool = False
+    focal: float = 0.0  # the camera's, in query pixels, if known
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
-        effort = Effort(*ROUNDS_AND_REACH[stage], self.upright, self.known_nearness)
+        effort = Effort(*ROUNDS_AND_REACH[stage], self.upright, self.focal)
         return examine(hypotheses, self.pyramid, self.library.objects, self.library.views, STAGES[stage], effort)
 
     def judge(self, hypotheses: NDArray, stage: int) -> NDArray:
-        hypotheses["score"], hypotheses["presence"] = network(f"stage{stage}")(self.cues(hypotheses, stage)).T
+        return self.weigh(hypotheses, self.cues(hypotheses, stage), stage)
+
+    def weigh(self, hypotheses: NDArray, cues: NDArray[np.float32], stage: int) -> NDArray:
+        hypotheses["evidence"] = odds = network(f"stage{stage}")(cues)
+        prior = 0 if self.upright else upright_odds(hypotheses["rotation"][:, :, 2])
+        hypotheses["score"], hypotheses["presence"] = odds[:, 0] + prior, odds[:, 1] + C["wp"] * prior
         return hypotheses
 
     def narrow(self, hypotheses: NDArray, budget: Budget) -> NDArray:
         """What is left of the first pass's hypotheses after all stages."""
-        for stage in range(len(STAGES)):
-            hypotheses = self.judge(entrants(hypotheses, budget, stage), stage)
-        return hypotheses
+        for stage in (0, 1):
+            hypotheses = self.judge(budget.entrants(hypotheses, stage), stage)
+        return self.judge(self.finalists(hypotheses, budget), 2)
+
+    def finalists(self, hypotheses: NDArray, budget: Budget) -> NDArray:
+        """Those that enter the last stage, from the second stage's and their rivals."""
+        leaders = shortlist(hypotheses, Quota(budget.leaders, 1, 0, 0), least=WORTH_RIVALS)
+        others = self.judge(rivals(self.library, leaders, self.upright), 0)
+        others = shortlist(others, Quota(len(others), 12, *SAME_POSE[1]), least=HOPELESS[1])
+        return budget.entrants(joined(hypotheses, self.judge(others, 1)), 2)
 
 
-def entrants(hypotheses: NDArray, budget: Budget, stage: int) -> NDArray:
-    """Those of the hypotheses that a stage is to look at."""
-    apart, degrees = ((0.2, 20.0), (0.1, 10.0), (0.06, 6.0))[stage]
-    return shortlist(hypotheses, Quota(budget.counts[stage], budget.per_place[stage], apart, degrees), fairness=1.0)
+def joined(first: NDArray, second: NDArray) -> NDArray:
+    """NumPy joins records field by field, which takes longer than a stage."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drivers.frame import Mask
 from drivers.geometry import Floats
 from recognition.dense.lanes import kernel
+from recognition.dense.records import MAX_NEARNESS
 
 VOXELS = 40
 OUTLINE_DIRECTIONS = 48
@@ -62,7 +63,7 @@ def fit_projection(outlines: list[Floats], rotations: Floats, centre: Floats) ->
         stiffness = np.diag([1 / 0.3**2, 1 / 0.3**2, 1 / 0.05**2])
         normal = slopes.T @ (weights[:, None] * slopes) + stiffness
         estimate = estimate - np.linalg.solve(normal, slopes.T @ (weights * errors) + stiffness @ (estimate - prior))
-        estimate[2] = np.clip(estimate[2], 0, 0.45)
+        estimate[2] = np.clip(estimate[2], 0, MAX_NEARNESS)
     return Projection(centre + unit * estimate[:2], unit, float(estimate[2]))
 
 
@@ -80,6 +81,11 @@ class Hull:
             _carve(least, second, distance, np.ascontiguousarray(rotation * self._reach), lens)
         # One bad mask must not cut a tunnel through the object.
         self._clearance = second if len(silhouettes) >= 24 else least
+
+    def bulk(self) -> Floats:
+        """The centre of the hull's thickest part, in the object's axes: a mug's axis, whatever its handle."""
+        inside = np.argwhere(self._clearance >= self._clearance.max() - 0.5 * abs(self._clearance.max()))
+        return (inside.mean(axis=0) * 2 / (VOXELS - 1) - 1) * self._reach
 
     def lift(self, pixels: Floats, rotation: Floats, on_rim: NDArray[np.bool_]) -> Floats:
         """The points (N, 3) seen at these pixels of a view, in its camera's axes from the pivot."""

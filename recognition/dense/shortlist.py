@@ -16,9 +16,13 @@ class Quota(NamedTuple):
     degrees: float  # ...this rotation
 
 
-def shortlist(hypotheses: NDArray, quota: Quota, fairness: float = 0.0) -> NDArray:
-    """The best that the quota admits, best first. `fairness` lowers each score by that times the log of its rank within its object."""
-    kept, ranks = _distinct(hypotheses, np.argsort(-hypotheses["score"]), quota)
+def shortlist(hypotheses: NDArray, quota: Quota, *, least: float = -np.inf, fairness: float = 0.0) -> NDArray:
+    """The best that the quota admits, best first; all but the very best must score `least`.
+
+    `fairness` lowers each score by that times the log of its rank within its object, so that no object starves.
+    """
+    scores = hypotheses["score"]
+    kept, ranks = _distinct(hypotheses, np.argsort(-scores)[: max(np.count_nonzero(scores >= least), 1)], quota)
     if len(kept) > quota.count:
         merit = hypotheses["score"][kept] - fairness * np.log(ranks)
         kept = kept[np.sort(np.argsort(-merit)[: quota.count])]

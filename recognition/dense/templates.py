@@ -14,6 +14,7 @@ from recognition.dense.lanes import WIDTH
 from recognition.dense.rings import GIST, RADIUS, RINGS, SPOKES, TERMS, TO_TERMS, on_rings
 
 TERM_GAIN = np.float32(1 / SPOKES**2)
+WEIGHT_POINT = 1024  # weights are kept as int16, which halves the memory that the scan runs through
 SIDE = 4 * BORDER + 2  # pixels, so that the window's centre is a cell's
 
 
