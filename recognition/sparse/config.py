@@ -11,7 +11,7 @@ class SparseConfig:
     view_spacing: float | None = 16.0  # degrees between the views described; None describes all, under every lamp
     ratio: float = 1.0  # a match's distance over its rival's must be below this
     pooled: bool = True  # fit one 3-D pose to neighbouring views, rather than name the view with the most inliers
-    even_odds: float = 4.0  # the evidence that scores a half; without pooling, evidence is the number of inliers
+    even_odds: float = 3.5  # the evidence that scores a half; without pooling, evidence is the number of inliers
 
 
 _PAPER = SparseConfig(colour=False, view_spacing=None, ratio=0.8, pooled=False, even_odds=8.0)

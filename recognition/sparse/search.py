@@ -20,7 +20,7 @@ from recognition.sparse.pooling import Pool, Poses, poses_of
 
 SMALLEST_EXTENT = 50  # pixels across the smallest object looked for, when the query's keypoints are found
 MAX_PIXELS = 1_500_000
-BINS_TRIED = 15  # and one more for every so many keypoints:
+BINS_TRIED = 10  # and one more for every so many keypoints:
 KEYPOINTS_PER_BIN = 50
 FIRST_ROUND = (0.07, 2)  # the radius, in extents, and the number of views pooled
 LATER_ROUNDS = ((0.045, 7), (0.045, 7), (0.03, 7))
@@ -47,7 +47,7 @@ def find_poses(library: Library, image: Image, search: Search, config: SparseCon
 
     tried = BINS_TRIED + len(query.frames) // KEYPOINTS_PER_BIN
     bins = hough_bins(library, matches, image.shape, 1, weighted=True)
-    poses = poses_of(library, place_views(library, itertools.islice(bins, tried), strict=True))
+    poses = poses_of(library, list(itertools.islice(place_views(library, bins, strict=True), tried)))
     pool = Pool(library, query, neighbours, image.shape, upright=search.mode == "rig")
     poses = _ranked(library, pool.refine(poses, *FIRST_ROUND))
     poses = poses.select(slice(int(SURVIVING_SHARE * tried))).with_twins(TWINS)
@@ -67,9 +67,9 @@ def _limits(library: Library, image: Image, search: Search) -> Limits:
 
 def _place_as_published(library: Library, matches: Matches, shape: tuple[int, ...]) -> list[Placement]:
     """Where no bin is full enough for a homography, the fullest one is still the best guess."""
-    placements = place_views(library, hough_bins(library, matches, shape, LEAST_VOTES, weighted=False), strict=False)
+    full = hough_bins(library, matches, shape, LEAST_VOTES, weighted=False)
     fullest = itertools.islice(hough_bins(library, matches, shape, 1, weighted=False), 1)
-    return placements or place_views(library, fullest, strict=False)
+    return list(place_views(library, full, strict=False)) or list(place_views(library, fullest, strict=False))
 
 
 def _ranked(library: Library, poses: Poses) -> Poses:

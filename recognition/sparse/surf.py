@@ -48,4 +48,4 @@ def _from_mahotas(grey: NDArray[np.uint8], limit: int) -> tuple[Floats, Floats]:
     padded = cv2.copyMakeBorder(grey, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
     rows = mahotas_surf.surf(padded, threshold=0.1, max_points=limit).astype(np.float32)
     y, x, sigma, _, _, angle = rows[:, :6].T
-    return np.column_stack([x - MARGIN, y - MARGIN, sigma, angle]), np.nan_to_num(rows[:, 6:])
+    return np.column_stack([x - MARGIN, y - MARGIN, sigma, -angle % (2 * np.pi)]), np.nan_to_num(rows[:, 6:])

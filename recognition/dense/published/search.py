@@ -1,6 +1,7 @@
 """The best pose of one object: everywhere at the coarsest level, then near that result at each finer one."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ SCAN_STEP = 12.0  # degrees between the poses that are tried everywhere
 STARTS = 6  # of those, climbed from
 FINEST_STEP = 1.2  # degrees
 WHOLE_PICTURE = 1 << 20  # pixels: in a larger picture, features at every pixel are made only around a hypothesis
+# In azimuth, elevation, y and x, staying put first. A turn of the table looks much like a shift in x, and one of the
+# arm like a shift in y, so each pair moves together.
+_PAIRS = list(itertools.product((0, -1, 1), repeat=2))
+_MOVES = [(turn, 0, 0, shift) for turn, shift in _PAIRS] + [(0, turn, shift, 0) for turn, shift in _PAIRS[1:]]
 
 
 class Hypothesis(NamedTuple):
@@ -82,16 +87,11 @@ class ObjectSearch:
                 return -1.0
             return score_at(template(azimuth, elevation), features, side, y - top, x - left, background)
 
-        best, turn, shift = list(start), degrees / 2, max(pixels // 4, 1)
-        best_score = score(*best)
+        best, turn, shift = start, degrees / 2, max(pixels // 4, 1)
         while turn >= FINEST_STEP:
-            before = best_score
-            for axis, step in ((2, shift), (3, shift), (0, turn), (1, turn)):
-                for signed in (step, -step):
-                    moved = [*best[:axis], best[axis] + signed, *best[axis + 1 :]]
-                    if (moved_score := score(*moved)) > best_score:
-                        best, best_score = moved, moved_score
-                        break
-            if best_score == before:
+            azimuth, elevation, y, x = best
+            moves = [(azimuth + a * turn, elevation + e * turn, y + v * shift, x + u * shift) for a, e, v, u in _MOVES]
+            best = Hypothesis(*max(moves, key=lambda move: score(*move)))
+            if best == moves[0]:
                 turn, shift = turn / 2, max(shift // 2, 1)
-        return best_score, Hypothesis(best[0], best[1], int(best[2]), int(best[3]))
+        return score(*best), best
