@@ -27,9 +27,9 @@ class Landmarks:
         """One look. Rings begin at the first landmark's azimuth, where a table that has jammed would pass."""
         return all(map(self._seen_again, self._chosen()[:2][-1:]))
 
-    def newest_stands(self) -> bool:
-        """One look, which shows that a device's fault and its cure have changed nothing."""
-        return all(map(self._seen_again, self._ledger.views()[-1:]))
+    def open_ring_stands(self) -> bool:
+        """After a device's fault. Both ends are looked at, as closing the ring will vouch only for what follows."""
+        return all(map(self._seen_again, self._ledger.open_views()[:1] + self._ledger.views()[-1:]))
 
     def regain(self) -> None:
         """Make the table's angles mean what they meant for the stored views, then test the unproven ones."""

@@ -96,7 +96,7 @@ class Capture:
                 self._photographer.forget()
 
     def _attempt(self) -> None:
-        if not (self._anchored and self._landmarks.newest_stands()):
+        if not (self._anchored and self._landmarks.open_ring_stands()):
             self._anchored = False
             self._landmarks.regain()
             self._anchored = True

@@ -9,7 +9,7 @@ import pytest
 from acquisition.capture.control import CaptureControl
 from acquisition.capture.errors import CaptureError
 from acquisition.protocol.errors import RigBusy
-from drivers.errors import PositionLost
+from drivers.errors import DeviceError, PositionLost
 from viewsphere.capture import acquire, connect, estimate, plan_for
 
 TWO_RINGS = {"object": "duck", "step": 30, "elevations": [0, 45], "illuminations": ["left"], "backdrops": False}
@@ -238,3 +238,22 @@ def test_a_person_may_be_a_little_off_but_must_turn_the_right_way(simulate, data
         with pytest.raises(CaptureError, match="wrong way"):
             acquire(simulated.open(), dataset, object="duck", spacing=20)
         assert dataset.views("duck") == []
+
+
+def test_a_ring_that_a_fault_splits_is_checked_across_the_split(simulate, dataset):
+    simulated, control = simulate(), CaptureControl()
+
+    def meddle(frames):
+        if len(frames) == 4:
+            simulated.world.elevation -= 5
+        else:
+            frames.append(frames[-1])
+            raise DeviceError("The camera dropped out.")
+
+    def on_view(view):
+        if view.elevation:  # before the closing look at the first ring, which would find it too
+            control.cancel()
+
+    rig = meddled(simulated.open(), [4, 8], meddle)
+    assert not acquire(rig, dataset, control=control, on_view=on_view, **TWO_RINGS).complete
+    assert worst_error(dataset) < 0.1
