@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.store import View
-from benchmarks.fitting.piles import Pile, main_colour, make_pile
+from benchmarks.fitting.piles import Pile, main_colour, make_pile, worn
 from drivers.frame import Image
 from drivers.geometry import Floats, rotation, separation
 from recognition.views import ObjectViews
@@ -76,7 +76,12 @@ class Studio:
 
 
 def members(group: int) -> list[Mesh]:
-    return [generated_object(group * GROUP + member) for member in range(GROUP)]
+    meshes = [generated_object(group * GROUP + member) for member in range(GROUP)]
+    return (
+        [worn(mesh, np.random.default_rng([group, member, 1])) for member, mesh in enumerate(meshes)]
+        if group % 2
+        else meshes
+    )
 
 
 def training_views(group: int) -> Iterator[ObjectViews]:

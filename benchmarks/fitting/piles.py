@@ -69,9 +69,18 @@ def make_pile(pile: Pile, meshes: Sequence[Mesh], colours: Sequence[np.ndarray],
     return Scene(other_camera(image, rng, max(rough, 0.05)), stage.truth())
 
 
+def worn(mesh: Mesh, rng: Generator) -> Mesh:
+    """With the grain, stains and streaks that real things have, and which tell their sides apart."""
+    texture = np.full((256, 256, 3), 255, np.uint8) if mesh.texture is None else mesh.texture
+    noise = fractal_noise(texture.shape[1::-1], rng, roughness=rng.uniform(0.7, 1.1), stretch=rng.choice([1, 1, 4]))
+    shade = np.exp(rng.uniform(0.03, 0.2) * (noise - 0.5))[..., None]
+    return replace(mesh, texture=np.minimum(texture * shade, 255).astype(np.uint8))
+
+
 def _repainted(mesh: Mesh, colour: np.ndarray, rng: Generator) -> Mesh:
     paint = np.clip(colour * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3)), 0, 255)
-    return replace(mesh, colours=paint * (1 + 0.03 * rng.normal(size=(len(mesh.colours), 1))), texture=None)
+    plain = replace(mesh, colours=paint * (1 + 0.03 * rng.normal(size=(len(mesh.colours), 1))), texture=None)
+    return worn(plain, rng) if rng.random() < 0.5 else plain
 
 
 def _bent(mesh: Mesh, rough: float, rng: Generator) -> Mesh:

@@ -17,7 +17,7 @@ from recognition.dense.rivals import rivals
 from recognition.dense.search import Budget, Query, joined
 from recognition.detection import Search
 
-RIGHT_DEGREES = (20, 15, 12)  # by stage: a later stage can still mend what an earlier one leaves
+RIGHT_DEGREES = (20, 14, 10)  # by stage: a later stage can still mend what an earlier one leaves
 WRONG_DEGREES = (30, 25, 20)
 BATCH = 512
 
@@ -47,8 +47,9 @@ def start_trials(group: Group, rng: np.random.Generator) -> list[Trial]:
     for upright, image, truths in group.scenes:
         search = Search(mode="rig") if upright else Search()
         query = recogniser.prepare(image, search)
-        glance, budget = recogniser.glance(query, image, search)
-        found = budget.entrants(recogniser.scanner.scan(glance, budget.windows), 0)
+        windows, budget = recogniser.windows(query)
+        priors = recogniser.expectations.anywhere(windows, upright, query.max_roll)
+        found = budget.entrants(recogniser.scanner.scan(windows, windows.gists(), priors, budget.windows, upright), 0)
         # Most clutter is easy, so a part of it will do; and near each object, the stages must see many poses.
         near = rivals(recogniser.library, _true_poses(recogniser.library, truths), upright)
         found = joined(
@@ -81,8 +82,8 @@ def labels(library: Library, hypotheses: NDArray, truths: list[Truth], stage: in
         degrees, exact = truth.turn_from(found["rotation"]), separation(found["rotation"], truth.rotations[0])
         right, near = (off < 0.15) & (degrees < RIGHT_DEGREES[stage]), (off < 0.25) & (degrees < WRONG_DEGREES[stage])
         sure = 1 if truth.visible >= LEAST_VISIBLE else -1
-        answers[own, 0] = np.select([right, near], [sure, -1])
-        answers[own, 1] = np.select([near, off < 0.4], [sure, -1])
+        answers[own, 0] = np.select([right & (exact < RIGHT_DEGREES[stage]), near], [sure, -1])
+        answers[own, 1] = np.select([right & (exact < RIGHT_DEGREES[stage]), off < 0.4], [sure, -1])
         answers[own, 2] = np.select(
             [right & (exact < 6), right & (exact < 20), right, near, off < 0.6], [6, 5, 4, 3, 1]
         )
@@ -124,7 +125,7 @@ def _fit_stage(
     mean, spread = inputs[::7].mean(axis=0), inputs[::7].std(axis=0) + 1e-2
     inputs -= mean
     inputs /= spread
-    learner, loss, rivals = Learner((inputs.shape[1], 94, 2), steps, 0.003, 0.05, rng), np.zeros(3), BATCH // 8
+    learner, loss, rivals = Learner((inputs.shape[1], 93, 3), steps, 0.003, 0.05, rng), np.zeros(4), BATCH // 4
     present = np.flatnonzero(targets[:, 1] == 1)
     for step in range(steps):
         chosen = np.concatenate(
@@ -132,12 +133,12 @@ def _fit_stage(
         )
         odds, target = learner.forward(inputs[chosen]), targets[chosen[:BATCH], :2]
         slopes = np.zeros_like(odds)
-        slopes[:BATCH] = (sigmoid(odds[:BATCH]) - target) * (target >= 0)
-        upset = sigmoid(odds[-rivals:, 0] - odds[BATCH:-rivals, 0])
-        slopes[BATCH:-rivals, 0], slopes[-rivals:, 0] = -0.3 * upset, 0.3 * upset
+        slopes[:BATCH, :2] = (sigmoid(odds[:BATCH, :2]) - target) * (target >= 0)
+        upset = sigmoid(odds[-rivals:, ::2] - odds[BATCH:-rivals, ::2])
+        slopes[BATCH:-rivals, ::2], slopes[-rivals:, ::2] = -upset * (0.5, 1), upset * (0.5, 1)
         learner.learn(slopes)
         if step >= steps - 500:
-            loss += np.append(abs(slopes[:BATCH]).mean(axis=0), (upset > 0.5).mean()) / 500
+            loss += np.append(abs(slopes[:BATCH, :2]).mean(axis=0), (upset > 0.5).mean(axis=0)) / 500
     print(
         f"{len(inputs)} hypotheses, {len(present)} on an object; error in pose, presence and rivals: {loss.round(4)}",
         flush=True,

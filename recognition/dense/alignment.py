@@ -52,7 +52,7 @@ class Effort(NamedTuple):
 
 
 @helper
-def _nearest_edge(
+def nearest_edge(
     pixels: NDArray, level: tuple, placed: tuple, trained_look: tuple, light: NDArray, on_rim: bool, reach: int
 ) -> tuple[Lanes, Lanes]:
     """For each point, the offset along its normal of the most likely edge, and how like its own that edge is."""
@@ -112,7 +112,7 @@ def align(
         reach, lean = max(effort.reach - number, 1 if number else 2), hypothesis["nearness"] * view["radius"]
         for block in range(blocks):
             placed = place(hypothesis, turn, level, points, stage.rim + block)
-            offset, quality = _nearest_edge(
+            offset, quality = nearest_edge(
                 pyramid.pixels,
                 level,
                 placed,

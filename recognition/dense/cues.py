@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.dense.alignment import Effort, align, alignment_scratch
+from recognition.dense.alignment import EDGE_CONTRAST, Effort, align, alignment_scratch, nearest_edge
 from recognition.dense.lanes import (
     WIDTH,
     Lanes,
@@ -43,17 +43,16 @@ MAX_BLOCKS = 40
 FIT, HUE_FIT, ALIGNED_FAINT, ALIGNED_CLEAR, SEEN_FAINT, SEEN_CLEAR = range(6)
 SHARED_FAINT, TRAINED_FAINT, SHARED_CLEAR, TRAINED_CLEAR, UNEXPLAINED, ALIKE = range(6, 12)  # inside the rim
 SHARP, BACKED, HUE_STEP, HIDDEN, EXCUSED, BLEEDS = range(6, 12)  # on the rim
-MEANS = 12
-OFF, TRAINED, OUTSIDE = (
-    12,
-    15,
-    18,
-)  # three rows each: query against view, view against grey, beyond the rim against view
-ACROSS, DOWN, INSIDE, GOOD, ROWS = range(21, 26)
+EXACT, CLOSE, DISPLACED = range(12, 15)  # where the like edge lies: one that is there but elsewhere is not hidden
+MEANS = 15
+# Three rows each: the query against the view, the view against grey, and what lies beyond the rim against the view.
+OFF, TRAINED, OUTSIDE = 15, 18, 21
+ACROSS, DOWN, INSIDE, WEIGHT, GOOD, ROWS = range(24, 30)
 
+REGIONS = 3  # all of the object, its best side, and the parts that have its hue
 PER_REGION = 3 * MEANS + 4 + 10
 GENERAL = 18
-CUES = GENERAL + 2 * PER_REGION
+CUES = GENERAL + REGIONS * PER_REGION
 
 
 @kernel
@@ -67,6 +66,7 @@ def examine(
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
         out[0], out[1] = align(hypothesis, pyramid, objects, views, stage, effort, scratch)
+        out[1] = math.log(out[1] + 0.001)
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows)
         light = _light(rows, edges, blocks)
@@ -86,13 +86,17 @@ def examine(
         out[15] = math.sqrt(light[1] * light[1] + light[2] * light[2])
         if stage.rim:  # what the coarser stage made of it
             out[16], out[17] = hypothesis["evidence"][0], hypothesis["evidence"][1]
-        _summarise(rows, rim, edges, blocks, out[GENERAL:])
-        for block in range(blocks):
-            row = rows[block]
-            toward = (load(row[ACROSS], 0) * across + load(row[DOWN], 0) * down) / (out[14] + 1e-6)
-            clear = smaller(larger(0.8 - toward * 5, 0.01), 1) * (0.3 + 0.7 * load(row[HUE_FIT], 0))
-            store(row[INSIDE], 0, load(row[INSIDE], 0) * clear)
-        _summarise(rows, rim, edges, blocks, out[GENERAL + PER_REGION :])
+        for region in range(REGIONS):
+            for block in range(blocks):
+                row = rows[block]
+                weight, hue = load(row[INSIDE], 0), load(row[HUE_FIT], 0)
+                if region == 1:
+                    toward = (load(row[ACROSS], 0) * across + load(row[DOWN], 0) * down) / (out[14] + 1e-6)
+                    weight *= smaller(larger(0.8 - toward * 5, 0.01), 1) * (0.3 + 0.7 * hue)
+                elif region == 2:
+                    weight *= hue * hue
+                store(row[WEIGHT], 0, weight)
+            _summarise(rows, rim, edges, blocks, out[GENERAL + region * PER_REGION :])
     return cues
 
 
@@ -113,13 +117,24 @@ def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, s
     grey, shrink = splat(view["level"]), 1 / (hypothesis["radius"] * level[3])
     for block in range(stage.rim, stage.end):
         row = rows[block - stage.rim]
-        _, x, y, step_x, step_y = place(hypothesis, turn, level, points, block)
-        step_x, step_y = step_x * level[5], step_y * level[5]
+        placed = place(hypothesis, turn, level, points, block)
+        x, y, step_x, step_y = placed[1], placed[2], placed[3] * level[5], placed[4] * level[5]
         ahead = colour_at(pyramid.pixels, level, x + step_x, y + step_y)
         behind = colour_at(pyramid.pixels, level, x - step_x, y - step_y)
         left = colour_at(pyramid.pixels, level, x + step_y, y - step_x)
         right = colour_at(pyramid.pixels, level, x - step_y, y + step_x)
         colour, gradient = appearance(points, block)
+        if stage.rim and block < stage.surface:  # too dear for the many hypotheses of the first stage
+            look = (colour, gradient)
+            offset, quality = nearest_edge(
+                pyramid.pixels, level, placed, look, hypothesis["light"], block < stage.edges, 5
+            )
+            if block >= stage.edges:  # against what a perfect match would get, so that faint prints count too
+                attainable = 2 * dot(gradient, gradient) / (2 * dot(gradient, gradient) + EDGE_CONTRAST**2)
+                quality = smaller(quality / (attainable * attainable + 0.004), 1)
+            store(row[EXACT], 0, quality / (1 + offset * offset * 8))
+            store(row[CLOSE], 0, quality / (1 + offset * offset))
+            store(row[DISPLACED], 0, quality * smaller(offset * offset * 0.25, 1))
         seen, along = contrast(ahead, behind), contrast(left, right)
         normal, tangential = dot(seen, seen), dot(along, along)
         energy = normal + tangential
@@ -222,14 +237,14 @@ def _stretched(shared: float, first: float, second: float) -> float:
 
 @kernel
 def _summarise(rows: NDArray, rim: int, edges: int, end: int, out: NDArray) -> None:
-    """Fill PER_REGION cues, weighing each point by its INSIDE row."""
+    """Fill PER_REGION cues, weighing each point by its WEIGHT row."""
     for group, (first, last) in enumerate(((0, rim), (rim, edges), (edges, end))):
-        share = 1 / (row_mean(rows, first, last, INSIDE) * (last - first) * WIDTH)
+        share = 1 / (row_mean(rows, first, last, WEIGHT) * (last - first) * WIDTH)
         means = out[group * MEANS :]
         for field in range(MEANS):
             values = splat(0)
             for block in range(first, last):
-                values += load(rows, (block * ROWS + field) * WIDTH) * load(rows, (block * ROWS + INSIDE) * WIDTH)
+                values += load(rows, (block * ROWS + field) * WIDTH) * load(rows, (block * ROWS + WEIGHT) * WIDTH)
             means[field] = total(values) * share
         if group:
             at = 3 * MEANS + 2 * group - 2
@@ -241,7 +256,7 @@ def _summarise(rows: NDArray, rim: int, edges: int, end: int, out: NDArray) -> N
         for channel in range(first, last):
             t = o = tt = oo = to = splat(0)
             for block in range(edges, end):
-                weight = load(rows[block, INSIDE], 0) * share
+                weight = load(rows[block, WEIGHT], 0) * share
                 trained, off = load(rows[block, TRAINED + channel], 0), load(rows[block, OFF + channel], 0)
                 t, o = t + weight * trained, o + weight * off
                 tt, oo, to = tt + weight * trained * trained, oo + weight * off * off, to + weight * trained * off

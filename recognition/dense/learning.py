@@ -73,7 +73,7 @@ def learn_shape(keys: list[KeyView], picture_centre: Floats, scale: float, confi
     places = [
         hull.lift(each[:2].T.astype(np.float64), turn, ON_RIM) for each, turn in zip(fields, rotations, strict=True)
     ]
-    chosen = farthest_first(rotations[:, 2], config.templates)
+    chosen = sorted(farthest_first(rotations[:, 2], config.templates))  # by elevation, so that a scan can skip blocks
     surface = slice(STAGES[-1].surface * WIDTH, None)
     depths = np.array([each[:, 2].mean() for each in places])
     centres = (np.array([key.centre for key in keys]) - projection.pivot) / projection.unit

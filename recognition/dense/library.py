@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from recognition.dense.lanes import WIDTH
 from recognition.dense.records import BLOCKS, FIELDS, OBJECT, VIEW
 from recognition.errors import ModelError
 from recognition.methods import Arrays
@@ -23,7 +24,7 @@ class Library:
         self.objects, self.views = np.zeros(len(ends), OBJECT), np.zeros(ends[-1], VIEW)
         for index, (arrays, end) in enumerate(zip(self.arrays, ends, strict=True)):
             points, heights = arrays["points"], -arrays["rotations"][:, 2, 2]
-            if points.shape != (len(heights), BLOCKS, FIELDS, 16) or points.dtype != np.int16:
+            if points.shape != (len(heights), BLOCKS, FIELDS, WIDTH) or points.dtype != np.int16:
                 raise ModelError(f"The points of {self.names[index]!r} are damaged. Train the model again.")
             first = end - len(points)
             self.objects[index] = (
@@ -43,4 +44,9 @@ class Library:
             )
             views["fill"], views["level"] = arrays["fills"], arrays["levels"]
             views["points"] = points.ctypes.data + points[0].nbytes * np.arange(len(points))
+        self.template_blocks = np.cumsum([0] + [len(arrays["templates"]) for arrays in self.arrays])
+        self.template_views = np.full(self.template_blocks[-1] * WIDTH, -1)  # -1 fills an object's last block
+        for arrays, block, known in zip(self.arrays, self.template_blocks, self.objects, strict=False):
+            views = known["first_view"] + arrays["template_views"]
+            self.template_views[block * WIDTH :][: len(views)] = views
         self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])

@@ -7,78 +7,82 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.frame import Image
+from recognition.dense.context import Lens, find_company
 from recognition.dense.learning import DenseConfig
 from recognition.dense.library import Library
+from recognition.dense.priors import Expectations
 from recognition.dense.pyramid import STEP, build_pyramid
 from recognition.dense.records import STAGES
-from recognition.dense.reporting import from_detections, survivors, to_detection
-from recognition.dense.scan import Glance, Limits, Scanner
-from recognition.dense.search import Budget, Query
+from recognition.dense.reporting import best_poses, from_detections, survivors, to_detection
+from recognition.dense.scan import Scanner
+from recognition.dense.search import Budget, Query, joined
+from recognition.dense.windows import Windows, open_windows, window_radii
 from recognition.detection import Detection, Search
 from recognition.methods import Arrays
 
-SURE = 1.0  # the log odds from which an object is reported
-BEYOND_DOUBT = 4.0
-SECOND_EFFORT = 4
-STILL_THERE = -2.0  # and those down to which one that is being followed is kept
+SURE = 0.0
+OFF = 4.0
+STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
 RIG_BUDGET = Budget(100, (60, 10, 6), (10, 4, 5), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
-USUAL_WINDOWS = 41  # of the smallest size, side by side, in a picture that these budgets suit
+USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
+MOST_EFFORT = 12
+B = dict(power=0.7, second=4, company=1.0, doubt=1.0)
 
 
 class DenseRecogniser:
     def __init__(self, objects: Mapping[str, Arrays], config: DenseConfig) -> None:
         self.library = Library(objects)
-        self.scanner = Scanner(self.library)
+        self.scanner, self.expectations = Scanner(self.library), Expectations(self.library)
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
-        query = self.prepare(image, search)
-        return self.report(query, self.find(query, image, search), search)
+        return self.report(*self.find(self.prepare(image, search)), search)
 
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         query = self.prepare(image, search)
-        hypotheses = self.verify(query, list(detections))
         return [
-            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE else None
-            for each in hypotheses
+            to_detection(self.library, each, query.upright) if each["presence"] > OFF + STILL_THERE else None
+            for each in query.refine(from_detections(self.library, detections))
         ]
 
     def prepare(self, image: Image, search: Search) -> Query:
-        smallest, _ = self._radii(image, search)
+        upright, lens, (height, width) = search.mode == "rig", search.intrinsics, image.shape[:2]
+        smallest, largest = search.size_range(image)
+        # The circle round a square is larger than its side.
+        radii = self.expectations.trained_radii if upright else (smallest / 2, largest / 2 * STEP)
         # Levels finer than the last stage needs for the smallest object are of no use.
-        needless = max(math.floor(math.log(smallest / STAGES[-1].radius, 2) + 0.5), 0)
-        focal = (search.intrinsics.fx + search.intrinsics.fy) / 2 if search.intrinsics else 0.0
-        return Query(build_pyramid(image, 0.5**needless), self.library, search.mode == "rig", focal)
+        needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
+        focal = (lens.fx + lens.fy) / 2 if lens else 0.0
+        assumed = Lens((np.array([width, height]) - 1) / 2, focal or 0.9 * max(width, height))
+        pyramid = build_pyramid(image, 0.5**needless)
+        return Query(pyramid, self.library, upright, radii, 0.0 if upright else search.max_roll, assumed, focal)
 
-    def glance(self, query: Query, image: Image, search: Search) -> tuple[Glance, Budget]:
-        radii = self._radii(image, search)
-        budget = RIG_BUDGET if query.upright else FREE_BUDGET
-        room = image.shape[0] * image.shape[1] / (2 * radii[0]) ** 2 / USUAL_WINDOWS
-        budget = budget.scaled(min(max(room, 1), 16))
-        limits = Limits(None, 0.0) if query.upright else Limits(radii, search.max_roll)
-        return self.scanner.glance(query.pyramid, limits), budget
+    def windows(self, query: Query) -> tuple[Windows, Budget]:
+        """The query's windows, and the effort that a picture with room for so many objects deserves."""
+        (low, high), radii = query.radii, window_radii(query.pyramid)
+        levels = np.flatnonzero((radii * STEP**0.5 > low) & (radii / STEP**0.5 < high)).tolist()
+        windows = open_windows(query.pyramid, levels or [int(abs(np.log(radii / low)).argmin())])
+        room = (2 * query.lens.centre + 1).prod() / (2 * max(low, radii[0])) ** 2 / USUAL_ROOM
+        return windows, (RIG_BUDGET if query.upright else FREE_BUDGET).scaled(
+            min(max(room, 1) ** B["power"], MOST_EFFORT)
+        )
 
-    def find(self, query: Query, image: Image, search: Search) -> NDArray:
-        glance, budget = self.glance(query, image, search)
-        found = query.narrow(self.scanner.scan(glance, budget.windows), budget)
-        if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT and budget.windows < 3000:
-            budget = budget.scaled(SECOND_EFFORT)
-            found = query.narrow(self.scanner.scan(glance, budget.windows), budget)
-        return found
-
-    def verify(self, query: Query, detections: list[Detection]) -> NDArray:
-        """Poses from elsewhere, aligned and judged like the search's own."""
-        hypotheses = from_detections(self.library, detections)
-        for stage in range(len(STAGES)):
-            query.judge(hypotheses, stage)
-        return hypotheses
+    def find(self, query: Query) -> tuple[Query, NDArray]:
+        """The hypotheses that passed all stages, and the query with what they say about the scene."""
+        windows, budget = self.windows(query)
+        gists, priors = windows.gists(), self.expectations.anywhere(windows, query.upright, query.max_roll)
+        found = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
+        company = None if query.upright else find_company(self.library, best_poses(found), query.lens)
+        if company is not None:  # knowing how the others stand, a second pass has far fewer poses to tell apart
+            query, priors = query._replace(company=company), self.expectations.among(company, windows, query.max_roll)
+            budget = budget.scaled(B["company"])
+        elif found["presence"].max(initial=-np.inf) < OFF + B["doubt"]:
+            budget = budget.scaled(min(B["second"], max(4000 / budget.windows, 1.5)))
+        else:
+            return query, found
+        more = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
+        return query, joined(query.in_context(found), more)
 
     def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:
         kept = survivors(self.library, hypotheses, SURE, search.closed_set)
         return [to_detection(self.library, each, query.upright) for each in kept]
-
-    def _radii(self, image: Image, search: Search) -> tuple[float, float]:
-        if search.mode == "rig":
-            return self.scanner.trained_radii
-        smallest, largest = search.size_range(image)
-        return smallest / 2, largest / 2 * STEP  # the circle round a square of that size is larger still

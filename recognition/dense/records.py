@@ -15,7 +15,8 @@ HYPOTHESIS = np.dtype(
         ("radius", "f8"),
         ("score", "f8"),  # of the last stage passed; from the first alignment on, log odds that the pose is right
         ("presence", "f8"),  # log odds that the object is there, in whatever pose
-        ("evidence", "f8", (2,)),  # the same two, from the pixels alone
+        ("merit", "f8"),  # orders the poses of one object at one place
+        ("evidence", "f8", (3,)),  # the same three, from the pixels alone
         ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
         ("object", "i8"),
         ("view", "i8"),  # the nearest key view

@@ -1,6 +1,7 @@
 """From judged hypotheses to detections, each object once, and back."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ def outline(library: Library, hypothesis: np.void) -> Floats:
 def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bool) -> list[np.void]:
     """The hypotheses whose presence reaches `least` and that no better one explains, best first."""
     kept: list[tuple[np.void, NDArray, float]] = []
-    rivals = _best_poses(hypotheses)
+    rivals = best_poses(hypotheses)
     for hypothesis in rivals[np.argsort(-rivals["presence"])]:
         if hypothesis["presence"] < least and (kept or not keep_best):
             break
@@ -47,16 +48,12 @@ def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bo
     return [hypothesis for hypothesis, _, _ in kept]
 
 
-def _best_poses(hypotheses: NDArray) -> NDArray:
+def best_poses(hypotheses: NDArray) -> NDArray:
     """Of each object at each place, the best pose, with the highest presence that any pose there has."""
     circles = np.column_stack([hypotheses["centre"], hypotheses["radius"]])
     near = ((circles[:, None] - circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * circles[:, 2]
     near &= hypotheses["object"][:, None] == hypotheses["object"]
-    best = (
-        np.where(near, hypotheses["score"], -np.inf).argmax(axis=1) == np.arange(len(near))
-        if len(near)
-        else near.any(axis=1)
-    )
+    best = np.array([row.argmax() for row in np.where(near, hypotheses["merit"], -np.inf)]) == np.arange(len(near))
     chosen = hypotheses[best]
     chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1, initial=-np.inf)
     return chosen
@@ -88,7 +85,7 @@ def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detect
     )
 
 
-def from_detections(library: Library, detections: list[Detection]) -> NDArray:
+def from_detections(library: Library, detections: Sequence[Detection]) -> NDArray:
     hypotheses = np.zeros(len(detections), HYPOTHESIS)
     for hypothesis, detection in zip(hypotheses, detections, strict=True):
         known = hypothesis["object"] = library.names.index(detection.object)

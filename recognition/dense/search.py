@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.dense.alignment import Effort
-from recognition.dense.context import C, upright_odds
+from recognition.dense.context import Company, Lens, lean_beyond, upright_odds
 from recognition.dense.cues import examine
 from recognition.dense.library import Library
 from recognition.dense.networks import network
@@ -19,6 +19,8 @@ ROUNDS_AND_REACH = ((3, 3), (4, 4), (3, 3))
 SAME_POSE = ((0.2, 20.0), (0.1, 10.0), (0.06, 6.0))  # for each stage: within this share of the radius, and degrees
 HOPELESS = (-np.inf, -9.0, -8.0)  # log odds below which a hypothesis does not enter a stage, unless it is the best
 WORTH_RIVALS = -4.0
+LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
+UNASKED = -30.0
 
 
 class Budget(NamedTuple):
@@ -42,7 +44,11 @@ class Query(NamedTuple):
     pyramid: Pyramid
     library: Library
     upright: bool
-    focal: float = 0.0  # the camera's, in query pixels, if known
+    radii: tuple[float, float]  # the smallest and largest sought
+    max_roll: float
+    lens: Lens  # the user's, or a usual one
+    focal: float  # the user's, or 0
+    company: Company | None = None
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
@@ -53,9 +59,28 @@ class Query(NamedTuple):
         return self.weigh(hypotheses, self.cues(hypotheses, stage), stage)
 
     def weigh(self, hypotheses: NDArray, cues: NDArray[np.float32], stage: int) -> NDArray:
-        hypotheses["evidence"] = odds = network(f"stage{stage}")(cues)
-        prior = 0 if self.upright else upright_odds(hypotheses["rotation"][:, :, 2])
-        hypotheses["score"], hypotheses["presence"] = odds[:, 0] + prior, odds[:, 1] + C["wp"] * prior
+        hypotheses["evidence"] = network(f"stage{stage}")(cues)
+        return self.in_context(hypotheses)
+
+    def in_context(self, hypotheses: NDArray) -> NDArray:
+        """Set the scores from the evidence, and from how well each pose suits the scene and the search."""
+        odds, prior = hypotheses["evidence"], np.zeros(len(hypotheses))
+        if not self.upright:
+            up, radius = hypotheses["rotation"][:, :, 2], hypotheses["radius"]
+            prior += upright_odds(up)
+            if self.company is not None:
+                prior = np.maximum(prior, 0) * 0.5 + np.minimum(prior, 0) + self.company.odds(self.library, hypotheses)
+            unasked = (radius < self.radii[0] / LEEWAY) | (radius > self.radii[1] * LEEWAY)
+            if self.max_roll < 180:
+                unasked |= lean_beyond(up, self.max_roll) > LEEWAY - 1
+            prior[unasked] = UNASKED
+        hypotheses["score"], hypotheses["presence"], hypotheses["merit"] = (odds + prior[:, None]).T
+        return hypotheses
+
+    def refine(self, hypotheses: NDArray) -> NDArray:
+        """Take each hypothesis through all stages."""
+        for stage in range(len(STAGES)):
+            self.judge(hypotheses, stage)
         return hypotheses
 
     def narrow(self, hypotheses: NDArray, budget: Budget) -> NDArray:
