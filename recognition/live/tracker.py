@@ -21,8 +21,11 @@ DOUBTFUL = 0.3  # below this an object is still followed, but its pose is not wo
 REPORTED_STANDING = 2
 BEST_STANDING = 4
 # A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
-FLIP_SLACK = 1.0
+FLIP_SLACK = 2.5
 FLIP_EVIDENCE = 3.0
+SETTLING_SLACK = 0.5  # at first, while the pose rests on a single search
+SETTLING_SEARCHES = 6
+CORRECTION_LEAD = 1.0
 
 
 class Follows(Protocol):
@@ -50,6 +53,7 @@ class _State:
     seen: float
     visible: bool = True
     velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
+    searches: int = 0  # that found it again
     standing: int = 0
     admitted: bool = False  # it has had the standing to be reported
     doubt: float = 0.0  # the evidence for a rival pose
@@ -80,7 +84,7 @@ class Tracker:
         reported = [state for state in self._states if state.clear and state.admitted]
         guesses = [_predicted(state, time) for state in self._states]
         for state, found in zip(self._states, self._model.follow(image, guesses, self._search), strict=True):
-            if found is None or not (state.visible or found.score >= SURE):
+            if found is None or not (state.visible or (found.score >= SURE and not self._doubled(state, found))):
                 state.visible = False
                 continue
             if state.visible and (elapsed := time - state.seen) > 0:
@@ -110,15 +114,12 @@ class Tracker:
                 self._confirm(state, found, image, time)
             else:
                 self._states.append(_State(next(self._ids), found, found, time))
-        visible = [state for state in self._states if state.visible]
-        for state in visible:
-            # A part of an object can pass for another of its kind, however sure the score.
-            doubled = any(_entangled(state.measured, other.measured) for other in visible if other is not state)
+        for state in [state for state in self._states if state.visible]:
             points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
-            sure = state.measured.score >= SURE and not doubled
+            sure = state.measured.score >= SURE and not self._doubled(state, state.measured)
             state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
-            state.admitted |= state.standing >= REPORTED_STANDING
             state.visible = state.standing > 0
+            state.admitted = state.visible and (state.admitted or state.standing >= REPORTED_STANDING)
         self._drop_doubles()
 
     def tracks(self) -> list[Track]:
@@ -129,6 +130,10 @@ class Tracker:
             reported = reported or seen[:1]
         return [Track(state.id, state.reported) for state in reported[: self._search.max_objects]]
 
+    def _doubled(self, state: _State, found: Detection) -> bool:
+        """A part of an object can pass for another of its kind, however sure the score."""
+        return any(each.visible and each is not state and _entangled(each.measured, found) for each in self._states)
+
     def _see(self, state: _State, found: Detection, time: float) -> None:
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
         state.reported = smoothed(state.reported, found) if state.visible else found
@@ -137,6 +142,7 @@ class Tracker:
         state.measured, state.seen, state.visible = found, time, True
 
     def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
+        state.searches += 1
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
         agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
         if not state.clear:
@@ -144,10 +150,11 @@ class Tracker:
             self._see(state, found if agrees else self._unflipped(state.measured, found, image), time)
         elif agrees:
             state.doubt = 0.0
-            if _lead(found, state.measured) > FLIP_SLACK:
+            if _lead(found, state.measured) > CORRECTION_LEAD:
                 state.measured = found  # following had settled on a poorer fit nearby
         else:
-            state.doubt = max(0.0, state.doubt + _lead(found, state.measured) - FLIP_SLACK)
+            slack = FLIP_SLACK if state.searches > SETTLING_SEARCHES else SETTLING_SLACK
+            state.doubt = max(0.0, state.doubt + _lead(found, state.measured) - slack)
             if state.doubt > FLIP_EVIDENCE:
                 state.measured, state.reported, state.doubt = found, found, 0.0
 
