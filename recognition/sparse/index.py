@@ -6,6 +6,7 @@ the model.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numba
@@ -34,18 +35,25 @@ class Neighbours(NamedTuple):
 
 
 class DescriptorIndex:
-    def __init__(self, descriptors: Descriptors, objects: Integers) -> None:
-        """Index `descriptors`, each of which belongs to the object of that number."""
-        bits = int(np.clip(np.log2(len(descriptors) / LIST_LENGTH + 1), 1, 20))
-        sample = descriptors[:: len(descriptors) // SAMPLE + 1].astype(np.float32)
+    def __init__(self, objects: Sequence[Descriptors]) -> None:
+        """Index each object's descriptors. They are numbered through, and number n is `descriptors[entries[n]]`."""
+        counts = [len(each) for each in objects]
+        total = sum(counts)
+        bits = int(np.clip(np.log2(total / LIST_LENGTH + 1), 1, 20))
+        sample = np.concatenate([each[:: total // SAMPLE + 1] for each in objects]).astype(np.float32)
         self._mean = sample.sum(axis=0) / max(len(sample), 1)
         centred = sample - self._mean
         self._axes = np.ascontiguousarray(np.linalg.eigh(centred.T @ centred)[1][:, -bits:])
-        chunks = np.array_split(descriptors, len(descriptors) // SAMPLE + 1)
+        chunks = [chunk for each in objects for chunk in np.array_split(each, len(each) // SAMPLE + 1)]
         keys = np.concatenate([self._keys(self._project(chunk)) for chunk in chunks])
-        self._rows = np.sort(keys << 32 | np.arange(len(keys))).astype(np.int32)  # far quicker than argsort
         self._starts = np.concatenate([[0], np.bincount(keys, minlength=2**bits).cumsum()]).astype(np.int32)
-        self._descriptors, self._objects = descriptors.take(self._rows, axis=0), objects[self._rows]
+        self._rows = np.sort(keys << 32 | np.arange(total)).astype(np.int32)  # far quicker than argsort
+        self._objects = np.repeat(np.arange(len(objects), dtype=np.int32), counts)[self._rows]
+        self.entries = np.empty_like(self._rows)
+        self.entries[self._rows] = np.arange(total, dtype=np.int32)
+        self.descriptors = np.empty((total, LENGTH), np.int8)
+        for each, entries in zip(objects, np.split(self.entries, np.cumsum(counts)[:-1]), strict=True):
+            self.descriptors[entries] = each
 
     def nearest(self, queries: Descriptors) -> Neighbours:
         projected = self._project(queries)
@@ -54,7 +62,7 @@ class DescriptorIndex:
         lists = self._keys(projected)[:, None] ^ flips.astype(np.int64)
         rows = np.full((len(queries), NEIGHBOURS), -1, np.int32)
         found = Neighbours(rows, np.full_like(rows, FAR), np.full(len(queries), FAR, np.int32))
-        _scan(queries, lists, self._starts, self._descriptors, self._objects, self._rows, CHECKS, *found)
+        _scan(queries, lists, self._starts, self.descriptors, self._objects, self._rows, CHECKS, *found)
         return found
 
     def _project(self, descriptors: Descriptors) -> NDArray[np.float32]:

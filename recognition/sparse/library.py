@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from drivers.geometry import rotation
 from recognition.sparse.index import DescriptorIndex
-from recognition.sparse.keypoints import HUES
+from recognition.sparse.keypoints import HUES, LENGTH
 from recognition.sparse.learning import ObjectKeypoints
 
 LUMA = (0.114, 0.587, 0.299)
@@ -15,9 +15,11 @@ LUMA = (0.114, 0.587, 0.299)
 
 class Library:
     def __init__(self, objects: Sequence[ObjectKeypoints], *, drop_hues: bool = False) -> None:
-        self.all = ObjectKeypoints(*map(np.concatenate, zip(*objects, strict=True)))
+        descriptors = [each.descriptors for each in objects]
+        rest = [each._replace(descriptors=each.descriptors[:0]) for each in objects]  # the index holds the one copy
+        self.all = ObjectKeypoints(*map(np.concatenate, zip(*rest, strict=True)))
         if drop_hues:
-            self.all.descriptors[:, -HUES:] = 0
+            descriptors = [each * (np.arange(LENGTH) < LENGTH - HUES) for each in descriptors]
             self.all.colours[:] = (self.all.colours @ LUMA)[..., None]
         view_counts = [len(each.counts) for each in objects]
         self.first_view = np.cumsum([0, *view_counts])
@@ -26,7 +28,7 @@ class Library:
         self.view_of_keypoint = np.repeat(np.arange(len(self.all.counts), dtype=np.int32), self.all.counts)
         self.rotations = rotation(*self.all.angles.T)
         self.middles = as_complex(self.all.samples.mean(axis=1))
-        self.index = DescriptorIndex(self.all.descriptors, self.object_of_view[self.view_of_keypoint])
+        self.index = DescriptorIndex(descriptors)
 
 
 def as_complex(points: NDArray) -> NDArray[np.complex128]:

@@ -48,7 +48,7 @@ class Limits(NamedTuple):
 
 
 def ratio_test(library: Library, query: Keypoints, neighbours: Neighbours, ratio: float) -> Matches:
-    """The neighbours that are nearer than `ratio` times their rival.
+    """The neighbours that lie within `ratio` times the distance of their rival.
 
     A rival is in the same view or on another object, because neighbouring views hold near copies of a keypoint.
     """
@@ -59,7 +59,7 @@ def ratio_test(library: Library, query: Keypoints, neighbours: Neighbours, ratio
     rivals = np.where(objects == objects[:, :1], neighbours.other_object[:, None], distances[:, :1])
     rivals = np.minimum(rivals, np.where(same_view, distances[:, None], UNRELATED).min(axis=2))
     ratios = np.sqrt(distances / np.maximum(rivals, 1))
-    keypoint, rank = np.nonzero(ratios < ratio)
+    keypoint, rank = np.nonzero(ratios <= ratio)
     known, seen = library.all.frames[rows[keypoint, rank]], query.frames[keypoint]
     similarities = seen[:, 2] / known[:, 2] * np.exp(np.complex128(1j) * (seen[:, 3] - known[:, 3]))
     weights = ratio - ratios[keypoint, rank] + 0.05

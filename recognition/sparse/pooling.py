@@ -25,6 +25,7 @@ SECTOR = 2 * np.pi / SECTORS
 MAX_SIZE_RATIO = 1.45
 MIN_VIEW_COSINE = 0.7
 CHANCE_MARGIN = 1.3  # a match counts when it is within this times the distance to the keypoint's best rival
+LOOKALIKE = UNRELATED / 5  # a nearer rival is the same print on another object, and takes no more evidence away
 MAX_WEIGHT = 1.2
 PATCHES = 8  # across the object; evidence saturates in each, so that one busy face cannot outvote the whole
 SATURATION = 0.5
@@ -98,7 +99,7 @@ class Pool:
         self._filed = np.argsort(cells) % len(query.frames)
         self._starts = np.append(0, np.bincount(cells, minlength=SECTORS * rows * self._columns).cumsum())
         self._query = query
-        self._chance = CHANCE_MARGIN * np.minimum(neighbours.other_object, UNRELATED)
+        self._chance = CHANCE_MARGIN * np.clip(neighbours.other_object, LOOKALIKE, UNRELATED)
 
     def refine(self, poses: Poses, radius: float, pooled_views: int) -> Poses:
         """One step from each pose, on matches within `radius` (in extents) of where they should be."""
@@ -110,7 +111,8 @@ class Pool:
         support, inliers = np.zeros(near.shape), np.zeros(len(near), np.int64)
         _match_nearby(
             near, turns, poses.sizes, poses.shifts, radius,
-            library.first_keypoint, library.all.frames, library.all.depths, library.all.descriptors,
+            library.first_keypoint, library.all.frames, library.all.depths,
+            library.index.entries, library.index.descriptors,
             self._starts, self._columns, self._filed, *self._query, self._chance,
             normal, moments, patches, support, inliers,
         )  # fmt: skip
@@ -157,7 +159,7 @@ def _small_rotations(vectors: NDArray) -> NDArray:
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _match_nearby(
     near: NDArray, turns: Floats, sizes: Floats, shifts: Floats, radius: float,
-    first_keypoint: NDArray, frames: NDArray, depths: NDArray, descriptors: NDArray,
+    first_keypoint: NDArray, frames: NDArray, depths: NDArray, entries: NDArray, descriptors: NDArray,
     starts: NDArray, columns: int, filed: NDArray, seen: NDArray, seen_descriptors: NDArray, chance: Floats,
     normal: Floats, moments: Floats, patches: Floats, support: Floats, inliers: NDArray,
 ) -> None:  # fmt: skip
@@ -196,7 +198,7 @@ def _match_nearby(
                             & (max(seen[q, 2] / sigma, sigma / seen[q, 2]) < MAX_SIZE_RATIO)
                         ):
                             continue
-                        distance = squared_distance(seen_descriptors, q, descriptors, k)
+                        distance = squared_distance(seen_descriptors, q, descriptors, entries[k])
                         weight = closeness * min(np.log(chance[q] / (distance + 1)), MAX_WEIGHT)
                         if weight > best[q, 0]:
                             best[q, 0], best[q, 1], best[q, 2], best[q, 3] = weight, slot, u, v

@@ -75,6 +75,12 @@ def test_a_narrowed_search_leaves_other_rolls_and_sizes_out(recogniser, picture_
         assert recogniser.detect(image, search) == []
 
 
+def test_an_object_trained_under_two_names_is_still_found_once(views_of, picture_of):
+    arrays = train_object(views_of("can"), CONFIGS["default"]).arrays
+    twice = SparseRecogniser({"can": arrays, "tin": arrays}, CONFIGS["default"])
+    assert len(twice.detect(scene((picture_of("can", 10, 30), 160, 140, 0, 1)), Search())) == 1
+
+
 def test_a_grey_picture_and_a_very_large_one(recogniser, picture_of, errors):
     image = scene((picture_of("cereal", 40, 30), 160, 140, 0, 1))
     grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)

@@ -73,8 +73,8 @@ def test_without_any_surf_the_error_names_the_extra(monkeypatch):
 def test_a_small_index_is_exact():
     rng = np.random.default_rng(0)
     known, queries = (rng.integers(-127, 128, (count, LENGTH), np.int8) for count in (250, 40))
-    objects = rng.integers(0, 3, len(known), np.int32)
-    found, distances = DescriptorIndex(known, objects).nearest(queries), squared_distances(queries, known)
+    objects = np.repeat([0, 1, 2], [100, 50, 100])
+    found, distances = DescriptorIndex(np.split(known, [100, 150])).nearest(queries), squared_distances(queries, known)
     np.testing.assert_array_equal(found.rows, np.argsort(distances)[:, : index.NEIGHBOURS])
     np.testing.assert_array_equal(found.distances, np.sort(distances)[:, : index.NEIGHBOURS])
     others = np.where(objects == objects[found.rows[:, :1]], index.FAR, distances)
@@ -85,7 +85,7 @@ def test_a_large_index_finds_near_copies():
     rng = np.random.default_rng(0)
     known = rng.normal(0, 20, (100_000, LENGTH)).clip(-100, 100).astype(np.int8)
     queries = (known[:200] + rng.normal(0, 4, (200, LENGTH))).astype(np.int8)
-    found = DescriptorIndex(known, np.zeros(len(known), np.int32)).nearest(queries)
+    found = DescriptorIndex([known]).nearest(queries)
     assert (found.rows[:, 0] == np.arange(200)).mean() > 0.9
 
 
