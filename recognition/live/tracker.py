@@ -21,10 +21,9 @@ DOUBTFUL = 0.3  # below this an object is still followed, but its pose is not wo
 REPORTED_STANDING = 2
 BEST_STANDING = 4
 # A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
-FLIP_SLACK = 2.5
+FLIP_SLACK = 1.0
 FLIP_EVIDENCE = 3.0
-SETTLING_SLACK = 0.5  # at first, while the pose rests on a single search
-SETTLING_SEARCHES = 6
+FITS = 0.999  # scores above this say only that a pose fits, as several do on a near-symmetric object
 CORRECTION_LEAD = 1.0
 
 
@@ -53,7 +52,6 @@ class _State:
     seen: float
     visible: bool = True
     velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
-    searches: int = 0  # that found it again
     standing: int = 0
     admitted: bool = False  # it has had the standing to be reported
     doubt: float = 0.0  # the evidence for a rival pose
@@ -142,7 +140,6 @@ class Tracker:
         state.measured, state.seen, state.visible = found, time, True
 
     def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
-        state.searches += 1
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
         agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
         if not state.clear:
@@ -153,15 +150,14 @@ class Tracker:
             if _lead(found, state.measured) > CORRECTION_LEAD:
                 state.measured = found  # following had settled on a poorer fit nearby
         else:
-            slack = FLIP_SLACK if state.searches > SETTLING_SEARCHES else SETTLING_SLACK
-            state.doubt = max(0.0, state.doubt + _lead(found, state.measured) - slack)
+            state.doubt = max(0.0, state.doubt + _lead(found, state.measured, FITS) - FLIP_SLACK)
             if state.doubt > FLIP_EVIDENCE:
                 state.measured, state.reported, state.doubt = found, found, 0.0
 
     def _unflipped(self, before: Detection, found: Detection, image: Image) -> Detection:
         """The pose an object had before it was hidden, if that fits where it is now about as well as the new one."""
         (kept,) = self._model.follow(image, [moved(before, found.x, found.y, found.scale)], self._search)
-        return kept if kept is not None and _lead(found, kept) <= FLIP_SLACK + FLIP_EVIDENCE else found
+        return kept if kept is not None and _lead(found, kept, FITS) <= FLIP_SLACK + FLIP_EVIDENCE else found
 
     def _drop_doubles(self) -> None:
         """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""
@@ -211,10 +207,10 @@ def _shared_area(first: Detection, second: Detection) -> int:
     return math.prod(max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
 
 
-def _lead(first: Detection, second: Detection) -> float:
+def _lead(first: Detection, second: Detection, ceiling: float = 1.0) -> float:
     """By how much the first beats the second, in log odds: scores near 1 differ little as they stand."""
 
     def log_odds(score: float) -> float:
         return math.log((score + 1e-12) / (1 - score + 1e-12))
 
-    return log_odds(first.score) - log_odds(second.score)
+    return log_odds(min(first.score, ceiling)) - log_odds(min(second.score, ceiling))

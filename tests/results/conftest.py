@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from acquisition.store import Dataset
+from drivers.frame import Calibration, Intrinsics
 from recognition import methods
 from recognition.detection import Detection
 from recognition.training import train
@@ -46,9 +47,7 @@ class Discs:
                 if area > 800 and len(rows):
                     x, y = (width - 1) / 2, (height - 1) / 2
                     azimuth = math.degrees(math.atan2(rows.mean() - y, columns.mean() - x)) % 360
-                    metric = {"rotation": ((1, 0, 0), (0, 1, 0), (0, 0, 1)), "translation_mm": (1, 2, 700)}
-                    box, extra = (left, top, width, height), metric if search.intrinsics else {}
-                    found.append(Detection(name, 0.99, left + x, top + y, azimuth, 0, 0, 1, box, **extra))
+                    found.append(Detection(name, 0.99, left + x, top + y, azimuth, 0, 0, 1, (left, top, width, height)))
         return found
 
 
@@ -57,7 +56,8 @@ def toy_method(monkeypatch):
     def configurations(method):
         return {name: methods.Method((method, name), learn, Discs) for name in ("default", "paper", "surf")}
 
-    monkeypatch.setattr(methods, "configurations", configurations)
+    for user in ("recognition.model", "recognition.training", "viewsphere.experiment"):
+        monkeypatch.setattr(f"{user}.find_method", lambda method, config: configurations(method)[config])
     monkeypatch.setattr(experiment, "configurations", configurations)
     monkeypatch.delenv("DISPLAY", raising=False)
     threads = cv2.getNumThreads()
@@ -74,6 +74,7 @@ def paint_fixture():
 def teach():
     def add(path, name):
         with Dataset.create(path) as dataset:
+            dataset.set_calibration(name, Calibration(Intrinsics(500, 500, 47.5, 47.5), (0, 0, 700)))
             for azimuth in range(0, 360, 30):
                 dataset.add_view(name, paint((name, 47.5, 47.5, azimuth)), azimuth=azimuth, elevation=0)
 

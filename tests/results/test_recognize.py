@@ -124,7 +124,8 @@ def test_bop_file(run, model, tests, tmp_path):
     run("recognize", model, scene, *options, "--bop-ids", "red=5", "green=8")
     header, row = (line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines())
     assert header == ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
-    assert (row[:3], len(row[4].split()), row[5]) == (["2", "36", "5"], 9, "1.00 2.00 700.00")
+    assert (row[:3], len(row[4].split())) == (["2", "36", "5"], 9)
+    assert [float(value) for value in row[5].split()] == pytest.approx([-11.2, 2.8, 700], abs=1)
     assert "green, red" in run("recognize", model, scene, *options, "--bop-ids", "red=5")[2]
 
 

@@ -76,7 +76,7 @@ def test_a_near_twin_pose_causes_no_flip_even_after_hiding():
     rng = np.random.default_rng(1)
 
     def twins(x):
-        return [thing(x=x, azimuth=turn, score=rng.uniform(0.98, 0.99)) for turn in (40, 220)]
+        return [thing(x=x, azimuth=turn, score=1 - 10 ** rng.uniform(-8, -2.8)) for turn in (40, 220)]
 
     pictures = [[thing()], *(picture for x in (100, 300) * 4 for picture in [twins(x) for _ in range(30)] + [[]] * 5)]
     assert {round(track.detection.azimuth) for tracks in play(pictures) for track in tracks} == {40}
