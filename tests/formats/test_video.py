@@ -36,7 +36,8 @@ def label_errors(dataset, name, path, azimuths):
 )
 def test_the_period_and_direction_are_found(tmp_path, dataset, name, azimuths):
     path = film(tmp_path / f"{name}.avi", name, azimuths)
-    assert import_views(path, dataset, step=10).added in range(30, 41)
+    per_frame = abs(np.median(np.diff(azimuths)))
+    assert import_views(path, dataset, step=2 * per_frame).added == pytest.approx(180 / per_frame, abs=1)
     assert find_gaps(dataset.views(name)) == []
     assert np.abs(label_errors(dataset, name, path, azimuths)).max() < 1.5
 
