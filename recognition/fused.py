@@ -1,8 +1,73 @@
 """Dense and sparse evidence in one decision: keypoints propose poses, and the dense stages judge them with the rest."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.frame import Image
+from recognition import sparse
 from recognition.dense import learning
 from recognition.dense.recogniser import DenseRecogniser
+from recognition.dense.reporting import from_detections, nearby, survivors
+from recognition.dense.search import BEYOND_DOUBT, Query, joined
+from recognition.detection import Detection, Search
+from recognition.methods import Arrays, Learned
+from recognition.sparse.learning import ObjectKeypoints
+from recognition.views import ObjectViews
 
-FusedConfig = learning.DenseConfig
-train_object = learning.train_object
-FusedRecogniser = DenseRecogniser
+USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
+DOUBTFUL = -3.0  # log odds from which a dense hypothesis is worth asking the keypoints about
+CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as evidence
+
+
+@dataclass(frozen=True)
+class FusedConfig:
+    dense: learning.DenseConfig = field(default_factory=learning.DenseConfig)
+    keypoints: sparse.SparseConfig = sparse.CONFIGS["default"]
+
+
+def train_object(views: ObjectViews, config: FusedConfig) -> Learned:
+    dense = learning.train_object(views, config.dense)
+    # Few keypoints are no cause for a warning here: the dense half does without them.
+    return replace(dense, arrays={**dense.arrays, **sparse.train_object(views, config.keypoints).arrays})
+
+
+class FusedRecogniser(DenseRecogniser):
+    def __init__(self, objects: Mapping[str, Arrays], config: FusedConfig) -> None:
+        super().__init__(objects, config.dense)
+        self._objects, self._config = objects, config
+        self._printed = np.array(
+            [ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()]
+        )
+
+    def detect(self, image: Image, search: Search) -> list[Detection]:
+        query, found = self.find(self.prepare(image, search))
+        if self._keypoints_can_help(found) and (proposals := self._sparse.propose(image, search)):
+            found = self._with_keypoints(query, found, proposals)
+        return self.report(query, found, search)
+
+    @cached_property
+    def _sparse(self) -> sparse.SparseRecogniser:
+        return sparse.SparseRecogniser(self._objects, self._config.keypoints)
+
+    def _keypoints_can_help(self, found: NDArray) -> bool:
+        """If nothing is certain yet, or a printed object is in doubt at a place that no better one explains."""
+        if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
+            return bool(self._printed.any())
+        if not (self._printed[found["object"]] & (found["presence"] > DOUBTFUL) & (found["presence"] < 0)).any():
+            return False
+        return any(
+            each["presence"] < 0 and self._printed[each["object"]] for each in survivors(self.library, found, DOUBTFUL)
+        )
+
+    def _with_keypoints(self, query: Query, found: NDArray, proposals: list[Detection]) -> NDArray:
+        proposed = query.placed(from_detections(self.library, proposals))
+        found = joined(found, query.refine(proposed.copy(), with_rivals=True))
+        scores = np.clip([proposal.score for proposal in proposals], 1e-6, 1 - 1e-6)
+        odds = np.where(nearby(found, proposed), np.log(scores / (1 - scores)), -np.inf).max(axis=1)
+        # Either kind of evidence may settle it alone: a hidden object can keep its keypoints and lose its outline.
+        found["presence"] = np.maximum(found["presence"] + np.maximum(odds - CHANCE, 0), odds)
+        return found

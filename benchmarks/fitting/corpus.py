@@ -11,6 +11,9 @@ from acquisition.store import View
 from benchmarks.fitting.piles import Pile, main_colour, make_pile, worn
 from drivers.frame import Image
 from drivers.geometry import Floats, rotation, separation
+from recognition.dense.keyviews import key_view
+from recognition.dense.learning import DenseConfig, learn_shape
+from recognition.dense.templates import appearance_on_rings
 from recognition.views import ObjectViews
 from simulators.objects import Mesh, generated_object
 from simulators.render import training_view
@@ -73,6 +76,17 @@ class Studio:
 
     def calibration(self, object: str) -> None:
         return None
+
+
+def make_group(number: int) -> Group:
+    shapes, appearances, config = [], [], DenseConfig()
+    for views in training_views(number):
+        keys = [key for lamps in views.poses(config.key_spacing) if (key := key_view(views, lamps))]
+        shapes.append(learn_shape(keys, np.full(2, (SIDE - 1) / 2), 1.0, config))
+        appearances.append(
+            np.array([appearance_on_rings(keys[index]) for index in shapes[-1]["template_views"]], np.float16)
+        )
+    return Group(shapes, appearances, list(scenes(number)))
 
 
 def members(group: int) -> list[Mesh]:

@@ -7,19 +7,23 @@ from numpy.typing import NDArray
 
 from benchmarks.fitting.corpus import LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
-from drivers.geometry import separation
+from drivers.geometry import Floats, separation
 from recognition.dense.learning import DenseConfig, learn_templates
 from recognition.dense.library import PREFIX, Library
-from recognition.dense.networks import Network
+from recognition.dense.networks import Network, network
 from recognition.dense.recogniser import DenseRecogniser
 from recognition.dense.records import HYPOTHESIS, STAGES
+from recognition.dense.reporting import survivors
 from recognition.dense.rivals import rivals
 from recognition.dense.search import Budget, Query, joined
 from recognition.detection import Search
 
 RIGHT_DEGREES = (20, 14, 10)  # by stage: a later stage can still mend what an earlier one leaves
 WRONG_DEGREES = (30, 25, 20)
-BATCH = 512
+BATCH, HIDDEN = 512, 93
+DECAY, NOISE = 0.08, 0.15  # both keep the networks from learning the simulator's own quirks
+MERIT_RIDGE, MERIT_GAIN = 0.05, 1.5
+FALSE_ALARMS = 0.01  # of pictures full of strangers and look-alikes
 
 
 @dataclass
@@ -125,23 +129,46 @@ def _fit_stage(
     mean, spread = inputs[::7].mean(axis=0), inputs[::7].std(axis=0) + 1e-2
     inputs -= mean
     inputs /= spread
-    learner, loss, rivals = Learner((inputs.shape[1], 93, 3), steps, 0.003, 0.05, rng), np.zeros(4), BATCH // 4
-    present = np.flatnonzero(targets[:, 1] == 1)
-    for step in range(steps):
+    learner, rivals = Learner((inputs.shape[1], HIDDEN, 3), steps, 0.003, DECAY, rng), BATCH // 4
+    noise = NOISE * rng.standard_normal((8 * BATCH, inputs.shape[1]), np.float32)
+    for _ in range(steps):
         chosen = np.concatenate(
             [rng.integers(len(inputs), size=BATCH), *pairs[rng.integers(len(pairs), size=rivals)].T]
         )
-        odds, target = learner.forward(inputs[chosen]), targets[chosen[:BATCH], :2]
-        slopes = np.zeros_like(odds)
+        odds = learner.forward(inputs[chosen] + noise[rng.integers(len(noise) - len(chosen)) :][: len(chosen)])
+        target, slopes = targets[chosen[:BATCH], :2], np.zeros_like(odds)
         slopes[:BATCH, :2] = (sigmoid(odds[:BATCH, :2]) - target) * (target >= 0)
-        upset = sigmoid(odds[-rivals:, ::2] - odds[BATCH:-rivals, ::2])
-        slopes[BATCH:-rivals, ::2], slopes[-rivals:, ::2] = -upset * (0.5, 1), upset * (0.5, 1)
+        upset = sigmoid(odds[-rivals:, 0] - odds[BATCH:-rivals, 0])
+        slopes[BATCH:-rivals, 0], slopes[-rivals:, 0] = -upset / 2, upset / 2
         learner.learn(slopes)
-        if step >= steps - 500:
-            loss += np.append(abs(slopes[:BATCH, :2]).mean(axis=0), (upset > 0.5).mean(axis=0)) / 500
-    print(
-        f"{len(inputs)} hypotheses, {len(present)} on an object; error in pose, presence and rivals: {loss.round(4)}",
-        flush=True,
-    )
     first, bias, second = learner.network.first, learner.network.bias, learner.network.second
+    first[:, -1], second[:, -1] = _merit(inputs[pairs[:100_000, 0]] - inputs[pairs[:100_000, 1]]), 0
     return Network(first / spread[:, None], bias - (mean / spread) @ first, second)
+
+
+def _merit(differences: Singles) -> Floats:
+    """Weights that put the better of two poses first. Linear and held small, they carry over to other objects best."""
+    spread = differences.std(axis=0) + 1e-3
+    scaled, weights = (differences / spread).astype(np.float64), np.zeros(len(spread))
+    for _ in range(8):
+        upset = sigmoid(-scaled @ weights)
+        curvature = (scaled.T * upset * (1 - upset)) @ scaled / len(scaled) + MERIT_RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, scaled.T @ upset / len(scaled) - MERIT_RIDGE * weights)
+    return MERIT_GAIN * weights / spread
+
+
+def calibrate(groups: list[Group]) -> None:
+    """Shift the last stage, so that even odds give FALSE_ALARMS on objects that the stages were not fitted to."""
+    highest = []
+    for group in groups:
+        recogniser = recogniser_for(group)
+        for _, image, truths in group.scenes:
+            if len(truths) == 1:
+                _, found = recogniser.find(recogniser.prepare(image, Search()))
+                found = np.array(survivors(recogniser.library, found, -10, keep_best=True), HYPOTHESIS)
+                wrong = ~labels(recogniser.library, found, truths, 2).any(axis=1)
+                highest.append(found["presence"][wrong].max(initial=-30))
+    shift, last = np.quantile(highest, 1 - FALSE_ALARMS), network("stage2")
+    print(f"{len(highest)} scenes: the last stage's odds fall by {shift:.2f}")
+    last.bias[-2] -= shift
+    last.save("stage2")

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from recognition.dense.lanes import (
     WIDTH,
     Lanes,
-    helper,
     if_above,
+    inlined,
     kernel,
     larger,
     load,
+    part,
     root,
     smaller,
     splat,
@@ -32,7 +33,6 @@ from recognition.dense.sampling import (
     face_nearest_view,
     level_for,
     place,
-    points_of,
     row_mean,
     turned,
 )
@@ -51,7 +51,7 @@ class Effort(NamedTuple):
     focal: float  # the camera's in query pixels, or 0 if perspective must be guessed
 
 
-@helper
+@inlined
 def nearest_edge(
     pixels: NDArray, level: tuple, placed: tuple, trained_look: tuple, light: NDArray, on_rim: bool, reach: int
 ) -> tuple[Lanes, Lanes]:
@@ -94,7 +94,7 @@ def nearest_edge(
     return offset, if_above(inside, 0, quality * alone, 0)
 
 
-@kernel
+@part
 def align(
     hypothesis: Record, pyramid: Pyramid, objects: NDArray, views: NDArray, stage: Stage, effort: Effort, scratch: tuple
 ) -> tuple[float, float]:
@@ -107,7 +107,7 @@ def align(
             hypothesis["nearness"] = min(hypothesis["zoom"] / effort.focal, MAX_NEARNESS)
         face_nearest_view(hypothesis, objects, views, turn)
         view = views[hypothesis["view"]]
-        points, level = points_of(view), level_for(pyramid, hypothesis["radius"] / stage.radius)
+        points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
         centre = turned(turn, view["centre"][0], view["centre"][1], view["centre"][2])
         reach, lean = max(effort.reach - number, 1 if number else 2), hypothesis["nearness"] * view["radius"]
         for block in range(blocks):
@@ -136,7 +136,8 @@ def align(
             store(row[OFFSET], 0, offset)
             store(row[QUALITY], 0, quality)
 
-        step[:] = 0
+        for unknown in range(UNKNOWNS):
+            step[unknown] = 0
         for tolerance in (2.5 * reach, 0.25 * reach + 0.3):
             _weigh(rows, blocks, step, tolerance)
             _normal_equations(rows, blocks, system)
@@ -154,13 +155,13 @@ def align(
     return rim_fit, edge_fit
 
 
-@helper
+@kernel
 def alignment_scratch() -> tuple:
     rows = np.zeros((MAX_BLOCKS, WEIGHT + 1, WIDTH), np.float32)
     return np.zeros((3, 3)), rows, np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.zeros(UNKNOWNS)
 
 
-@kernel
+@part
 def _weigh(rows: NDArray, blocks: int, step: NDArray, tolerance: float) -> None:
     """Points that `step` would leave far from their edge found the wrong one, and count less."""
     for block in range(blocks):
@@ -170,7 +171,7 @@ def _weigh(rows: NDArray, blocks: int, step: NDArray, tolerance: float) -> None:
         store(rows[block, WEIGHT], 0, load(rows[block, QUALITY], 0) / (1 + miss * miss * (1 / tolerance**2)))
 
 
-@kernel
+@part
 def _normal_equations(rows: NDArray, blocks: int, system: NDArray) -> None:
     for i in range(UNKNOWNS):
         for j in range(i, UNKNOWNS + 1):
@@ -181,7 +182,7 @@ def _normal_equations(rows: NDArray, blocks: int, system: NDArray) -> None:
             system[i, j] = total(products)
 
 
-@kernel
+@part
 def _add_priors(hypothesis: Record, known: Record, stage: Stage, effort: Effort, system: NDArray) -> None:
     for unknown, damping in enumerate((1.2, 1.2, 8.0, 1.0, 1.0, 7.0)):
         system[unknown, unknown] += damping * stage.radius
@@ -200,7 +201,7 @@ def _add_priors(hypothesis: Record, known: Record, stage: Stage, effort: Effort,
         system[5, UNKNOWNS] -= 10 * stage.radius * math.log(hypothesis["zoom"] / known["unit"])
 
 
-@kernel
+@part
 def _hold(system: NDArray, i: int, j: int, slope_i: float, slope_j: float, change: float) -> None:
     system[i, i] += STIFF * slope_i * slope_i
     system[i, j] += STIFF * slope_i * slope_j
@@ -209,7 +210,7 @@ def _hold(system: NDArray, i: int, j: int, slope_i: float, slope_j: float, chang
     system[j, UNKNOWNS] += STIFF * slope_j * change
 
 
-@kernel
+@part
 def _solve(system: NDArray, step: NDArray) -> None:
     """Gaussian elimination on the upper triangle of a positive definite system."""
     for i in range(UNKNOWNS):
@@ -224,7 +225,7 @@ def _solve(system: NDArray, step: NDArray) -> None:
         step[i] = min(max(rest / system[i, i], -0.3), 0.3)
 
 
-@kernel
+@part
 def _move(hypothesis: Record, centre: tuple, step: NDArray) -> None:
     """Turn and scale about the object's centre, which need not be the pivot."""
     before = hypothesis["zoom"] / (1 + hypothesis["nearness"] * centre[2])
@@ -241,7 +242,7 @@ def _move(hypothesis: Record, centre: tuple, step: NDArray) -> None:
     hypothesis["y"] += before * centre[1] - after * y + step[4] * hypothesis["radius"]
 
 
-@kernel
+@part
 def _rotated(step: NDArray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Cayley's form: an exact rotation that agrees with the small turns `step[:3]` to first order."""
     a, b, c = step[0] / 2, step[1] / 2, step[2] / 2

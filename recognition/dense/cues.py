@@ -9,11 +9,12 @@ from recognition.dense.alignment import EDGE_CONTRAST, Effort, align, alignment_
 from recognition.dense.lanes import (
     WIDTH,
     Lanes,
-    helper,
     if_above,
+    inlined,
     kernel,
     larger,
     load,
+    part,
     root,
     smaller,
     splat,
@@ -32,7 +33,6 @@ from recognition.dense.sampling import (
     dot,
     level_for,
     place,
-    points_of,
     row_mean,
 )
 
@@ -100,20 +100,20 @@ def examine(
     return cues
 
 
-@helper
+@inlined
 def _put(row: NDArray, first: int, colour: Colour) -> None:
     for channel in range(3):
         store(row[first + channel], 0, colour[channel])
 
 
-@helper
+@inlined
 def _get(row: NDArray, first: int) -> Colour:
     return load(row[first], 0), load(row[first + 1], 0), load(row[first + 2], 0)
 
 
-@kernel
+@part
 def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, stage: Stage, rows: NDArray) -> None:
-    points, level = points_of(view), level_for(pyramid, hypothesis["radius"] / stage.radius)
+    points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
     grey, shrink = splat(view["level"]), 1 / (hypothesis["radius"] * level[3])
     for block in range(stage.rim, stage.end):
         row = rows[block - stage.rim]
@@ -171,7 +171,7 @@ def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, s
         )
 
 
-@helper
+@inlined
 def _fits(off: Colour, light: tuple[float, float, float]) -> tuple[Lanes, Lanes]:
     """How well colours agree once the light is allowed for: wholly, and in hue alone."""
     bright, a, b = off[0] - light[0], off[1] - light[1], off[2] - light[2]
@@ -179,7 +179,7 @@ def _fits(off: Colour, light: tuple[float, float, float]) -> tuple[Lanes, Lanes]
     return 1 / (1 + hue + bright * bright * (1 / 0.13**2)), 1 / (1 + hue)
 
 
-@kernel
+@part
 def _light(rows: NDArray, first: int, end: int) -> tuple[float, float, float]:
     """The gain and cast that most of the surface agrees on."""
     light = (0.0, 0.0, 0.0)
@@ -194,7 +194,7 @@ def _light(rows: NDArray, first: int, end: int) -> tuple[float, float, float]:
     return light
 
 
-@kernel
+@part
 def _judge_colours(rows: NDArray, rim: int, end: int, light: tuple[float, float, float]) -> None:
     for block in range(end):
         row = rows[block]
@@ -211,7 +211,7 @@ def _judge_colours(rows: NDArray, rim: int, end: int, light: tuple[float, float,
             store(row[BLEEDS], 0, hue_fit * (1 - bleeds))
 
 
-@kernel
+@part
 def _worst_side(rows: NDArray, end: int) -> tuple[float, float]:
     """The direction in which agreement falls: what hides an object usually covers one side. Centres the places."""
     usual, middle_x, middle_y = (
@@ -229,13 +229,13 @@ def _worst_side(rows: NDArray, end: int) -> tuple[float, float]:
     return total(across) / (end * WIDTH), total(down) / (end * WIDTH)
 
 
-@kernel
+@part
 def _stretched(shared: float, first: float, second: float) -> float:
     """A correlation, with more room near 1, where the differences between good poses lie."""
     return -math.log(1.03 - min(shared / math.sqrt(max(first * second, 0.0) + 1e-12), 1.0))
 
 
-@kernel
+@part
 def _summarise(rows: NDArray, rim: int, edges: int, end: int, out: NDArray) -> None:
     """Fill PER_REGION cues, weighing each point by its WEIGHT row."""
     for group, (first, last) in enumerate(((0, rim), (rim, edges), (edges, end))):

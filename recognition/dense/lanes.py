@@ -19,7 +19,11 @@ from numpy.typing import NDArray
 
 WIDTH = 16
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-helper = numba.njit(fastmath=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+# Parts of kernels that make no arrays, and so can do without counting references to each slice they take.
+part = numba.njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inlined = numba.njit(
+    fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True
+)
 
 Lanes = Any  # for annotations: the value exists only inside kernels
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -134,12 +138,14 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def int16_pointer(typing: Any, address: Any) -> Any:
-    """For `numba.carray`: lets one kernel call reach arrays in many mapped files. The caller keeps them alive."""
-    pointer = types.CPointer(types.int16)
-    return pointer(address), lambda context, builder, call, values: builder.inttoptr(
-        values[0], context.get_value_type(pointer)
-    )
+def load_at(typing: Any, address: Any) -> Any:
+    """Sixteen int16 values at a raw address, so that one call can reach arrays in many files, if they are kept alive."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(16), WIDTH).as_pointer())
+        return builder.sitofp(builder.load(pointer, align=1), _FLOATS)
+
+    return _lanes(types.int64), generate
 
 
 @intrinsic
@@ -164,9 +170,9 @@ def bilinear(typing: Any, pixels: Any, start: Any, width: Any, height: Any, x: A
             # Clamped again as integers, so that not even a NaN reads outside the picture.
             index = builder.fptosi(_if_above(builder, held, _FLOATS(None), held, _FLOATS(None)), _INTS)
             index = _llvm(builder, "umin.v16i32", _INTS, index, builder.sub(side, _INTS([2] * WIDTH)), flags=())
-            part = builder.fsub(held, builder.sitofp(index, _FLOATS))
+            rest = builder.fsub(held, builder.sitofp(index, _FLOATS))
             whole.append(index)
-            fraction.append(_if_above(builder, part, _FLOATS(None), part, _FLOATS(None)))
+            fraction.append(_if_above(builder, rest, _FLOATS(None), rest, _FLOATS(None)))
         first = builder.add(builder.mul(whole[1], columns), whole[0])
         origin = _address(context, builder, call, values)
         corners = [*_pixel_pairs(builder, origin, first), *_pixel_pairs(builder, origin, builder.add(first, columns))]

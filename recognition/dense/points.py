@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from drivers.geometry import Floats
 from recognition.dense.keyviews import RADIUS, SIDE, KeyView
-from recognition.dense.lanes import WIDTH, kernel, load, store
+from recognition.dense.lanes import WIDTH, kernel, load, part, store
 from recognition.dense.records import BLOCKS, COLOUR_POINT, FIELDS, FIXED_POINT, STAGES, Stage, Z
 from recognition.dense.sampling import between, colour_at, contrast, dot
 
@@ -99,7 +99,7 @@ def _choose_inner(pixels: NDArray, inner: NDArray, stage: Stage, points: NDArray
             store(points[8 + channel], at, gradient[channel])
 
 
-@kernel
+@part
 def _direction(cosine: float, sine: float) -> tuple[float, float]:
     """The unit vector at half the angle."""
     doubled = cosine / (math.sqrt(cosine * cosine + sine * sine) + 1e-12)

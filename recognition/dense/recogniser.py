@@ -15,19 +15,18 @@ from recognition.dense.pyramid import STEP, build_pyramid
 from recognition.dense.records import STAGES
 from recognition.dense.reporting import best_poses, from_detections, survivors, to_detection
 from recognition.dense.scan import Scanner
-from recognition.dense.search import Budget, Query, joined
+from recognition.dense.search import BEYOND_DOUBT, Budget, Query, joined
 from recognition.dense.windows import Windows, open_windows, window_radii
 from recognition.detection import Detection, Search
 from recognition.methods import Arrays
 
-SURE = 0.0
-OFF = 4.0
+SURE = 0.0  # the log odds from which an object is reported
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
-RIG_BUDGET = Budget(100, (60, 10, 6), (10, 4, 5), 1)
+RIG_BUDGET = Budget(64, (28, 8, 5), (8, 4, 4), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
-MOST_EFFORT = 12
-B = dict(power=0.7, second=4, company=1.0, doubt=1.0)
+EFFORT_POWER, MOST_EFFORT = 0.65, 12  # a picture with more room gets more, though less than in proportion
+SECOND_EFFORT, SECOND_WINDOWS = 4, 4000  # when the first pass finds nothing certain: times as much, up to this
 
 
 class DenseRecogniser:
@@ -41,7 +40,7 @@ class DenseRecogniser:
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         query = self.prepare(image, search)
         return [
-            to_detection(self.library, each, query.upright) if each["presence"] > OFF + STILL_THERE else None
+            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE else None
             for each in query.refine(from_detections(self.library, detections))
         ]
 
@@ -64,7 +63,7 @@ class DenseRecogniser:
         windows = open_windows(query.pyramid, levels or [int(abs(np.log(radii / low)).argmin())])
         room = (2 * query.lens.centre + 1).prod() / (2 * max(low, radii[0])) ** 2 / USUAL_ROOM
         return windows, (RIG_BUDGET if query.upright else FREE_BUDGET).scaled(
-            min(max(room, 1) ** B["power"], MOST_EFFORT)
+            min(max(room, 1) ** EFFORT_POWER, MOST_EFFORT)
         )
 
     def find(self, query: Query) -> tuple[Query, NDArray]:
@@ -74,14 +73,15 @@ class DenseRecogniser:
         found = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
         company = None if query.upright else find_company(self.library, best_poses(found), query.lens)
         if company is not None:  # knowing how the others stand, a second pass has far fewer poses to tell apart
-            query, priors = query._replace(company=company), self.expectations.among(company, windows, query.max_roll)
-            budget = budget.scaled(B["company"])
-        elif found["presence"].max(initial=-np.inf) < OFF + B["doubt"]:
-            budget = budget.scaled(min(B["second"], max(4000 / budget.windows, 1.5)))
+            query = query._replace(company=company)
+            certain = found["object"][query.in_context(found)["presence"] > BEYOND_DOUBT]
+            priors = self.expectations.among(company, windows, query.max_roll, certain)
+        elif found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
+            budget = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
         else:
             return query, found
         more = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
-        return query, joined(query.in_context(found), more)
+        return query, joined(found, more)
 
     def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:
         kept = survivors(self.library, hypotheses, SURE, search.closed_set)

@@ -14,7 +14,8 @@ from recognition.detection import Detection
 
 SAME_PLACE = 0.45  # the intersection over union at which two outlines cannot both be objects
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
-UNMISTAKABLE = 5.0  # log odds at which it is taken for a smaller object in front instead
+REPEAT_ODDS = 2.0  # against a second one of an object, where a look-alike is as likely
+UNMISTAKABLE = 1.5  # log odds at which it is taken for a smaller object in front instead
 
 
 def outline(library: Library, hypothesis: np.void) -> Floats:
@@ -28,34 +29,44 @@ def outline(library: Library, hypothesis: np.void) -> Floats:
     )
 
 
-def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bool) -> list[np.void]:
+def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bool = False) -> list[np.void]:
     """The hypotheses whose presence reaches `least` and that no better one explains, best first."""
     kept: list[tuple[np.void, NDArray, float]] = []
-    rivals = best_poses(hypotheses)
-    for hypothesis in rivals[np.argsort(-rivals["presence"])]:
+    leaders = best_poses(hypotheses)
+    for hypothesis in leaders.take((-leaders["presence"]).argsort()):
+        repeat = any(better["object"] == hypothesis["object"] for better, _, _ in kept)
+        hypothesis["presence"] -= REPEAT_ODDS * repeat
         if hypothesis["presence"] < least and (kept or not keep_best):
-            break
+            continue
         hull = cv2.convexHull(outline(library, hypothesis).astype(np.float32))
         area = cv2.contourArea(hull)
         for better, other, other_area in kept:
             shared = cv2.intersectConvexConvex(hull, other)[0]
-            alike = better["object"] == hypothesis["object"]
-            nested = shared > COVERED * min(area, other_area) and (alike or hypothesis["presence"] < UNMISTAKABLE)
-            if nested or shared > SAME_PLACE * (area + other_area - shared):
+            apart = better["object"] != hypothesis["object"] and hypothesis["presence"] >= UNMISTAKABLE
+            if (shared > COVERED * min(area, other_area) and not apart) or shared > SAME_PLACE * (
+                area + other_area - shared
+            ):
                 break
         else:
             kept.append((hypothesis, hull, area))
-    return [hypothesis for hypothesis, _, _ in kept]
+    return sorted((hypothesis for hypothesis, _, _ in kept), key=lambda each: -each["presence"])
+
+
+def nearby(hypotheses: NDArray, others: NDArray) -> NDArray[np.bool_]:
+    """Which pairs are of one object at one place, shape (N, M)."""
+    circles, other_circles = (np.column_stack([each["centre"], each["radius"]]) for each in (hypotheses, others))
+    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * other_circles[:, 2]
+    return near & (hypotheses["object"][:, None] == others["object"])
 
 
 def best_poses(hypotheses: NDArray) -> NDArray:
     """Of each object at each place, the best pose, with the highest presence that any pose there has."""
-    circles = np.column_stack([hypotheses["centre"], hypotheses["radius"]])
-    near = ((circles[:, None] - circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * circles[:, 2]
-    near &= hypotheses["object"][:, None] == hypotheses["object"]
-    best = np.array([row.argmax() for row in np.where(near, hypotheses["merit"], -np.inf)]) == np.arange(len(near))
-    chosen = hypotheses[best]
-    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1, initial=-np.inf)
+    if not len(hypotheses):
+        return hypotheses
+    near = nearby(hypotheses, hypotheses)
+    best = np.flatnonzero(np.where(near, hypotheses["merit"], -np.inf).argmax(axis=1) == np.arange(len(near)))
+    chosen = hypotheses.take(best)
+    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1)
     return chosen
 
 

@@ -4,7 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.geometry import rotation
-from recognition.dense.lanes import WIDTH, Lanes, helper, if_above, kernel, larger, load, splat, store, swap_pairs
+from recognition.dense.lanes import (
+    WIDTH,
+    Lanes,
+    if_above,
+    inlined,
+    kernel,
+    larger,
+    load,
+    splat,
+    store,
+    swap_pairs,
+)
 
 RADIUS = 6  # of the object, in cells
 RINGS = 7
@@ -68,7 +79,7 @@ def describe(cells: NDArray, cell: int, row_length: int, ring: NDArray, terms: N
             start += RINGS - first
 
 
-@helper
+@inlined
 def best_rolls(terms: NDArray, weights: NDArray, unit: float, priors: NDArray, sums: NDArray) -> tuple[Lanes, Lanes]:
     """The best score and roll of sixteen views, from `weights` (1 + TERMS, 16, 2, 16) and `priors` (SPOKES, 16).
 

@@ -2,19 +2,31 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.dense.lanes import WIDTH, Lanes, bilinear, helper, int16_pointer, kernel, load, root, splat, total
+from recognition.dense.lanes import (
+    WIDTH,
+    Lanes,
+    bilinear,
+    inlined,
+    kernel,
+    load,
+    load_at,
+    part,
+    root,
+    splat,
+    total,
+)
 from recognition.dense.pyramid import STEP, Pyramid
-from recognition.dense.records import BLOCKS, COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, NORMAL_X, X
+from recognition.dense.records import COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, NORMAL_X, X
 
 Colour = tuple[Lanes, Lanes, Lanes]
 Record = np.void
+ROW_BYTES = 2 * WIDTH
 
 
-@helper
+@inlined
 def colour_at(pixels: NDArray, level: tuple, x: Lanes, y: Lanes) -> Colour:
     """Blue, green and red with a little grey added, so that ratios of nearly empty channels stay calm."""
     blue, green, red = bilinear(pixels, level[0], level[1], level[2], x, y)
@@ -22,7 +34,7 @@ def colour_at(pixels: NDArray, level: tuple, x: Lanes, y: Lanes) -> Colour:
     return blue + grey, green + grey, red + grey
 
 
-@helper
+@inlined
 def contrast(first: Colour, second: Colour) -> Colour:
     """About half the log ratio of two colours: in brightness, in red against blue, and in green against both."""
     blue = (first[0] - second[0]) / (first[0] + second[0])
@@ -31,34 +43,29 @@ def contrast(first: Colour, second: Colour) -> Colour:
     return (blue + green + red) * (1 / 3), red - blue, (green + green - red - blue) * 0.6
 
 
-@helper
+@inlined
 def between(first: Colour, second: Colour) -> Colour:
     return (first[0] + second[0]) * 0.5, (first[1] + second[1]) * 0.5, (first[2] + second[2]) * 0.5
 
 
-@helper
+@inlined
 def dot(first: Colour, second: Colour) -> Lanes:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-@helper
-def points_of(view: Record) -> NDArray:
-    return numba.carray(int16_pointer(view["points"]), BLOCKS * FIELDS * WIDTH)
+@inlined
+def triple(points: int, block: int, field: int, scale: float) -> Colour:
+    at = points + (block * FIELDS + field) * ROW_BYTES
+    return load_at(at) * scale, load_at(at + ROW_BYTES) * scale, load_at(at + 2 * ROW_BYTES) * scale
 
 
-@helper
-def triple(points: NDArray, block: int, field: int, scale: float) -> Colour:
-    at = (block * FIELDS + field) * WIDTH
-    return load(points, at) * scale, load(points, at + WIDTH) * scale, load(points, at + 2 * WIDTH) * scale
-
-
-@helper
-def appearance(points: NDArray, block: int) -> tuple[Colour, Colour]:
+@inlined
+def appearance(points: int, block: int) -> tuple[Colour, Colour]:
     """A block's trained colours, and their contrast along the normal."""
     return triple(points, block, COLOUR, 1 / COLOUR_POINT), triple(points, block, GRADIENT, 1 / FIXED_POINT)
 
 
-@helper
+@inlined
 def turned(turn: NDArray, x: Lanes, y: Lanes, z: Lanes) -> Colour:
     return (
         turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z,
@@ -88,7 +95,7 @@ def face_nearest_view(hypothesis: Record, objects: NDArray, views: NDArray, turn
     hypothesis["radius"] = hypothesis["zoom"] * view["radius"]
 
 
-@helper
+@inlined
 def level_for(pyramid: Pyramid, pitch: float) -> tuple:
     """The level whose pixels are about `pitch` query pixels: start, width, height, its zooms, and that pitch in it."""
     index = min(max(int(math.log(pitch * pyramid.zooms[0, 0]) / math.log(STEP) + 0.4), 0), len(pyramid.levels) - 1)
@@ -96,8 +103,8 @@ def level_for(pyramid: Pyramid, pitch: float) -> tuple:
     return level[0], level[1], level[2], zooms[0], zooms[1], pitch * zooms[0]
 
 
-@helper
-def place(hypothesis: Record, turn: NDArray, level: tuple, points: NDArray, block: int) -> tuple:
+@inlined
+def place(hypothesis: Record, turn: NDArray, level: tuple, points: int, block: int) -> tuple:
     """A block's points in the query's camera axes, then their places and unit normals in a level."""
     x, y, z = triple(points, block, X, 1 / FIXED_POINT)
     point = turned(turn, x, y, z)
@@ -110,7 +117,7 @@ def place(hypothesis: Record, turn: NDArray, level: tuple, points: NDArray, bloc
     return point, column, row, normal_x * length, normal_y * length
 
 
-@kernel
+@part
 def row_mean(rows: NDArray, first: int, end: int, field: int) -> float:
     values = splat(0)
     for block in range(first, end):

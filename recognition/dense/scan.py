@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.dense.lanes import WIDTH, aligned_zeros, kernel, largest, load, splat, store
+from recognition.dense.lanes import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store
 from recognition.dense.library import Library
 from recognition.dense.priors import BARRED, Priors
 from recognition.dense.records import HYPOTHESIS
@@ -13,7 +13,8 @@ from recognition.dense.windows import Windows
 
 PER_WINDOW = 3  # templates
 FAIRNESS = 0.5  # 1 would give every object as many windows, however few look like it
-BINS, BINS_PER_NAT, LOWEST = 512, 12, -28.0  # of the histograms that thresholds are read from
+BINS, BINS_PER_NAT, LOWEST = 512, 16, -12.0  # of the histograms that thresholds are read from
+HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 
 
 class Scanner:
@@ -37,39 +38,60 @@ class Scanner:
         return hypotheses
 
 
-def _lowest_bins(counts: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """For each object, the bin that a window must reach, so that about `count` pass in all and no object starves."""
-    own = np.count_nonzero(counts > count / len(counts), axis=1)
-    choices = np.clip((FAIRNESS * own).astype(np.int64)[:, None] + np.arange(-BINS // 2, BINS), 0, BINS - 1)
-    passing = np.take_along_axis(counts, choices, 1).sum(axis=0)
-    return choices[:, max(np.count_nonzero(passing >= count) - 1, 0)].copy()
-
-
 @kernel
-def _bin(score: float) -> int:
-    return min(max(int((score - LOWEST) * BINS_PER_NAT), 0), BINS - 1) if score > BARRED / 2 else -1
+def _lowest_bins(counts: NDArray, count: int) -> NDArray:
+    """For each object, the bin that a window must reach, so that about `count` pass in all and no object starves."""
+    own, bins = np.zeros(len(counts), np.int64), np.zeros(len(counts), np.int64)
+    for known in range(len(counts)):
+        while own[known] < BINS - 1 and counts[known, own[known]] * len(counts) > count:
+            own[known] += 1
+    for shared in range(BINS, -BINS, -1):
+        passing = 0
+        for known in range(len(counts)):
+            bins[known] = min(max(int(FAIRNESS * own[known]) + shared, HOPELESS_BIN), BINS - 1)
+            passing += counts[known, bins[known]]
+        if passing >= count:
+            break
+    return bins
 
 
 @kernel
 def _score_gists(gists: NDArray, table: NDArray, typical: NDArray, priors: NDArray) -> tuple[NDArray, NDArray]:
-    scores, counts = np.empty((len(typical), len(gists)), np.float32), np.zeros((len(typical), BINS), np.int64)
+    """The bin of each object's best typical gist in each window, or -1; and how many windows reach each bin."""
+    bins, counts = np.empty((len(typical), len(gists)), np.int16), np.zeros((len(typical), BINS), np.int64)
+    across, best = np.empty((GIST, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    for first in range(0, len(gists), WIDTH):
+        count = min(WIDTH, len(gists) - first)
+        for lane in range(WIDTH):
+            for term in range(GIST):
+                across[term, lane] = gists[first + min(lane, count - 1), term]
+        finest, coarsest = table[first]["level"], table[first + count - 1]["level"]
+        for known in range(len(typical)):
+            top = splat(BARRED)
+            sought = finest != coarsest or priors[finest, known] > BARRED / 2
+            for row in range(0, typical.shape[2] if sought else 0, 8):
+                a = b = c = d = e = f = g = h = splat(0)
+                for term in range(GIST):
+                    value, w = load(across, term * WIDTH), typical[known, term]
+                    a, b, c, d = (
+                        a + value * w[row],
+                        b + value * w[row + 1],
+                        c + value * w[row + 2],
+                        d + value * w[row + 3],
+                    )
+                    e, f = e + value * w[row + 4], f + value * w[row + 5]
+                    g, h = g + value * w[row + 6], h + value * w[row + 7]
+                top = larger(top, larger(larger(larger(a, b), larger(c, d)), larger(larger(e, f), larger(g, h))))
+            store(best, 0, top)
+            for lane in range(count):
+                score = best[lane] + priors[table[first + lane]["level"], known]
+                index = min(max(int((score - LOWEST) * BINS_PER_NAT), 0), BINS - 1)
+                bins[known, first + lane] = index if score > BARRED / 2 else -1
+                counts[known, index] += score > BARRED / 2
     for known in range(len(typical)):
-        for window in range(len(gists)):
-            best = priors[table[window]["level"], known]
-            if best > BARRED / 2:
-                a = b = c = d = splat(0)  # four sums, as each waits for its last addition
-                for term in range(0, GIST, 4):
-                    at = (known * GIST + term) * WIDTH
-                    a += load(typical, at) * gists[window, term]
-                    b += load(typical, at + WIDTH) * gists[window, term + 1]
-                    c += load(typical, at + 2 * WIDTH) * gists[window, term + 2]
-                    d += load(typical, at + 3 * WIDTH) * gists[window, term + 3]
-                best += largest(a + b + c + d)
-                counts[known, _bin(best)] += 1
-            scores[known, window] = best
         for index in range(BINS - 2, -1, -1):
             counts[known, index] += counts[known, index + 1]
-    return scores, counts
+    return bins, counts
 
 
 @kernel
@@ -89,7 +111,7 @@ def _match(
     scores, rolls = np.empty(len(weights) * WIDTH, np.float32), np.empty(len(weights) * WIDTH, np.float32)
     for known in range(len(rough)):  # object by object, so that its weights stay in the cache
         for index in range(len(gists)):
-            if _bin(rough[known, index]) < lowest_bins[known] or count + PER_WINDOW > len(found):
+            if rough[known, index] < lowest_bins[known] or count + PER_WINDOW > len(found):
                 continue
             window, tile = windows.table[index], priors.tiles[index]
             describe(windows.cells, window["cell"], window["pitch"], ring, terms[1:])

@@ -13,12 +13,17 @@ from recognition.dense.networks import network
 from recognition.dense.pyramid import Pyramid
 from recognition.dense.records import STAGES
 from recognition.dense.rivals import rivals
+from recognition.dense.sampling import face_nearest_view
 from recognition.dense.shortlist import Quota, shortlist
 
 ROUNDS_AND_REACH = ((3, 3), (4, 4), (3, 3))
-SAME_POSE = ((0.2, 20.0), (0.1, 10.0), (0.06, 6.0))  # for each stage: within this share of the radius, and degrees
-HOPELESS = (-np.inf, -9.0, -8.0)  # log odds below which a hypothesis does not enter a stage, unless it is the best
-WORTH_RIVALS = -4.0
+ADMISSION = (  # to each stage; a budget sets how many
+    Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-7.0, fairness=1.0),
+    Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.0),
+    Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-6.0, fairness=1.0),
+)
+BEYOND_DOUBT = 1.0  # log odds of a final hypothesis from which a harder search would change nothing
+WORTH_RIVALS = -3.0
 LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
 UNASKED = -30.0
 
@@ -36,8 +41,12 @@ class Budget(NamedTuple):
         )
 
     def entrants(self, hypotheses: NDArray, stage: int) -> NDArray:
-        quota = Quota(self.counts[stage], self.per_place[stage], *SAME_POSE[stage])
-        return shortlist(hypotheses, quota, least=HOPELESS[stage], fairness=1.0)
+        return shortlist(
+            hypotheses, ADMISSION[stage]._replace(most=self.counts[stage], per_place=self.per_place[stage])
+        )
+
+
+RIVALS_BUDGET = Budget(0, (0, 0, 12), (0, 0, 4), 2)
 
 
 class Query(NamedTuple):
@@ -69,7 +78,7 @@ class Query(NamedTuple):
             up, radius = hypotheses["rotation"][:, :, 2], hypotheses["radius"]
             prior += upright_odds(up)
             if self.company is not None:
-                prior = np.maximum(prior, 0) * 0.5 + np.minimum(prior, 0) + self.company.odds(self.library, hypotheses)
+                prior = np.maximum(prior, self.company.odds(self.library, hypotheses))
             unasked = (radius < self.radii[0] / LEEWAY) | (radius > self.radii[1] * LEEWAY)
             if self.max_roll < 180:
                 unasked |= lean_beyond(up, self.max_roll) > LEEWAY - 1
@@ -77,11 +86,16 @@ class Query(NamedTuple):
         hypotheses["score"], hypotheses["presence"], hypotheses["merit"] = (odds + prior[:, None]).T
         return hypotheses
 
-    def refine(self, hypotheses: NDArray) -> NDArray:
-        """Take each hypothesis through all stages."""
-        for stage in range(len(STAGES)):
-            self.judge(hypotheses, stage)
+    def placed(self, hypotheses: NDArray) -> NDArray:
+        """Poses from elsewhere, with their nearest views and circles filled in."""
+        for hypothesis in hypotheses:
+            face_nearest_view(hypothesis, self.library.objects, self.library.views, np.empty((3, 3)))
         return hypotheses
+
+    def refine(self, hypotheses: NDArray, *, with_rivals: bool = False) -> NDArray:
+        """Take each hypothesis through all stages; without rivals, they keep their order."""
+        self.judge(self.judge(hypotheses, 0), 1)
+        return self.judge(self.finalists(hypotheses, RIVALS_BUDGET) if with_rivals else hypotheses, 2)
 
     def narrow(self, hypotheses: NDArray, budget: Budget) -> NDArray:
         """What is left of the first pass's hypotheses after all stages."""
@@ -91,9 +105,9 @@ class Query(NamedTuple):
 
     def finalists(self, hypotheses: NDArray, budget: Budget) -> NDArray:
         """Those that enter the last stage, from the second stage's and their rivals."""
-        leaders = shortlist(hypotheses, Quota(budget.leaders, 1, 0, 0), least=WORTH_RIVALS)
+        leaders = shortlist(hypotheses, Quota(budget.leaders, least=WORTH_RIVALS))
         others = self.judge(rivals(self.library, leaders, self.upright), 0)
-        others = shortlist(others, Quota(len(others), 12, *SAME_POSE[1]), least=HOPELESS[1])
+        others = shortlist(others, ADMISSION[1]._replace(most=len(others), per_place=12, behind=3.0))
         return budget.entrants(joined(hypotheses, self.judge(others, 1)), 2)
 
 

@@ -8,55 +8,58 @@ from numpy.typing import NDArray
 
 from recognition.dense.lanes import kernel
 
+SAME_PLACE = 0.5  # of the radius
+
 
 class Quota(NamedTuple):
-    count: int
-    per_place: int  # of one object at one place, in different poses
-    apart: float  # hypotheses of one object are the same within this share of their radius, and...
-    degrees: float  # ...this rotation
+    most: int
+    per_place: int = 1  # of one object at one place, in different poses
+    behind: float = 0.0  # how much lower than the best one there they may score
+    apart: float = 0.0  # two poses are the same within this share of their radius, and...
+    degrees: float = 0.0  # ...this rotation
+    least: float = -1e9  # the score that all but the very best need
+    fairness: float = 0.0  # times the log of its rank within its object, is taken off a score, so that none starves
 
 
-def shortlist(hypotheses: NDArray, quota: Quota, *, least: float = -np.inf, fairness: float = 0.0) -> NDArray:
-    """The best that the quota admits, best first; all but the very best must score `least`.
-
-    `fairness` lowers each score by that times the log of its rank within its object, so that no object starves.
-    """
-    scores = hypotheses["score"]
-    kept, ranks = _distinct(hypotheses, np.argsort(-scores)[: max(np.count_nonzero(scores >= least), 1)], quota)
-    if len(kept) > quota.count:
-        merit = hypotheses["score"][kept] - fairness * np.log(ranks)
-        kept = kept[np.sort(np.argsort(-merit)[: quota.count])]
-    return hypotheses.take(kept)
+def shortlist(hypotheses: NDArray, quota: Quota) -> NDArray:
+    """The best that the quota admits, best first."""
+    kept, merits = _distinct(hypotheses, (-hypotheses["score"]).argsort(), quota)
+    return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(merits.argsort()[-quota.most :])])
 
 
 @kernel
 def _distinct(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArray, NDArray]:
-    kept, ranks, before = np.empty(len(order), np.int64), np.empty(len(order), np.int64), np.empty(len(order), np.int64)
     objects = 0
     for hypothesis in hypotheses:
         objects = max(objects, hypothesis["object"] + 1)
-    latest = np.full(objects, -1)  # each object's kept hypotheses form a chain through `before`
+    # Each object's kept circles lie together, from its start to its end, where they are quick to run through.
+    starts = np.zeros(objects + 1, np.int64)
+    for hypothesis in hypotheses:
+        starts[hypothesis["object"] + 1] += 1
+    for known in range(objects):
+        starts[known + 1] += starts[known]
+    ends, circles, owners = starts.copy(), np.empty((len(order), 3), np.float32), np.empty(len(order), np.int64)
+    kept, merits = np.empty(len(order), np.int64), np.empty(len(order))
     count, same_trace = 0, 1 + 2 * math.cos(math.radians(quota.degrees))
     for index in order:
         new = hypotheses[index]
-        link, crowd = latest[new["object"]], 0
-        while link >= 0 and crowd < quota.per_place:
-            old = hypotheses[kept[link]]
-            radius = (old["radius"] + new["radius"]) / 2
-            gap = (old["centre"][0] - new["centre"][0]) ** 2 + (old["centre"][1] - new["centre"][1]) ** 2
-            gap = (gap + (old["radius"] - new["radius"]) ** 2) / radius**2
-            if gap < 0.5**2:
-                trace = 0.0
-                for i in range(3):
+        if count == 2 * quota.most or (count and new["score"] < quota.least):
+            break
+        known, x, y, radius, crowd = new["object"], new["centre"][0], new["centre"][1], new["radius"], 0
+        for slot in range(starts[known], ends[known]):
+            gap = (circles[slot, 0] - x) ** 2 + (circles[slot, 1] - y) ** 2 + (circles[slot, 2] - radius) ** 2
+            if gap < SAME_PLACE**2 * radius * circles[slot, 2]:
+                old, trace = hypotheses[owners[slot]], 0.0
+                for i in range(3 if gap < (quota.apart * radius) ** 2 else 0):
                     for j in range(3):
                         trace += old["rotation"][i, j] * new["rotation"][i, j]
-                crowd += quota.per_place if gap < quota.apart**2 and trace > same_trace else 1
-            link = before[link]
+                crowd += quota.per_place if trace > same_trace or old["score"] > new["score"] + quota.behind else 1
+                if crowd >= quota.per_place:
+                    break
         if crowd < quota.per_place:
-            link = latest[new["object"]]
-            kept[count], before[count], ranks[count] = index, link, ranks[link] + 1 if link >= 0 else 1
-            latest[new["object"]] = count
+            slot = ends[known]
+            circles[slot, 0], circles[slot, 1], circles[slot, 2], owners[slot] = x, y, radius, index
+            ends[known] += 1
+            kept[count], merits[count] = index, new["score"] - quota.fairness * math.log(ends[known] - starts[known])
             count += 1
-            if count == 3 * quota.count:
-                break
-    return kept[:count], ranks[:count]
+    return kept[:count], merits[:count]
