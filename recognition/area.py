@@ -52,8 +52,11 @@ def _quantile(values: NDArray, share: float) -> float:
 
 def _closed(area: NDArray, reach: int) -> NDArray:
     """The area with gaps of up to twice `reach` pixels filled."""
-    grown = cv2.dilate(cv2.copyMakeBorder(area, *[reach + 1] * 4, cv2.BORDER_CONSTANT), SQUARE, iterations=reach)
-    return cv2.erode(grown, SQUARE, iterations=reach)[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
+    margin = reach + 1
+    grown = cv2.dilate(
+        cv2.copyMakeBorder(area, margin, margin, margin, margin, cv2.BORDER_CONSTANT), SQUARE, iterations=reach
+    )
+    return cv2.erode(grown, SQUARE, iterations=reach)[margin:-margin, margin:-margin]
 
 
 def _largest_channel(picture: NDArray) -> NDArray:
@@ -83,9 +86,9 @@ def _plain_backdrop(smooth: NDArray) -> NDArray:
 def _without_halo(area: NDArray, difference: NDArray) -> NDArray:
     """Blur spreads a bright object past its edge, which really lies where half its contrast is reached."""
     area = _closed(area, 1)
-    faint = cv2.compare(difference, cv2.dilate(difference, SQUARE) >> 1, cv2.CMP_LE)
+    faint = cv2.compare(difference, cv2.dilate(difference, SQUARE) // 2, cv2.CMP_LE)
     fringe = cv2.subtract(area, cv2.erode(area, SQUARE, iterations=2))
-    slope = cv2.compare(difference, cv2.dilate(difference, SQUARE, iterations=2) >> 2, cv2.CMP_LE)
+    slope = cv2.compare(difference, cv2.dilate(difference, SQUARE, iterations=2) // 4, cv2.CMP_LE)
     return _closed(cv2.subtract(area, cv2.bitwise_and(fringe, cv2.bitwise_or(faint, slope))), 1)
 
 
@@ -93,13 +96,14 @@ def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray, noise: float) -> 
     """Table that is only darker, and that can be reached from outside without crossing a sharp edge."""
     seen, table = smooth.astype(np.float32), backdrop.astype(np.float32)
     seen_grey, table_grey = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) + 1 for picture in (seen, table))
-    share = seen_grey / table_grey
+    share: NDArray = seen_grey / table_grey
     same_hue = _largest_channel(cv2.absdiff(seen, table * share[..., None])) < noise + 0.03 * table_grey
     shaded = same_hue & (seen_grey < table_grey + noise) & (share > 0.25)
     # A shadow's edge is a gentle slope; an object's is a bend.
     bend = abs(share - cv2.blur(share, (5, 5))) > 0.004 + 0.4 * noise / table_grey
     barrier = cv2.morphologyEx((bend | ~shaded).astype(np.uint8), cv2.MORPH_CLOSE, SQUARE, iterations=2)
-    count, regions = cv2.connectedComponents(1 - barrier, connectivity=4)
+    count, labels = cv2.connectedComponents(1 - barrier, connectivity=4)
+    regions = np.asarray(labels, np.int32)
     outside = np.bincount(regions[area == 0], minlength=count) > 0.5 * np.bincount(regions.ravel())
     outside[0] = False
     return shaded & (cv2.dilate(outside[regions].astype(np.uint8), SQUARE, iterations=3) > 0)

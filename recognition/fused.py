@@ -38,7 +38,7 @@ def train_object(views: ObjectViews, config: FusedConfig) -> Learned:
 class FusedRecogniser(DenseRecogniser):
     def __init__(self, objects: Mapping[str, Arrays], config: FusedConfig) -> None:
         super().__init__(objects, config.dense)
-        self._objects, self._config = objects, config
+        self._config = config
         self._printed = np.array(
             [ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()]
         )

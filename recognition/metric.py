@@ -40,7 +40,8 @@ def locate(detection: Detection, image: Image, lens: Intrinsics, rig: Floats, re
     focal, middle = (lens.fx + lens.fy) / 2 * stretch * zoom, float(round(reach * zoom) + 8)
     turned = Intrinsics(focal, focal, middle, middle)
     samples = min(round(1 / zoom), 4)  # to a pixel, either way, against aliasing
-    fine = Intrinsics(focal * samples, focal * samples, *[(middle + 0.5) * samples - 0.5] * 2)
+    fine_middle = (middle + 0.5) * samples - 0.5
+    fine = Intrinsics(focal * samples, focal * samples, fine_middle, fine_middle)
     side = int(2 * middle + 1)
     maps = cv2.initUndistortRectifyMap(lens.matrix, distortion, turn, fine.matrix, (side * samples,) * 2, cv2.CV_16SC2)
     picture = cv2.remap(image, maps[0], maps[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

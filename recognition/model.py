@@ -71,7 +71,7 @@ class Model:
     def trained_on(self, digest: str) -> bool:
         """Whether the picture with this `View.digest` was a training view."""
         mark = np.uint64(view_mark(digest))
-        return bool(self._marks[min(self._marks.searchsorted(mark), len(self._marks) - 1)] == mark)
+        return bool(self._marks[min(int(self._marks.searchsorted(mark)), len(self._marks) - 1)] == mark)
 
     def symmetry(self, object: str) -> str:
         return self._manifest.objects[object].symmetry

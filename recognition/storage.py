@@ -110,7 +110,7 @@ def find_object(model: Path, key: str) -> StoredObject | None:
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def _content_checksum(content: Mapping) -> str:

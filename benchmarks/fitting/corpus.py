@@ -11,7 +11,7 @@ from acquisition.store import View
 from benchmarks.fitting.piles import Pile, main_colour, make_pile, worn
 from drivers.frame import Image
 from drivers.geometry import Floats, rotation, separation
-from recognition.dense.keyviews import key_view
+from recognition.dense.keyviews import key_view, without_colour
 from recognition.dense.learning import DenseConfig, learn_shape
 from recognition.dense.templates import appearance_on_rings
 from recognition.views import ObjectViews
@@ -80,13 +80,16 @@ class Studio:
 
 def make_group(number: int) -> Group:
     shapes, appearances, config = [], [], DenseConfig()
+    grey = number % 8 == 6  # some cameras have no colour
     for views in training_views(number):
         keys = [key for lamps in views.poses(config.key_spacing) if (key := key_view(views, lamps))]
+        keys = [key.in_grey() for key in keys] if grey else keys
         shapes.append(learn_shape(keys, np.full(2, (SIDE - 1) / 2), 1.0, config))
         appearances.append(
             np.array([appearance_on_rings(keys[index]) for index in shapes[-1]["template_views"]], np.float16)
         )
-    return Group(shapes, appearances, list(scenes(number)))
+    shown = [(upright, without_colour(image) if grey else image, truths) for upright, image, truths in scenes(number)]
+    return Group(shapes, appearances, shown)
 
 
 def members(group: int) -> list[Mesh]:

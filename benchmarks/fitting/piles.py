@@ -34,7 +34,7 @@ def make_pile(pile: Pile, meshes: Sequence[Mesh], colours: Sequence[np.ndarray],
     """Some of the meshes, trained on pictures of `side` pixels, among strangers of which a third have their colours."""
     rough, size = rng.choice(pile.roughness), np.array(pile.size)
     ground = desk_top((2 * pile.size[0], 2 * pile.size[1]), rng) if rng.random() < 0.35 else None
-    stage = Stage(background(pile.size, rng) if ground is None else np.float32(cv2.pyrDown(ground)), side)
+    stage = Stage(background(pile.size, rng) if ground is None else cv2.pyrDown(ground).astype(np.float32), side)
     key = room_light(rng, 0.5, 0.15) if pile.pixels else room_light(rng, 0.3, 0.06)
     above = Light(tuple(rng.normal(0, 0.7, 3) - (0, 1, 0.3)), rough * rng.uniform(0, 0.45), 0.0)
     lights = [replace(key, ambient=key.ambient * (1 - rough * rng.uniform(0, 0.5))), above]
@@ -43,9 +43,7 @@ def make_pile(pile: Pile, meshes: Sequence[Mesh], colours: Sequence[np.ndarray],
     for _ in range(pile.strangers):
         mesh = stranger(rng)
         if rng.random() < 0.35:
-            mesh = _repainted(
-                mesh, colours[rng.choice(shown) if rng.random() < 0.3 else rng.integers(len(colours))], rng
-            )
+            mesh = _repainted(mesh, colours[int(rng.choice(shown if rng.random() < 0.3 else len(colours)))], rng)
         things.append((mesh, False, rng.random()))
     throw = rng.normal(0, 4, 2)
     for mesh, known, depth in sorted(things, key=lambda thing: thing[2]):

@@ -45,7 +45,7 @@ def map_shape(picture: NDArray[np.uint8]) -> tuple[int, int]:
 
 
 def cell_features(picture: NDArray[np.uint8], cells: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
-    """The features of a BGRA picture's cells inside a BORDER of zeros, shape (*map_shape, 16); into `cells` if given."""
+    """The features of a BGRA picture's cells inside a BORDER of zeros, shape (*map_shape, 16), into `cells`."""
     shape = (*map_shape(picture), WIDTH)
     cells = aligned_zeros(shape) if cells is None else cells
     if picture.shape[2:] != (4,) or picture.dtype != np.uint8 or min(picture.shape) < 2 or cells.shape != shape:

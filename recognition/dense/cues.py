@@ -1,4 +1,4 @@
-"""What speaks for and against an aligned pose: agreement of rim, edges and colours, over all of it and over its best side."""
+"""What speaks for and against an aligned pose: how its rim, edges and colours agree with the query."""
 
 import math
 
@@ -51,7 +51,7 @@ ACROSS, DOWN, INSIDE, WEIGHT, GOOD, ROWS = range(24, 30)
 
 REGIONS = 3  # all of the object, its best side, and the parts that have its hue
 PER_REGION = 3 * MEANS + 4 + 10
-GENERAL = 18
+GREY_CUE, GENERAL = 18, 19
 CUES = GENERAL + REGIONS * PER_REGION
 
 

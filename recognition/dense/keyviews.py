@@ -1,6 +1,6 @@
 """The views that the dense recogniser keeps, each cut out round its object at one size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -27,9 +27,14 @@ class KeyView:
     image: Image  # the cut-out, averaged over the lamps, with the object's colours spread past its rim
     coverage: NDArray[np.float32]
 
+    def in_grey(self) -> "KeyView":
+        return replace(self, image=without_colour(self.image))
+
     def shrunk(self, radius: float, side: int, centre: float) -> tuple[Image, NDArray[np.float32]]:
         """The cut-out and its coverage, with the object `radius` pixels large round (`centre`, `centre`)."""
-        image, coverage, size = self.image, self.coverage, float(RADIUS)
+        image: NDArray = self.image
+        coverage: NDArray = self.coverage
+        size = float(RADIUS)
         while size >= 2 * radius:
             image, coverage = (
                 cv2.resize(p, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for p in (image, coverage)
@@ -40,6 +45,10 @@ class KeyView:
             np.asarray(cv2.warpAffine(image, move, (side, side), borderMode=cv2.BORDER_REPLICATE), np.uint8),
             np.asarray(cv2.warpAffine(coverage, move, (side, side)), np.float32),
         )
+
+
+def without_colour(image: Image) -> Image:
+    return np.asarray(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), np.uint8)
 
 
 def key_view(views: ObjectViews, lamps: list[View]) -> KeyView | None:
@@ -69,12 +78,12 @@ def _placement(source: Floats, zoom: float, target: float) -> Floats:
 
 def _spread_colours(cut: NDArray) -> Image:
     """Replace the backdrop, and the rim that is mixed with it, by the nearest colours of the object."""
-    pure = cv2.compare(cv2.blur(cut[..., 3], (3, 3)), 235, cv2.CMP_GT)
+    pure = (cv2.blur(cut[..., 3], (3, 3)) > 235).view(np.uint8)
     if cv2.countNonZero(pure) < MIN_AREA:
-        pure = cv2.compare(cut[..., 3], 0, cv2.CMP_GT)
+        pure = (cut[..., 3] > 0).view(np.uint8)
     image = cv2.cvtColor(cut, cv2.COLOR_BGRA2BGR)
     known = cv2.copyTo(cv2.cvtColor(image, cv2.COLOR_BGR2BGRA), pure).astype(np.float32)
-    small = cv2.resize(cv2.resize(known, None, fx=0.5, fy=0.5), None, fx=0.5, fy=0.5)
-    small = small + 0.1 * cv2.GaussianBlur(small, (0, 0), 1) + 1e-4 * np.float32(cv2.mean(small))
+    small: NDArray = cv2.resize(cv2.resize(known, None, fx=0.5, fy=0.5), None, fx=0.5, fy=0.5)
+    small = small + 0.1 * cv2.GaussianBlur(small, (0, 0), 1) + 1e-4 * np.array(cv2.mean(small), np.float32)
     around = cv2.resize((255 * small[..., :3] / (small[..., 3:] + 1e-9)).astype(np.uint8), (SIDE, SIDE))
     return np.asarray(cv2.copyTo(image, pure, around), np.uint8)

@@ -139,7 +139,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def load_at(typing: Any, address: Any) -> Any:
-    """Sixteen int16 values at a raw address, so that one call can reach arrays in many files, if they are kept alive."""
+    """Sixteen int16 values at a raw address, so that one call reaches arrays in many files. Keep those alive."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(16), WIDTH).as_pointer())
@@ -186,7 +186,7 @@ def bilinear(typing: Any, pixels: Any, start: Any, width: Any, height: Any, x: A
         return context.make_tuple(builder, call.return_type, channels)
 
     fits = pixels.layout == "C" and pixels.dtype == types.uint32
-    return (types.UniTuple(_lanes, 3)(pixels, start, width, height, x, y), generate) if fits else None
+    return (numba.types.UniTuple(_lanes, 3)(pixels, start, width, height, x, y), generate) if fits else None
 
 
 def _pixel_pairs(builder: Any, origin: Any, indices: Any) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from drivers.geometry import Floats
 from recognition.dense.keyviews import KeyView, key_view
 from recognition.dense.lanes import WIDTH
-from recognition.dense.library import PREFIX
+from recognition.dense.library import GREY, PREFIX
 from recognition.dense.mounting import find_mounting
 from recognition.dense.networks import network
 from recognition.dense.points import ON_RIM, choose_points, packed
@@ -42,7 +42,10 @@ def train_object(views: ObjectViews, config: DenseConfig) -> Learned:
         warnings.append(f"{views.name}: {len(poses) - len(keys)} poses show only the backdrop and were left out.")
     picture = views.picture(keys[0].view)
     arrays = learn_shape(keys, np.array(picture.centre), picture.scale, config)
-    arrays |= learn_templates(np.stack([appearance_on_rings(keys[index]) for index in arrays["template_views"]]))
+    chosen = [keys[index] for index in arrays["template_views"]]
+    for name, shown in (("", chosen), (GREY, [key.in_grey() for key in chosen])):
+        templates = learn_templates(np.stack([appearance_on_rings(key) for key in shown]))
+        arrays |= {name + part: array for part, array in templates.items()}
     return Learned({PREFIX + name: array for name, array in arrays.items()}, warnings)
 
 

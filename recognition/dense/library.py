@@ -4,22 +4,27 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from recognition.dense.grey import grey_points
 from recognition.dense.lanes import WIDTH
 from recognition.dense.records import BLOCKS, FIELDS, OBJECT, VIEW
 from recognition.errors import ModelError
 from recognition.methods import Arrays
 
-PREFIX = "dense."
+PREFIX, GREY = "dense.", "grey_"
 
 
 class Library:
-    def __init__(self, objects: Mapping[str, Arrays]) -> None:
+    def __init__(self, objects: Mapping[str, Arrays], grey: bool = False) -> None:
+        self.grey = grey
         self.names = list(objects)
         # Kept for as long as `views` holds the addresses of their points.
         self.arrays = [
             {name.removeprefix(PREFIX): array for name, array in arrays.items() if name.startswith(PREFIX)}
             for arrays in objects.values()
         ]
+        for arrays in self.arrays if grey else ():
+            arrays.update({name: arrays[GREY + name] for name in ("templates", "typical_gists")})
+            arrays["points"] = grey_points(arrays["points"])
         ends = np.cumsum([len(arrays["rotations"]) for arrays in self.arrays])
         self.objects, self.views = np.zeros(len(ends), OBJECT), np.zeros(ends[-1], VIEW)
         for index, (arrays, end) in enumerate(zip(self.arrays, ends, strict=True)):

@@ -21,7 +21,8 @@ _CLEAR_OF_RIM = np.ones((3, 3), np.uint8)
 def choose_points(key: KeyView) -> NDArray[np.float32]:
     """All stages' points, shape (FIELDS, BLOCKS * 16), with x and y in working pixels and no depth yet."""
     fields = np.zeros((FIELDS, BLOCKS * WIDTH), np.float32)
-    image, coverage = cv2.cvtColor(key.image, cv2.COLOR_BGR2BGRA), key.coverage
+    image: NDArray = cv2.cvtColor(key.image, cv2.COLOR_BGR2BGRA)
+    coverage: NDArray = key.coverage
     for stage in reversed(STAGES):
         side = SIDE * stage.radius // RADIUS
         if side != len(image):

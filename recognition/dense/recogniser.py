@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drivers.frame import Image
 from recognition.dense.context import Lens, find_company
+from recognition.dense.grey import is_grey
 from recognition.dense.learning import DenseConfig
 from recognition.dense.library import Library
-from recognition.dense.priors import Expectations
+from recognition.dense.priors import Expectations, Priors
 from recognition.dense.pyramid import STEP, build_pyramid
 from recognition.dense.records import STAGES
 from recognition.dense.reporting import best_poses, from_detections, survivors, to_detection
@@ -32,7 +34,11 @@ SECOND_EFFORT, SECOND_WINDOWS = 4, 4000  # when the first pass finds nothing cer
 class DenseRecogniser:
     def __init__(self, objects: Mapping[str, Arrays], config: DenseConfig) -> None:
         self.library = Library(objects)
-        self.scanner, self.expectations = Scanner(self.library), Expectations(self.library)
+        self.expectations, self._objects = Expectations(self.library), objects
+        self._scanner = cache(self._make_scanner)
+
+    def _make_scanner(self, grey: bool) -> Scanner:
+        return Scanner(Library(self._objects, grey) if grey else self.library)
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
         return self.report(*self.find(self.prepare(image, search)), search)
@@ -54,7 +60,15 @@ class DenseRecogniser:
         focal = (lens.fx + lens.fy) / 2 if lens else 0.0
         assumed = Lens((np.array([width, height]) - 1) / 2, focal or 0.9 * max(width, height))
         pyramid = build_pyramid(image, 0.5**needless)
-        return Query(pyramid, self.library, upright, radii, 0.0 if upright else search.max_roll, assumed, focal)
+        return Query(
+            pyramid,
+            self._scanner(is_grey(image)).library,
+            upright,
+            radii,
+            0.0 if upright else search.max_roll,
+            assumed,
+            focal,
+        )
 
     def windows(self, query: Query) -> tuple[Windows, Budget]:
         """The query's windows, and the effort that a picture with room for so many objects deserves."""
@@ -66,11 +80,14 @@ class DenseRecogniser:
             min(max(room, 1) ** EFFORT_POWER, MOST_EFFORT)
         )
 
+    def first_pass(self, query: Query, windows: Windows, gists: NDArray, priors: Priors, budget: Budget) -> NDArray:
+        return self._scanner(query.library.grey).scan(windows, gists, priors, budget.windows, query.upright)
+
     def find(self, query: Query) -> tuple[Query, NDArray]:
         """The hypotheses that passed all stages, and the query with what they say about the scene."""
         windows, budget = self.windows(query)
         gists, priors = windows.gists(), self.expectations.anywhere(windows, query.upright, query.max_roll)
-        found = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
+        found = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
         company = None if query.upright else find_company(self.library, best_poses(found), query.lens)
         if company is not None:  # knowing how the others stand, a second pass has far fewer poses to tell apart
             query = query._replace(company=company)
@@ -80,7 +97,7 @@ class DenseRecogniser:
             budget = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
         else:
             return query, found
-        more = query.narrow(self.scanner.scan(windows, gists, priors, budget.windows, query.upright), budget)
+        more = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
         return query, joined(found, more)
 
     def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:

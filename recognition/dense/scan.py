@@ -19,14 +19,14 @@ HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 
 class Scanner:
     def __init__(self, library: Library) -> None:
-        self._library = library
+        self.library = library
         self._weights = np.concatenate([arrays["templates"] for arrays in library.arrays])
         self._typical = aligned_zeros((len(library.arrays), GIST, WIDTH))
         self._typical[:] = [arrays["typical_gists"].T for arrays in library.arrays]
 
     def scan(self, windows: Windows, gists: NDArray, priors: Priors, count: int, trained_size: bool) -> NDArray:
         """Hypotheses from about the best `count` pairs of window and object, in no order."""
-        library, blocks = self._library, self._library.template_blocks
+        library, blocks = self.library, self.library.template_blocks
         by_object = np.maximum.reduceat(priors.sizes, blocks[:-1] * WIDTH, axis=1)
         rough, counts = _score_gists(gists, windows.table, self._typical, by_object)
         bins = _lowest_bins(counts, count)
@@ -45,10 +45,13 @@ def _lowest_bins(counts: NDArray, count: int) -> NDArray:
     for known in range(len(counts)):
         while own[known] < BINS - 1 and counts[known, own[known]] * len(counts) > count:
             own[known] += 1
+    floor = 0  # hopeless windows pass only if there are no others, as a closed set must be answered
+    for known in range(len(counts)):
+        floor = HOPELESS_BIN if counts[known, HOPELESS_BIN] else floor
     for shared in range(BINS, -BINS, -1):
         passing = 0
         for known in range(len(counts)):
-            bins[known] = min(max(int(FAIRNESS * own[known]) + shared, HOPELESS_BIN), BINS - 1)
+            bins[known] = min(max(int(FAIRNESS * own[known]) + shared, floor), BINS - 1)
             passing += counts[known, bins[known]]
         if passing >= count:
             break

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from recognition.dense.alignment import Effort
 from recognition.dense.context import Company, Lens, lean_beyond, upright_odds
-from recognition.dense.cues import examine
+from recognition.dense.cues import GREY_CUE, examine
 from recognition.dense.library import Library
 from recognition.dense.networks import network
 from recognition.dense.pyramid import Pyramid
@@ -62,7 +62,9 @@ class Query(NamedTuple):
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
         effort = Effort(*ROUNDS_AND_REACH[stage], self.upright, self.focal)
-        return examine(hypotheses, self.pyramid, self.library.objects, self.library.views, STAGES[stage], effort)
+        cues = examine(hypotheses, self.pyramid, self.library.objects, self.library.views, STAGES[stage], effort)
+        cues[:, GREY_CUE] = self.library.grey  # where all is grey, agreeing in hue says nothing
+        return cues
 
     def judge(self, hypotheses: NDArray, stage: int) -> NDArray:
         return self.weigh(hypotheses, self.cues(hypotheses, stage), stage)

@@ -23,7 +23,7 @@ def appearance_on_rings(key: KeyView) -> NDArray[np.float32]:
     image, coverage = key.shrunk(2 * RADIUS, SIDE, 2 * BORDER + 0.5)
     silhouette = cv2.cvtColor((60 + 120 * coverage).astype(np.uint8), cv2.COLOR_GRAY2BGRA)
     inner, rim = (
-        cell_features(picture)[BORDER:-BORDER, BORDER:-BORDER]
+        cell_features(np.asarray(picture, np.uint8))[BORDER:-BORDER, BORDER:-BORDER]
         for picture in (cv2.cvtColor(image, cv2.COLOR_BGR2BGRA), silhouette)
     )
     inside = cv2.resize(coverage, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)[..., None]
