@@ -17,9 +17,13 @@ from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.store import Dataset, DatasetError, Progress, View, object_numbers
 from acquisition.store.files import encode_png
 from acquisition.store.parallel import parallel_map
+from drivers.frame import Image, Mask
 
 FORMATS = ("folder", "bop", "colmap", "nerfstudio")
 Result = TypeVar("Result")
+
+FindArea = Callable[[Image, Image | None], Mask]
+"""The object's mask, from a picture of it and one of the empty table."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,13 @@ def export_views(
     format: str = "folder",
     *,
     objects: Sequence[str] = (),
+    find_area: FindArea | None = None,
     progress: Progress | None = None,
 ) -> ExportReport:
     """Write all objects, or those named, into a new or empty folder. A failed export leaves it empty."""
     if not isinstance(dataset, Dataset):
         with Dataset.open(dataset) as opened:
-            return export_views(opened, out, format, objects=objects, progress=progress)
+            return export_views(opened, out, format, objects=objects, find_area=find_area, progress=progress)
     if format not in FORMATS:
         raise DatasetError(f"{format!r} is not a format. Use one of: {', '.join(FORMATS)}.")
     names, out = sorted({dataset.require_object(name) for name in objects}) or dataset.objects(), Path(out)
@@ -49,7 +54,7 @@ def export_views(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise DatasetError(f"{out} is in use, and nothing is overwritten. Choose a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)
-    export = _Export(dataset, names, out, progress)
+    export = _Export(dataset, names, out, find_area, progress)
     try:
         {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
     except BaseException:
@@ -71,27 +76,51 @@ def export_views(
 class _Export:
     """Each layout writes its list of poses last, so an export that was killed is not mistaken for a whole one."""
 
-    def __init__(self, dataset: Dataset, names: list[str], out: Path, progress: Progress | None) -> None:
+    def __init__(
+        self, dataset: Dataset, names: list[str], out: Path, find_area: FindArea | None, progress: Progress | None
+    ) -> None:
+        self._find_area = find_area
         self._dataset, self._names, self._out, self._progress = dataset, names, out, progress
         self._total = sum(map(dataset.view_count, names))
         self.done = 0
 
     def folder(self) -> None:
-        def rows() -> Iterator[tuple[str, str, float, float, str]]:
-            for name, folder in folder_names(self._names).items():
-                views = self._dataset.views(name)
-                for view, file in zip(views, self._copy(views, self._out / folder), strict=True):
-                    yield f"{folder}/{file}", name, view.azimuth, view.elevation, view.illumination
+        """All that training reads is kept, so that the import of this folder trains to the same model."""
+        from acquisition.formats.sidecar import EmptyTable, ObjectFacts, write_sidecar
 
-        unfinished = self._out / f".{POSES_NAME}"
-        write_poses(unfinished, rows())
+        dataset, facts = self._dataset, {}
+
+        def empty_table(name: str, folder: str) -> Iterator[EmptyTable]:
+            for number, (lamp, elevation, stored) in enumerate(dataset.backdrops(name)):
+                file = f"{folder}/empty-table/{number:03}{Path(stored).suffix}"
+                (self._out / file).parent.mkdir(exist_ok=True)
+                (self._out / file).write_bytes(dataset.files.get(stored))
+                yield EmptyTable(file=file, elevation=elevation, illumination=lamp)
+
+        def rows() -> Iterator[tuple[str, str, float, float, str, str]]:
+            for name, folder in folder_names(self._names).items():
+                views = dataset.views(name)
+                masks = self._out / folder / "masks" if any(view.mask_file for view in views) else None
+                for view, file in zip(views, self._copy(views, self._out / folder, masks), strict=True):
+                    mask = f"{folder}/masks/{file}.png" if view.mask_file else ""
+                    yield f"{folder}/{file}", name, view.azimuth, view.elevation, view.illumination, mask
+                facts[name] = ObjectFacts(
+                    symmetry=dataset.symmetry(name),
+                    calibration=dataset.calibration(name),
+                    size=(views[-1].width, views[-1].height),
+                    empty_table=list(empty_table(name, folder)),
+                )
+
+        unfinished, held = self._out / f".{POSES_NAME}", dataset.info()["objects"]
+        write_poses(unfinished, rows(), masks=any(held[name]["masks"] for name in self._names))
+        write_sidecar(self._out, facts)
         unfinished.rename(self._out / POSES_NAME)
 
     def scenes(self, format: str) -> None:
         """COLMAP and nerfstudio describe one rigid scene, so each object gets a folder."""
         for name, folder in folder_names(self._names).items():
             orbit, scene = Orbit.of(self._dataset, name), self._out / folder
-            masks = all(view.mask_file for view in orbit.views)
+            masks = self._all_masked(orbit)
             files = self._copy(orbit.views, scene / "images", scene / "masks" if masks else None)
             if format == "colmap":
                 write_colmap(orbit, scene, files)
@@ -110,7 +139,7 @@ class _Export:
         (self._out / OWN_FILE).write_text(json.dumps(own, indent=1), encoding="utf-8")
 
     def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
-        lens, masks = orbit.calibration.intrinsics, all(view.mask_file for view in orbit.views)
+        lens, masks = orbit.calibration.intrinsics, self._all_masked(orbit)
         mask_folders = ("mask", "mask_visib") if masks else ()
         for folder in ("rgb", *mask_folders):
             (scene / folder).mkdir(parents=True)
@@ -118,17 +147,18 @@ class _Export:
             lens.matrix, np.array(lens.distortion), np.eye(3), lens.matrix, orbit.size, cv2.CV_16SC2
         )
 
-        def as_png(file: str, flags: int, sampling: int) -> bytes:
-            if file.endswith(".png") and not straighten:
-                return self._dataset.files.get(file)
-            pixels = self._dataset.files.decode(file, flags)
+        def as_png(data: bytes, flags: int, sampling: int) -> bytes:
+            if data.startswith(b"\x89PNG") and not straighten:
+                return data
+            pixels = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags), np.uint8)
             return encode_png(np.asarray(cv2.remap(pixels, *straighten, sampling), np.uint8) if straighten else pixels)
 
         def write(image: int, view: View) -> dict[str, object]:
-            (scene / "rgb" / f"{image:06}.png").write_bytes(as_png(view.file, cv2.IMREAD_COLOR, cv2.INTER_LINEAR))
-            if not (masks and view.mask_file):
+            picture = as_png(self._dataset.files.get(view.file), cv2.IMREAD_COLOR, cv2.INTER_LINEAR)
+            (scene / "rgb" / f"{image:06}.png").write_bytes(picture)
+            if not (masks and (found := self._mask(view))):
                 return {}
-            mask = as_png(view.mask_file, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
+            mask = as_png(found, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
             for folder in mask_folders:
                 (scene / folder / f"{image:06}_000000.png").write_bytes(mask)
             pixels = np.asarray(cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE))
@@ -155,11 +185,23 @@ class _Export:
         def copy(number: int, view: View) -> str:
             name = f"{number:06}.{view.file.rpartition('.')[2]}"
             (folder / name).write_bytes(self._dataset.files.get(view.file))
-            if masks and view.mask_file:
-                (masks / f"{name}.png").write_bytes(self._dataset.files.get(view.mask_file))
+            if masks and (mask := self._mask(view)):
+                (masks / f"{name}.png").write_bytes(mask)
             return name
 
         return self._each(copy, views)
+
+    def _all_masked(self, orbit: Orbit) -> bool:
+        """Without a picture of the empty table a mask would be a guess, and other tools take masks on trust."""
+        lamps = {lamp for lamp, _, _ in self._dataset.backdrops(orbit.object)} if self._find_area else set()
+        return all(view.mask_file or view.illumination in lamps for view in orbit.views)
+
+    def _mask(self, view: View) -> bytes | None:
+        if view.mask_file:
+            return self._dataset.files.get(view.mask_file)
+        if self._find_area is None or (empty_table := self._dataset.read_backdrop(view)) is None:
+            return None
+        return encode_png(self._find_area(self._dataset.read(view), empty_table))
 
     def _each(self, work: Callable[[int, View], Result], views: list[View]) -> list[Result]:
         results = []

@@ -56,8 +56,8 @@ def created(dataset: str | Path | Dataset) -> AbstractContextManager[Dataset]:
 
 
 def _read(path: Path, dataset: str | Path | Dataset) -> Source:
-    if find_poses(path):
-        return _read_folder(path)
+    if poses := find_poses(path):
+        return _read_folder(poses)
     if path.is_dir() and (source := _read_scenes(path, dataset) or read_collection(path)):
         return source
     if inner := next(path.glob(f"*/{POSES_NAME}"), None):
@@ -68,9 +68,11 @@ def _read(path: Path, dataset: str | Path | Dataset) -> Source:
     )
 
 
-def _read_folder(path: Path) -> Source:
-    views = read_poses(path)
-    return Source("folder of views", views, len(views), notes=tuple(_doubts(views)))
+def _read_folder(poses: Path) -> Source:
+    from acquisition.formats.sidecar import with_sidecar
+
+    views = read_poses(poses)
+    return with_sidecar(Source("folder of views", views, len(views), notes=tuple(_doubts(views))), poses.parent)
 
 
 def _doubts(views: list[SourceView]) -> Iterator[str]:

@@ -29,7 +29,7 @@ def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -
     """Add the views that the dataset lacks. Unreadable pictures raise one error, after the others are stored."""
     _set_properties(source, dataset)
     objects: dict[str, None] = {}
-    problems: dict[str, None] = {}
+    problems = dict.fromkeys(_add_backdrops(source, dataset))
     batch: list[NewView] = []
     added, readable, committed_at = 0, 0, time.monotonic()
     # Pictures that are made in memory must not pile up ahead of the workers.
@@ -61,6 +61,21 @@ def _set_properties(source: Source, dataset: Dataset) -> None:
         for name, symmetry in source.symmetries.items():
             if dataset.symmetry(name) == "none":
                 dataset.set_symmetry(name, symmetry)
+
+
+def _add_backdrops(source: Source, dataset: Dataset) -> list[str]:
+    """Store the pictures of the empty table that the dataset lacks, and return what is wrong with any of them."""
+    problems = []
+    names = {backdrop.object for backdrop in source.backdrops}
+    held = {(name, lamp, elevation) for name in names for lamp, elevation, _ in dataset.backdrops(name)}
+    for backdrop in source.backdrops:
+        if (place := (backdrop.object, backdrop.illumination, backdrop.elevation)) not in held:
+            try:
+                picture = stored_form(picture_bytes(backdrop.file), str(backdrop.file))
+                dataset.link_backdrop(*place, dataset.files.put(picture.data, picture.suffix))
+            except PictureError as error:
+                problems.append(str(error))
+    return problems
 
 
 def _claim(dataset: Dataset, name: str, origin: Origin) -> None:

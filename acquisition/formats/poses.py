@@ -4,7 +4,7 @@ import csv
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -56,11 +56,15 @@ def read_poses(folder: str | Path) -> list[SourceView]:
     return views
 
 
-def write_poses(path: Path, rows: Iterable[tuple[str, str, float, float, str]]) -> None:
+def write_poses(path: Path, rows: Iterable[Sequence[str | float]], *, masks: bool = False) -> None:
+    """Rows hold COLUMNS, and then the mask's file, which is written only with `masks`."""
+    columns = (*COLUMNS, "mask") if masks else COLUMNS
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerow(columns)
+        writer.writerows(
+            [_as_text(cell) if isinstance(cell, str) else cell for cell in row[: len(columns)]] for row in rows
+        )
 
 
 def _as_text(cell: str) -> str:

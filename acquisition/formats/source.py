@@ -1,6 +1,6 @@
 """What every reader of a foreign layout gives the importer."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,16 @@ class SourceView:
 
 
 @dataclass(frozen=True)
+class Backdrop:
+    """A picture of the empty table."""
+
+    file: Path
+    object: str
+    elevation: float
+    illumination: str
+
+
+@dataclass(frozen=True)
 class Origin:
     """The video or mesh that an object's views are made from. Two of them need not share their zero of azimuth."""
 
@@ -47,6 +57,7 @@ class Source:
     symmetries: Mapping[str, Symmetry] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what was assumed or left out
     origins: Mapping[str, Origin] = field(default_factory=dict)
+    backdrops: Sequence[Backdrop] = ()
 
 
 def read_mask(path: Path, width: int, height: int) -> Mask:

@@ -11,6 +11,7 @@ from acquisition.formats import calibrate, export_views, import_views
 from acquisition.store import Dataset, DatasetError, read_picture
 from drivers.frame import Calibration, Intrinsics
 from drivers.geometry import rotation
+from viewsphere import exporting
 
 POINT = np.array([60.0, -35.0, 45.0])
 POSES = [(0, 0), (50, 20), (180, 0), (180, 90), (275.5, 61.25), (20, -15)]
@@ -18,7 +19,7 @@ LENSES = [(), (-0.6, 0.2, 0.004, -0.003), (-0.6, 0.2, 0.004, -0.003, 9.0)]
 
 
 def add_dots(dataset, distortion=(), name="the dot"):
-    lens, pivot = Intrinsics(300, 310, 82, 57, distortion), (6.0, -4.0, 500.0)
+    lens, pivot = Intrinsics(300.0, 310.0, 82.0, 57.0, distortion), (6.0, -4.0, 500.0)
     dataset.set_calibration(name, Calibration(lens, pivot))
     y, x = np.mgrid[:120, :160]
     for azimuth, elevation in POSES:
@@ -107,6 +108,65 @@ def test_a_folder_export_keeps_text_as_text(dataset, tmp_path, save_picture):
     assert not any(row[column][0] in "=+-@" for row in rows for column in ("file", "object", "illumination"))
     assert len(list((tmp_path / "deep/out").glob("*/*.png"))) == len(names)
     assert import_views(tmp_path / "deep/out", dataset).already_there == len(names)
+
+
+def add_block_on_a_table(dataset):
+    table = np.full((120, 160, 3), 10, np.uint8)
+    cv2.ellipse(table, (80, 80), (70, 25), 0, 0, 360, (90, 90, 90), -1)
+    dataset.add_backdrop("block", table, elevation=20, illumination="a")
+    for azimuth in (0, 90):
+        picture = cv2.rectangle(table.copy(), (60, 30), (99, 84), (40, 100 + azimuth, 220), -1)
+        dataset.add_view("block", picture, azimuth=azimuth, elevation=20, illumination="a")
+
+
+def test_a_folder_export_imports_as_all_that_training_reads(dataset, tmp_path):
+    add_dots(dataset, LENSES[1])
+    add_block_on_a_table(dataset)
+    dataset.set_symmetry("block", "half-turn")
+    exporting.export_views(dataset, tmp_path / "out")
+    import_views(tmp_path / "out", tmp_path / "again")
+    with Dataset.open(tmp_path / "again") as again:
+        assert again.info() == dataset.info()
+        assert all(again.fingerprint(name) == dataset.fingerprint(name) for name in dataset.objects())
+    assert import_views(tmp_path / "out", dataset).added == 0
+
+
+def test_a_resized_export_loses_its_calibration_and_says_so(dataset, tmp_path):
+    add_dots(dataset)
+    export_views(dataset, tmp_path / "out")
+    for path in (tmp_path / "out").rglob("*.png"):
+        cv2.imwrite(path, cv2.imread(path)[::2, ::2])
+    assert "resized" in import_views(tmp_path / "out", tmp_path / "again").notes[0]
+    with Dataset.open(tmp_path / "again") as again:
+        assert again.calibration("the dot") is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"viewsphere": 1', '"viewsphere": 2', "newer release"),
+        ('"fx": 300.0', '"fx": NaN', "fx"),
+        ('"fx": 300.0', '"fx": 0', "positive"),
+        ("block/empty-table", "../..", "outside"),
+    ],
+)
+def test_a_bad_objects_file_stops_the_import(dataset, tmp_path, old, new, message):
+    add_dots(dataset)
+    add_block_on_a_table(dataset)
+    export_views(dataset, tmp_path / "out")
+    path = tmp_path / "out/objects.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(DatasetError, match=message):
+        import_views(tmp_path / "out", tmp_path / "again")
+    assert not (tmp_path / "again").exists()
+
+
+@pytest.mark.parametrize("format", ["bop", "colmap", "nerfstudio"])
+def test_the_empty_table_gives_masks_without_the_table(dataset, tmp_path, format):
+    add_block_on_a_table(dataset)
+    exporting.export_views(dataset, tmp_path / "out", format)
+    masks = [path for path in (tmp_path / "out").rglob("*.png") if path.parent.name in ("mask", "masks")]
+    assert [cv2.boundingRect(read_picture(path)[..., 0]) for path in masks] == [(60, 30, 40, 55)] * 2
 
 
 def test_an_export_overwrites_nothing_and_leaves_no_half(dataset, tmp_path):

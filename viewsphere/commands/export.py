@@ -25,7 +25,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(options: argparse.Namespace) -> None:
     limit_threads(None)
-    from acquisition.formats import export_views
+    from viewsphere.exporting import export_views
 
     with progress_bar("Exporting") as progress:
         report = export_views(options.dataset, options.out, options.format, objects=options.object, progress=progress)

@@ -1,0 +1,101 @@
+"""What `poses.csv` has no place for, in an optional file beside it: calibrations, symmetries and the empty table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from acquisition.formats.paths import Confined
+from acquisition.formats.source import Backdrop, Source
+from acquisition.store import DatasetError, PictureError, Symmetry, read_picture
+from drivers.frame import Calibration
+
+SIDECAR_NAME = "objects.json"
+MAX_BYTES = 20 << 20
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class EmptyTable(_Strict):
+    file: str
+    elevation: float = Field(default=0, ge=-180, le=180)
+    illumination: str = ""
+
+
+class ObjectFacts(_Strict):
+    symmetry: Symmetry = "none"
+    calibration: Calibration | None = None
+    size: tuple[int, int] | None = None  # of the pictures that the calibration describes
+    empty_table: list[EmptyTable] = []
+
+    @field_validator("calibration")
+    @classmethod
+    def _is_a_camera(cls, given: Calibration | None) -> Calibration | None:
+        if given and min(given.intrinsics.fx, given.intrinsics.fy, given.pivot_mm[2]) <= 0:
+            raise ValueError("focal lengths and distance must be positive")
+        if given and len(given.intrinsics.distortion) not in (0, 4, 5):
+            raise ValueError("the distortion must be k1, k2, p1, p2 and perhaps k3")
+        return given
+
+
+class _Sidecar(_Strict):
+    viewsphere: Literal[1]  # the format's version
+    objects: dict[str, ObjectFacts]
+
+
+def write_sidecar(folder: Path, objects: Mapping[str, ObjectFacts]) -> None:
+    text = _Sidecar(viewsphere=1, objects=dict(objects)).model_dump_json(indent=1)
+    (folder / SIDECAR_NAME).write_text(text, encoding="utf-8")
+
+
+def with_sidecar(source: Source, folder: Path) -> Source:
+    """The source with the facts that still fit its views, which a user may have renamed or resized since."""
+    files = Confined(folder)
+    objects = _read(files.find(SIDECAR_NAME))
+    pictures = {view.object: view.file for view in source.views if view.object in objects}
+    calibrations, backdrops, notes = {}, [], list(source.notes)
+    for name, picture in pictures.items():
+        facts = objects[name]
+        backdrops += [
+            Backdrop(files.find(one.file), name, one.elevation, one.illumination) for one in facts.empty_table
+        ]
+        if facts.calibration and isinstance(picture, Path) and _has_size(picture, facts.size):
+            calibrations[name] = facts.calibration
+        elif facts.calibration:
+            notes.append(f"The pictures of {name!r} have been resized, so its calibration was left out.")
+    if unused := objects.keys() - pictures.keys():
+        notes.append(
+            f"{SIDECAR_NAME} describes {min(unused)!r}, which has no views. If it was renamed, do so there too."
+        )
+    symmetries = {name: objects[name].symmetry for name in pictures}
+    return replace(source, calibrations=calibrations, symmetries=symmetries, backdrops=backdrops, notes=tuple(notes))
+
+
+def _read(path: Path) -> dict[str, ObjectFacts]:
+    """Nothing, if the file is missing or is another program's."""
+    if not path.is_file():
+        return {}
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_BYTES)
+    if '"viewsphere"' not in text:
+        return {}
+    try:
+        return _Sidecar.model_validate_json(text).objects
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = "/".join(str(part)[:40] for part in first["loc"]) or "the top"
+        raise DatasetError(
+            f"{path} is damaged, over {MAX_BYTES >> 20} MB or from a newer release, at {place}: {first['msg']}. "
+            "Mend it, or delete it to import the views alone."
+        ) from error
+
+
+def _has_size(picture: Path, size: tuple[int, int] | None) -> bool:
+    try:
+        return size is None or read_picture(picture).shape[1::-1] == size
+    except PictureError:  # it is reported with the other unreadable ones
+        return True

@@ -1,0 +1,33 @@
+"""Exporting a dataset, with the masks that training would find against the empty table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from acquisition import formats
+from acquisition.store import Dataset, Progress
+from drivers.frame import Image, Mask
+from recognition.area import object_area
+from recognition.views import WORKING_SIDE, resized
+
+
+def area_at_any_size(image: Image, empty_table: Image | None) -> Mask:
+    """`object_area`, which is made for small pictures, as a mask of this picture's size."""
+    height, width = image.shape[:2]
+    scale = min(1.0, 2 * WORKING_SIDE / min(width, height))
+    size = (round(width * scale), round(height * scale))
+    area = object_area(resized(image, size), None if empty_table is None else resized(empty_table, size))
+    return (resized(area, (width, height)) > 127) * np.uint8(255)
+
+
+def export_views(
+    dataset: str | Path | Dataset,
+    out: str | Path,
+    format: str = "folder",
+    *,
+    objects: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> formats.ExportReport:
+    """Write all objects, or those named, as "folder", "bop", "colmap" or "nerfstudio" into a new or empty folder."""
+    return formats.export_views(dataset, out, format, objects=objects, find_area=area_at_any_size, progress=progress)
