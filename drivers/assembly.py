@@ -1,7 +1,8 @@
-"""From a rig file to open, homed devices."""
+"""From a rig file to open devices."""
 
 import threading
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Protocol
 
 from drivers.axis import MotorAxis
@@ -41,9 +42,10 @@ class RealHardware:
         return settings.open(self.clock)
 
 
-def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = None) -> Rig:
-    """Open every device, and only then home the motors. Nothing stays open after a failure.
+def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = None, *, home: bool = False) -> Rig:
+    """Open every device. Nothing stays open after a failure.
 
+    No motor moves unless `home` is set: a rig with homing switches homes before its first move instead.
     Setting `stop` ends any motion, this first homing included.
     """
     boards: dict[str, Board] = {}
@@ -72,8 +74,13 @@ def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = N
                 )
                 motors.append((settings.homing != "switch", motor))
         lamps = OutputLamps(file.lamps, board(file.lamps.controller), hardware.clock) if file.lamps else None
-        for _, motor in sorted(motors, key=lambda entry: entry[0]):  # a homing cycle may move the other axes too
-            motor.start()
+        # A homing cycle may move the other axes too, so those with a switch go first.
+        in_order = [motor for _, motor in sorted(motors, key=lambda entry: entry[0])]
+        if home or all(moves_nothing for moves_nothing, _ in motors):
+            _start(in_order)
+        else:
+            for motor in in_order:
+                motor.first_homing = partial(_start, in_order)
         opened.pop_all()
     return Rig(
         table=axes["table"],
@@ -86,3 +93,10 @@ def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = N
         exposure_s=file.camera.capture_s,
         by_hand=any(axis.controller == HAND for axis in file.axes.values()),
     )
+
+
+def _start(motors: list[MotorAxis]) -> None:
+    for motor in motors:
+        motor.start()
+    for motor in motors:
+        motor.first_homing = None

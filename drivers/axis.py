@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from drivers.board import Board
@@ -30,6 +30,8 @@ class MotorAxis:
         self._busy = threading.RLock()
         self._halt, self._stop = threading.Event(), stop
         self._closed = False
+        self._stops = 0
+        self.first_homing: Callable[[], None] | None = None  # the whole rig's, while it waits for the first move
         self._doubt: str | None = "it has not been homed."
         self._zero = 0.0  # the controller's position at angle 0
         self._proven: float | None = None  # its position when last seen at rest; None after an interrupted move
@@ -55,29 +57,22 @@ class MotorAxis:
             with self._board.use() as controller:
                 self._set_zero(controller, self._settings.home_at)
         elif self._doubt:
-            self.home()
+            self._find_zero()
 
     def home(self) -> None:
-        if self._settings.homing == "none":
-            raise PositionLost(
-                f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Run the command "
-                "again, and a capture finds it from its own pictures; or fit a switch, and set homing: switch."
-            )
-        self._lose(_UNFINISHED)
-        if self._settings.homing == "ask":
-            self._ask_for_zero()
-            return
-        with self._busy, self._board.use() as controller:
-            with self._board.moving():
-                homed = controller.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
-            for tell in self._board.on_homed:
-                tell(controller, homed)
+        (self.first_homing or self._find_zero)()
 
     def position(self) -> float:
         with self._proving() as controller:
             return self._label(self._verify(controller))
 
     def move_to(self, degrees: float) -> float:
+        if self.first_homing:
+            destination(self._part, self._settings, self._settings.home_at, degrees)  # a refused move homes nothing
+            stops = self._stops
+            self.first_homing()  # without the lock, or `stop` would wait here while another axis runs
+            if stops != self._stops:
+                raise self._stopped()
         with self._busy, self._proving() as controller:
             here = self._verify(controller)
             for target in self._route(self._angle(here), degrees):
@@ -85,6 +80,7 @@ class MotorAxis:
             return self._label(here)
 
     def stop(self) -> None:
+        self._stops += 1
         self._halt.set()
         with self._busy:  # the moving thread sees the flag, and brakes before it lets go
             self._halt.clear()
@@ -159,7 +155,7 @@ class MotorAxis:
 
         def watch() -> None:
             if self._halt.is_set() or self._stop.is_set():
-                raise Stopped(f"The {self._part} was stopped on its way. Move it again to go on.")
+                raise self._stopped()
             if self._clock.now() > deadline:
                 raise DeviceTimeout(
                     f"The {self._part} did not arrive within {timeout:.0f} s. Check its cable and power, "
@@ -167,6 +163,25 @@ class MotorAxis:
                 )
 
         return watch
+
+    def _stopped(self) -> Stopped:
+        return Stopped(f"The {self._part} was stopped on its way. Move it again to go on.")
+
+    def _find_zero(self) -> None:
+        if self._settings.homing == "none":
+            raise PositionLost(
+                f"The {self._part} cannot find its zero again, as {self._part}.homing is 'none'. Run the command "
+                "again, and a capture finds it from its own pictures; or fit a switch, and set homing: switch."
+            )
+        self._lose(_UNFINISHED)
+        if self._settings.homing == "ask":
+            self._ask_for_zero()
+            return
+        with self._busy, self._board.use() as controller:
+            with self._board.moving():
+                homed = controller.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
+            for tell in self._board.on_homed:
+                tell(controller, homed)
 
     def _ask_for_zero(self) -> None:
         """No lock is held while the person thinks, or stopping and closing would wait for them too."""

@@ -39,6 +39,7 @@ class Axis(Protocol):
     def move_to(self, degrees: float) -> float:
         """Block until arrival is proven, and return the angle reached: label views with that.
 
+        A rig that has not been homed since it was opened homes first.
         A table takes the shorter way and answers in [0, 360). Raises MoveRefused before moving if the target
         is out of limits, Stopped after `stop`, and PositionLost if it may be elsewhere, as when it never arrives.
         """

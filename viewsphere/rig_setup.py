@@ -46,7 +46,7 @@ def check_rig(
             yield finding
         if connected:
             try:
-                with loaded.open(hardware, stop=stop) as rig:
+                with loaded.open(hardware, home=True, stop=stop) as rig:
                     yield from check.check_rig(rig, loaded.file, progress)
             except (DeviceError, RigFileError) as error:
                 yield Finding("problem", "rig", str(error))
@@ -65,7 +65,7 @@ def calibrate_rig(
     """
     loaded = load_rig(path)
     board = CharucoBoard(SIMULATED_SQUARE_MM if loaded.simulation else square_mm)
-    with loaded.hardware(operator) as hardware, loaded.open(hardware, calibrated=False) as rig:
+    with loaded.hardware(operator) as hardware, loaded.open(hardware, calibrated=False, home=True) as rig:
         if loaded.simulation:
             from simulators.render import Mesh
 

@@ -54,18 +54,23 @@ class LoadedRig:
             yield simulation
 
     @contextmanager
-    def open(self, hardware: Hardware, *, calibrated: bool = True, stop: Event | None = None) -> Iterator[Rig]:
-        """Opens and homes the devices. A simulated rig's calibration is its world's truth."""
+    def open(
+        self, hardware: Hardware, *, calibrated: bool = True, home: bool = False, stop: Event | None = None
+    ) -> Iterator[Rig]:
+        """Real motors stand still until they are sent somewhere, unless `home` is set.
+
+        A simulated rig is homed at once, and its calibration is its world's truth.
+        """
         if not isinstance(hardware, RealHardware):
             simulation = cast("Simulation", hardware)
             simulation.faults.armed = False
-            with closing(assemble(self.file, simulation, stop)) as rig:
+            with closing(assemble(self.file, simulation, stop, home=True)) as rig:
                 simulation.faults.armed = True
                 yield replace(rig, calibration=simulation.world.calibration, place=simulation.place)
             return
         path = calibration_path(self.path)
         stored = validate(read_mapping(path), CalibrationFile, str(path)) if calibrated and path.exists() else None
-        with closing(assemble(self.file, hardware, stop)) as rig:
+        with closing(assemble(self.file, hardware, stop, home=home)) as rig:
             if stored:
                 camera = CalibratedCamera(rig.camera, stored.size, path)
                 rig = replace(rig, calibration=stored.calibration, camera=camera)
@@ -86,7 +91,7 @@ def load_rig(path: str | Path, *, simulation: Mapping[str, Any] | None = None) -
 
 @contextmanager
 def open_rig(path: str | Path, *, object_name: str | None = None, operator: Operator | None = None) -> Iterator[Rig]:
-    """The rig's devices, open and homed. Leaving stops the motors and turns the lamps off.
+    """The rig's devices. Opening moves no motor: the first move homes. Leaving stops them and turns the lamps off.
 
     `operator` is asked to move what has no motor; by default that is whoever sits at the terminal.
     A simulated rig puts `object_name` on its table, unless the file pins an object.

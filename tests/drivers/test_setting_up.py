@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -14,13 +15,15 @@ import pytest
 from acquisition import check
 from acquisition.calibration import CalibrationError, calibrate, judge_angles
 from acquisition.charuco import CharucoBoard
-from drivers.assembly import RealHardware
+from drivers.assembly import RealHardware, assemble
 from drivers.calibration_file import calibration_path
-from drivers.errors import DeviceError
+from drivers.controllers.grbl import Grbl
+from drivers.errors import DeviceError, MoveRefused, Stopped
 from simulators.render import Mesh
 from viewsphere.cli import main
 from viewsphere.rig_setup import calibrate_rig, check_rig, simulate_rig
 from viewsphere.rigs import open_rig
+from viewsphere.ui import open_page
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals")
 
@@ -172,6 +175,35 @@ def test_a_simulated_rig_is_reached_as_a_real_one(tmp_path, rig_file):
         assert rig.table.move_to(100) == pytest.approx(hardware.world.azimuth) == pytest.approx(100)
         assert cv2.absdiff(rig.camera.capture().image, hardware.world.picture()).mean() < 4
     assert not out.exists()
+
+
+@posix_only
+def test_opening_a_real_rig_moves_nothing_and_the_first_move_homes(tmp_path, rig_file, monkeypatch):
+    homings, home = [], Grbl.home
+    monkeypatch.setattr(Grbl, "home", lambda *arguments: homings.append(arguments) or home(*arguments))
+    out, path = tmp_path / "reach.yaml", rig_file("simulated", table={"speed": 3000}, arm={"speed": 300})
+    with simulate_rig(path, out, size=64) as hardware:
+        assert main(["acquire", str(out), str(tmp_path / "dataset"), "--object", "mug", "--dry-run"]) == 0
+        with open_page(tmp_path / "dataset", tmp_path / "model", rig=out) as page:
+            page.lab.bench.lane.jobs["connect"].ended.wait(120)
+            assert page.lab.bench.client.status().azimuth is None
+        with open_rig(out) as rig:
+            with pytest.raises(MoveRefused):
+                rig.arm.move_to(150)
+            assert homings == []
+            assert rig.arm.move_to(10) == pytest.approx(hardware.world.elevation) == pytest.approx(10)
+            assert rig.table.move_to(20) == pytest.approx(hardware.world.azimuth) == pytest.approx(20)
+    assert len(homings) == 1
+
+
+def test_a_stop_during_the_first_homing_ends_the_move_that_asked_for_it(simulated_rig):
+    simulated = simulated_rig("grbl", size=64)
+    arm_by_eye = simulated.loaded.file.arm.model_copy(update={"homing": "ask"})
+    simulated.hardware.operator.read_angle = lambda part: rig.table.stop() or 0.0
+    with closing(assemble(simulated.loaded.file.model_copy(update={"arm": arm_by_eye}), simulated.hardware)) as rig:
+        with pytest.raises(Stopped):
+            rig.table.move_to(90)
+        assert rig.table.position() == 0
 
 
 def test_the_fixture_costs_nothing_until_it_is_used():

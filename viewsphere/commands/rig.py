@@ -38,7 +38,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     calibrate = commands.add_parser(
         "calibrate",
         help="measure the camera, the table's axis and their distance",
-        description="Print the board, lay it on the table, then run this with the rig file.",
+        description="Print the board, lay it on the table, then run this with the rig file. The rig homes and moves.",
     )
     what = calibrate.add_mutually_exclusive_group(required=True)
     what.add_argument("rig", nargs="?", metavar="RIG.yaml")

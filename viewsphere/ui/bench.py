@@ -20,6 +20,7 @@ from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.questions import Questions
 
 _OPENING_ELEVATION = 25.0
+_SHOWN_FACTS = ("illuminations", "simulated", "by_hand")
 
 
 class Bench:
@@ -50,8 +51,7 @@ class Bench:
                 examples += BUILT_IN
         return {
             "name": self._rig if is_address(self._rig) else Path(self._rig).name,
-            "info": client
-            and client.info.model_dump(include={"arm": {"limits"}, "illuminations": True, "simulated": True}),
+            "info": client and client.info.model_dump(include={"arm": {"limits"}, **dict.fromkeys(_SHOWN_FACTS, True)}),
             "status": status,
             "error": error,
             "busy": self.lane.running is not None,
@@ -131,8 +131,8 @@ class Bench:
 
     def _open(self, job: Job) -> None:
         self._disconnect()
-        if job.cancelled.is_set():  # opening may home the axes, and after Stop nothing may move unasked
-            self._error = "It was stopped. Opening it again may home its axes."
+        if job.cancelled.is_set():  # opening may ask questions, and a simulated rig moves
+            self._error = "It was stopped."
             return
         try:
             rig: str | Rig = self._rig

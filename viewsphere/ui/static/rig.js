@@ -38,6 +38,9 @@ export function render({ rig, jobs }) {
   $("rig-trouble").hidden = !rig.error;
   $("rig-error").textContent = rig.error ?? "";
   $("rig-controls").disabled = !status || rig.busy;
+  const unhomed = !!status && !rig.busy && !info.by_hand && (status.azimuth === null || status.elevation === null);
+  $("rig-unhomed").hidden = !unhomed;
+  for (const jog of document.querySelectorAll(".segments[id^=jog-] button")) jog.disabled = unhomed; // it would home first
   $("rig-check").disabled = rig.busy;
   $("rig-azimuth").textContent = degrees(status?.azimuth, 1);
   $("rig-elevation").textContent = degrees(status?.elevation, 1);
