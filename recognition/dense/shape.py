@@ -24,6 +24,7 @@ class Projection:
     pivot: Floats
     unit: float  # pixels; about the object's radius
     nearness: float  # that length over the camera's distance
+    misfit: float  # how far the silhouettes still disagree, in units
 
 
 def fit_projection(outlines: list[Floats], rotations: Floats, centre: Floats) -> Projection:
@@ -64,7 +65,8 @@ def fit_projection(outlines: list[Floats], rotations: Floats, centre: Floats) ->
         normal = slopes.T @ (weights[:, None] * slopes) + stiffness
         estimate = estimate - np.linalg.solve(normal, slopes.T @ (weights * errors) + stiffness @ (estimate - prior))
         estimate[2] = np.clip(estimate[2], 0, MAX_NEARNESS)
-    return Projection(centre + unit * estimate[:2], unit, float(estimate[2]))
+    misfit = float(abs(disagreement(estimate)).mean()) if len(first) else 0.0
+    return Projection(centre + unit * estimate[:2], unit, float(estimate[2]), misfit)
 
 
 class Hull:

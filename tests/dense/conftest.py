@@ -27,7 +27,9 @@ def capture():
     def add(dataset, name, poses=GRID, label=lambda azimuth, elevation: (azimuth, elevation), **look):
         for pose in poses:
             azimuth, elevation = label(*pose)
-            dataset.add_view(name, training_view(load_object(name), *pose, **look)[0], azimuth=azimuth, elevation=elevation)
+            dataset.add_view(
+                name, training_view(load_object(name), *pose, **look)[0], azimuth=azimuth, elevation=elevation
+            )
 
     return add
 

@@ -39,7 +39,7 @@ def test_bilinear_sampling_agrees_with_opencv_and_holds_the_edge(rng):
     x[0], y[1] = 1e9, -1e9
     sample(picture.view(np.uint32).ravel(), 13, 9, x, y, out)
     expected = cv2.remap(picture.astype(np.float32), x.clip(0, 12)[None], y.clip(0, 8)[None], cv2.INTER_LINEAR)
-    assert out.T == pytest.approx(expected[0, :, :3], abs=5.1)  # the last hundredth of a pixel is left out
+    assert pytest.approx(expected[0, :, :3], abs=5.1) == out.T  # the last hundredth of a pixel is left out
 
 
 def test_cell_edges_are_the_haar_details_of_pywavelets(rng):
@@ -68,7 +68,9 @@ def test_a_plain_colour_fills_its_own_channel(colour, channel):
 
 def describe(features):
     terms, side = np.empty((rings.TERMS, 2, WIDTH), np.float32), len(features)
-    rings.describe(features.reshape(-1, WIDTH), side * side // 2, side, np.empty((rings.SPOKES, WIDTH), np.float32), terms)
+    rings.describe(
+        features.reshape(-1, WIDTH), side * side // 2, side, np.empty((rings.SPOKES, WIDTH), np.float32), terms
+    )
     return terms
 
 
@@ -104,7 +106,9 @@ def test_ring_means_are_the_means_of_the_cells_in_each_ring(rng):
 
 @pytest.mark.parametrize("count", [0, 1, 7])
 def test_a_network_is_its_matrix_products(rng, count):
-    first, bias, second, inputs = (rng.normal(size=shape).astype(np.float32) for shape in ((9, 43), 43, (40, 3), (count, 9)))
+    first, bias, second, inputs = (
+        rng.normal(size=shape).astype(np.float32) for shape in ((9, 43), 43, (40, 3), (count, 9))
+    )
     mixed = inputs @ first + bias
     expected = np.maximum(mixed[:, :40], 0) @ second + mixed[:, 40:]
     assert Network(first, bias, second)(inputs) == pytest.approx(expected, abs=1e-4)

@@ -106,7 +106,9 @@ def test_threads_get_the_same_answers(model, meshes):
         assert list(pool.map(model.recognize, images)) == [model.recognize(image) for image in images]
 
 
-@pytest.mark.parametrize("image", [None, np.zeros((64, 64, 3)), np.zeros((64, 64, 2), np.uint8), np.zeros((8, 64, 3), np.uint8)])
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((64, 64, 3)), np.zeros((64, 64, 2), np.uint8), np.zeros((8, 64, 3), np.uint8)]
+)
 def test_what_is_no_picture_is_refused(model, image):
     with pytest.raises(QueryError, match="The picture is"):
         model.recognize(image)

@@ -34,7 +34,9 @@ def dataset(tmp_path):
 
 
 def answer(model_path, name, azimuth, elevation, search=RIG, **look):
-    return Model.load(model_path).recognize(training_view(load_object(name), azimuth, elevation, 2, **look)[0], search)[0]
+    return Model.load(model_path).recognize(training_view(load_object(name), azimuth, elevation, 2, **look)[0], search)[
+        0
+    ]
 
 
 def overlap(mask, coverage):
@@ -43,7 +45,7 @@ def overlap(mask, coverage):
 
 @pytest.mark.parametrize(("name", "backdrop"), [("camera", 10), ("duck", 245), ("cereal", (60, 170, 40))])
 def test_the_area_is_found_on_any_plain_backdrop(name, backdrop):
-    image, coverage = training_view(load_object(name), 40, 30, backdrop=backdrop)
+    image, coverage = training_view(load_object(name), 200, 30, backdrop=backdrop)
     assert overlap(object_area(image), coverage) > 0.96
 
 
@@ -89,7 +91,10 @@ def test_training_again_redoes_only_what_changed(dataset, capture, tmp_path):
     removed = dataset.views("duck")[0]
     dataset.remove_views([removed.id])
     assert train(dataset, tmp_path / "model").trained == ["duck"]
-    assert (before.trained_on(removed.digest), Model.load(tmp_path / "model").trained_on(removed.digest)) == (True, False)
+    assert (before.trained_on(removed.digest), Model.load(tmp_path / "model").trained_on(removed.digest)) == (
+        True,
+        False,
+    )
     assert len(list((tmp_path / "model" / "objects").glob("*.bin"))) == 2
 
 
@@ -133,7 +138,11 @@ def test_the_model_of_format_1_opens_and_recognises():
     with Dataset.open(FIXTURES / "dataset") as dataset:
         view = dataset.views("duck")[5]
         found = model.recognize(cv2.rotate(dataset.read(view), cv2.ROTATE_90_COUNTERCLOCKWISE))[0]
-    assert (found.object, found.azimuth, found.roll) == ("duck", pytest.approx(view.azimuth, abs=5), pytest.approx(90, abs=5))
+    assert (found.object, found.azimuth, found.roll) == (
+        "duck",
+        pytest.approx(view.azimuth, abs=5),
+        pytest.approx(90, abs=5),
+    )
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut", "delete", "manifest", "newer"])
