@@ -1,0 +1,1 @@
+"""Measuring scripts. docs/figures.md gives each one's command and results."""

@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+# Libraries are imported first because they choose their own back ends by platform: the question is what our code needs.
+WITHOUT_UNIX = """
+import importlib, os, pkgutil, signal, sys
+import filelock, flask, numba, serial.tools.list_ports, waitress, zmq.auth.thread
+
+for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty"):
+    sys.modules[name] = None
+for module, names in ((os, "fork geteuid sched_getaffinity"), (signal, "SIGALRM SIGHUP SIGKILL SIGPIPE SIGQUIT")):
+    for name in names.split():
+        vars(module).pop(name, None)
+for package in ("acquisition", "drivers", "recognition", "simulators", "viewsphere"):
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        if module.name not in ("simulators.pty_port", "viewsphere.__main__"):
+            importlib.import_module(module.name)
+            print(module.name)
+"""
+
+
+def printed_by(script):
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_only_the_simulators_pty_needs_unix_to_import():
+    assert {"drivers.controllers.grbl", "drivers.cameras.opencv", "viewsphere.ui.server"} <= printed_by(WITHOUT_UNIX)
+
+
+def test_help_imports_nothing_heavy():
+    imported = printed_by("import sys, viewsphere.cli; viewsphere.cli.parser(); print(*sys.modules)")
+    assert "viewsphere.commands.demo" in imported
+    assert not imported & {"cv2", "flask", "numba", "numpy", "pydantic", "zmq"}
