@@ -30,7 +30,7 @@ FindArea = Callable[[Image, Image | None], Mask]
 class ExportReport:
     objects: tuple[str, ...]
     views: int
-    notes: tuple[str, ...] = ()  # what was assumed
+    notes: tuple[str, ...] = ()  # what was assumed, or is in doubt
 
 
 def export_views(
@@ -62,15 +62,16 @@ def export_views(
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         raise
     assumed = [] if format == "folder" else [name for name in names if dataset.calibration(name) is None]
+    warnings = tuple(dataset.warnings(names))
     if not assumed:
-        return ExportReport(tuple(names), export.done)
+        return ExportReport(tuple(names), export.done, warnings)
     note = (
         f"There is no calibration for {'these objects' if assumed == names else ', '.join(assumed)}. The rotations are "
         f"the views' own, but the camera is assumed: {ASSUMED_FIELD_DEG:g} degrees across, {ASSUMED_DISTANCE_MM:g} mm "
         "away. For true geometry, run `viewsphere dataset calibrate` and export again."
     )
     (out / "ASSUMED_CAMERA.txt").write_text(note + "\n", encoding="utf-8")
-    return ExportReport(tuple(names), export.done, (note,))
+    return ExportReport(tuple(names), export.done, (note, *warnings))
 
 
 class _Export:

@@ -105,6 +105,23 @@ class DatasetReader:
         query = f"SELECT value FROM notes WHERE object = {OBJECT_ID} AND name = ?"
         return json.loads(self.index.value(query, [object_name(object), name]) or "null")
 
+    def unproven(self, object: str) -> int:
+        """How many views a capture that was cut short has not yet checked by their pictures."""
+        keys = json.dumps((self.note(object, "capture") or {}).get("unconfirmed", []))
+        return self.index.value(
+            f"SELECT count(*) FROM views WHERE object = {OBJECT_ID} AND removal IS NULL "
+            "AND key IN (SELECT value FROM json_each(?))",
+            [object_name(object), keys],
+        )
+
+    def warnings(self, objects: Sequence[str]) -> list[str]:
+        """What whoever uses these objects' views should know."""
+        return [
+            f"The capture of {name!r} was cut short, so {count} of its labels are unchecked. Run `acquire` again."
+            for name in objects
+            if (count := self.unproven(name))
+        ]
+
     def fingerprint(self, object: str) -> str:
         """Changes when the object's views, masks, backdrops or calibration do; its name and symmetry are left out."""
         views = self.index.rows(
@@ -126,6 +143,8 @@ class DatasetReader:
             name: {
                 "views": views,
                 "masks": masks,
+                "empty_table": len(self.backdrops(name)),
+                "unproven": self.unproven(name),
                 "elevations": [lowest, highest],
                 "illuminations": sorted(json.loads(lamps)),
                 "size": [width, height],

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from acquisition.store import Dataset
+from viewsphere.pytest_plugin import simulated_rig  # noqa: F401
 
 
 @pytest.fixture

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 import pytest
 
+from acquisition.capture.control import CaptureControl
 from acquisition.formats import calibrate, export_views, import_views
 from acquisition.store import Dataset, DatasetError, read_picture
 from drivers.frame import Calibration, Intrinsics
 from drivers.geometry import rotation
 from viewsphere import exporting
+from viewsphere.capture import acquire
 
 POINT = np.array([60.0, -35.0, 45.0])
 POSES = [(0, 0), (50, 20), (180, 0), (180, 90), (275.5, 61.25), (20, -15)]
@@ -167,6 +169,15 @@ def test_the_empty_table_gives_masks_without_the_table(dataset, tmp_path, format
     exporting.export_views(dataset, tmp_path / "out", format)
     masks = [path for path in (tmp_path / "out").rglob("*.png") if path.parent.name in ("mask", "masks")]
     assert [cv2.boundingRect(read_picture(path)[..., 0]) for path in masks] == [(60, 30, 40, 55)] * 2
+
+
+def test_the_views_of_an_unfinished_capture_are_named(dataset, tmp_path, simulated_rig):
+    rig, control = simulated_rig("simulated", size=64).open(), CaptureControl()
+    cut_short = acquire(rig, dataset, object="mug", step=90, control=control, on_view=lambda _: control.cancel())
+    assert dataset.info()["objects"]["mug"]["unproven"] == cut_short.stored > 0
+    assert any("cut short" in note for note in export_views(dataset, tmp_path / "early").notes)
+    acquire(rig, dataset, object="mug")
+    assert export_views(dataset, tmp_path / "late").notes == ()
 
 
 def test_an_export_overwrites_nothing_and_leaves_no_half(dataset, tmp_path):

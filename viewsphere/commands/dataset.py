@@ -77,6 +77,7 @@ def info(dataset: "Dataset", options: argparse.Namespace) -> None:
             name,
             entry["views"],
             entry["masks"],
+            "yes" if entry["empty_table"] else "no",
             "{}x{}".format(*entry["size"]),
             "{:.4g} to {:.4g}".format(*entry["elevations"]),
             len(entry["illuminations"]),
@@ -85,8 +86,11 @@ def info(dataset: "Dataset", options: argparse.Namespace) -> None:
         ]
         for name, entry in summary["objects"].items()
     ]
-    _print_table(["object", "views", "masks", "size", "elevation", "lamps", "calibrated", "symmetry"], rows)
+    header = ["object", "views", "masks", "empty table", "size", "elevation", "lamps", "calibrated", "symmetry"]
+    _print_table(header, rows)
     print(f"{summary['views']} views in all; {summary['removed_views']} removed and not yet purged.")
+    for warning in dataset.warnings(list(summary["objects"])):
+        print(warning)
 
 
 def verify(dataset: "Dataset", options: argparse.Namespace) -> None:
