@@ -21,9 +21,9 @@ DOUBTFUL = 0.3  # below this an object is still followed, but its pose is not wo
 REPORTED_STANDING = 2
 BEST_STANDING = 4
 # A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
+# Scores above SURE count alike there: they say only that a pose fits, as several do on a near-symmetric object.
 FLIP_SLACK = 1.0
 FLIP_EVIDENCE = 3.0
-FITS = 0.999  # scores above this say only that a pose fits, as several do on a near-symmetric object
 CORRECTION_LEAD = 1.0
 
 
@@ -140,6 +140,8 @@ class Tracker:
         state.measured, state.seen, state.visible = found, time, True
 
     def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
+        # A search's scores rest on more evidence than following has, so a pose is judged as following would judge it.
+        found = self._model.follow(image, [found], self._search)[0] or found
         found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
         agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
         if not state.clear:
@@ -150,14 +152,14 @@ class Tracker:
             if _lead(found, state.measured) > CORRECTION_LEAD:
                 state.measured = found  # following had settled on a poorer fit nearby
         else:
-            state.doubt = max(0.0, state.doubt + _lead(found, state.measured, FITS) - FLIP_SLACK)
+            state.doubt = max(0.0, state.doubt + _lead(found, state.measured, SURE) - FLIP_SLACK)
             if state.doubt > FLIP_EVIDENCE:
                 state.measured, state.reported, state.doubt = found, found, 0.0
 
     def _unflipped(self, before: Detection, found: Detection, image: Image) -> Detection:
         """The pose an object had before it was hidden, if that fits where it is now about as well as the new one."""
         (kept,) = self._model.follow(image, [moved(before, found.x, found.y, found.scale)], self._search)
-        return kept if kept is not None and _lead(found, kept, FITS) <= FLIP_SLACK + FLIP_EVIDENCE else found
+        return kept if kept is not None and _lead(found, kept, SURE) <= FLIP_SLACK + FLIP_EVIDENCE else found
 
     def _drop_doubles(self) -> None:
         """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""

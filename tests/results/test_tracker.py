@@ -83,7 +83,7 @@ def test_a_near_twin_pose_causes_no_flip_even_after_hiding():
 
 
 def test_a_wrong_pose_is_given_up_on_clear_evidence():
-    frames = play([[thing(score=0.9)]] + [[thing(score=0.9), thing(azimuth=220, score=0.9999)]] * 30)
+    frames = play([[thing(score=0.6)]] + [[thing(score=0.6), thing(azimuth=220, score=0.9999)]] * 30)
     assert frames[-1][0].id == 1 and frames[-1][0].detection.azimuth == pytest.approx(220)
 
 
