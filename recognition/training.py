@@ -65,13 +65,14 @@ def train(
         if not objects:
             raise ModelError("No view is left to train on. Hold fewer views out.")
         Manifest(method, config, objects).write(model)
+        doubts = source.warnings(list(objects))
         _remove_unused(model, {stored.key for stored in objects.values()})
     return TrainingReport(
         trained=[name for name in objects if name not in trainer.reused],
         reused=[name for name in objects if name in trainer.reused],
         views=sum(stored.views for stored in objects.values()),
         seconds=time.perf_counter() - started,
-        warnings=[warning for stored in objects.values() for warning in stored.warnings],
+        warnings=doubts + [warning for stored in objects.values() for warning in stored.warnings],
     )
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from acquisition.capture.control import CaptureControl as CaptureControl
-    from acquisition.formats import export_views as export_views
     from acquisition.store import Dataset as Dataset
     from acquisition.store import View as View
     from acquisition.store import read_picture as read_picture
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from viewsphere.capture import acquire as acquire
     from viewsphere.capture import connect as connect
     from viewsphere.evaluation import evaluate as evaluate
+    from viewsphere.exporting import export_views as export_views
     from viewsphere.importing import import_views as import_views
     from viewsphere.live import watch as watch
     from viewsphere.rig_setup import calibrate_rig as calibrate_rig
@@ -35,7 +35,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "acquisition.capture.control": ["CaptureControl"],
-    "acquisition.formats": ["export_views"],
+    "viewsphere.exporting": ["export_views"],
     "acquisition.store": ["Dataset", "View", "read_picture"],
     "drivers.errors": ["ViewsphereError"],
     "drivers.frame": ["Calibration", "Intrinsics"],
