@@ -149,8 +149,8 @@ def capture(scenario: Scenario, port: int, folder: Path, restart: bool, disk_fil
 
     try:
         address = f"tcp://127.0.0.1:{port}"
-        acquire(address, folder, object=scenario.object, step=scenario.step, restart=restart, on_view=on_view)
-        pipe.send("complete")
+        report = acquire(address, folder, object=scenario.object, step=scenario.step, restart=restart, on_view=on_view)
+        pipe.send("complete" if report.complete else "stopped")
     except (ViewsphereError, OSError) as error:
         pipe.send(f"{type(error).__name__}: {error}")
 

@@ -72,7 +72,7 @@ class Ledger:
         return self.dataset.views(self.object)
 
     def open_views(self) -> list[View]:
-        return [view for view in self.views() if view.key in self._open]
+        return [view for view in self.views() if view.key in self._open] if self._open else []
 
     def closed_views(self) -> list[View]:
         return [view for view in self.views() if view.key not in self._open]

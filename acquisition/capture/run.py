@@ -117,6 +117,7 @@ class Capture:
         poses = [list(pose) for _, pose in groupby(shots, key=lambda shot: shot.azimuth)]
         if self._photographer.turns_freely:
             poses.sort(key=lambda pose: wrap(pose[0].azimuth - self._azimuth))
+        begun = self._ledger.open_views()[:1]  # by an attempt that was cut short
         self._ledger.open_ring(shots)
         nudges = self._turn.nudges([pose[0] for pose in poses])
         pairs: list[tuple[Image, Image, float]] = []
@@ -131,6 +132,8 @@ class Capture:
                 pairs.append((photo.frame.image, nudged.frame.image, nudges[number]))
         if first and len(poses) > 1:
             self._close_ring(*first)
+        for view in begun:  # or a slip between the two attempts would pass
+            self._close_ring(self._photographer.shot_of(view), self._dataset.read(view))
         self._in_doubt = True
         self._turn.measure(pairs, shots[0].elevation)
         self._in_doubt = False

@@ -257,3 +257,13 @@ def test_a_ring_that_a_fault_splits_is_checked_across_the_split(simulate, datase
     rig = meddled(simulated.open(), [4, 8], meddle)
     assert not acquire(rig, dataset, control=control, on_view=on_view, **TWO_RINGS).complete
     assert worst_error(dataset) < 0.1
+
+
+def test_a_slip_just_after_resuming_costs_only_that_ring(simulate, dataset):
+    simulated = simulate()
+    cancelled_after(3, simulated.open(), dataset)
+    world = simulated.world
+    rig = meddled(simulated.open(), [2], lambda _: setattr(world, "azimuth", world.azimuth + 10))  # after two looks
+    report = acquire(rig, dataset, **TWO_RINGS)
+    assert (report.stored, report.withdrawn) == (24, 11)
+    assert worst_error(dataset) < 0.1
