@@ -69,7 +69,7 @@ def files(tmp_path_factory):
     viewsphere.train(folder / "dataset", folder / "model")
     viewsphere.export_views(folder / "dataset", folder / "views")
     scenes = list(make_scenes("weak", [mug], 2))
-    for name in ("tests", "plain", "weak", "strong", "pictures", "photos", "more-photos"):
+    for name in ("tests", "plain", "weak", "strong", "queries", "pictures", "photos", "more-photos"):
         write_scenes(folder / name, scenes)
     cv2.imwrite(folder / "photo.jpg", scenes[0].image)
     clip = cv2.VideoWriter(str(folder / "clip.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
