@@ -70,7 +70,10 @@ class FreeRunningCamera:
         """A working sensor's noise makes each frame differ from the last; a frozen camera repeats one."""
         previous = None
         while self._clock.now() < deadline:
+            before = self._clock.now()
             delivered, image = source.retrieve()
+            if delivered and previous is None:  # a slow first decoding is this computer's doing, not the camera's
+                deadline += self._clock.now() - before
             if delivered and previous is not None and not np.array_equal(image, previous):
                 return image
             previous = image if delivered else previous

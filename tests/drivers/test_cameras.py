@@ -244,3 +244,10 @@ def test_genicam_sends_whole_colour_frames_and_reads_back(aravis_camera):
     assert first.settings == {"pixel_format": "RGB8", "exposure_us": 5000, "gain": 0}
     with pytest.raises(DeviceError, match=r"camera\.pixel_format"):
         open_genicam(pixel_format="BGR8")
+
+
+def test_a_slow_first_picture_is_no_fault_of_the_camera(simulated_rig, monkeypatch):
+    simulated = simulated_rig("simulated", size=64)
+    rig, render = simulated.open(), simulated.world.picture
+    monkeypatch.setattr(simulated.world, "picture", lambda: rig.clock.sleep(60) or render())
+    assert rig.camera.capture().image.shape == (64, 64, 3)
