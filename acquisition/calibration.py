@@ -106,7 +106,7 @@ def _photograph(
     first, last = rig.table.limits or (0.0, 360.0)
     count = (6 if rig.by_hand else 12) * (1 if len(elevations) > 1 else 2)
     azimuths = np.linspace(first, min(last, first + 360), count, endpoint=False)
-    rings, size = [], (0, 0)
+    rings, size = list[Ring](), (0, 0)
     for number, elevation in enumerate(elevations):
         ring = Ring(rig.arm.move_to(elevation) if rig.arm else elevation, [], [])
         for done, azimuth in enumerate(azimuths, number * count + 1):
@@ -122,6 +122,8 @@ def _photograph(
                 ring.corners.append(corners)
             if progress:
                 progress(done, count * len(elevations))
+        if not (rings or ring.corners) and elevation >= ELEVATIONS[0]:
+            break  # from this high a board shows, if there is one
         if len(ring.corners) >= FEWEST_A_RING:
             rings.append(ring)
     return rings, size

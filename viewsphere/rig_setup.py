@@ -67,10 +67,7 @@ def calibrate_rig(
     board = CharucoBoard(SIMULATED_SQUARE_MM if loaded.simulation else square_mm)
     with loaded.hardware(operator) as hardware, loaded.open(hardware, calibrated=False, home=True) as rig:
         if loaded.simulation:
-            from simulators.render import Mesh
-
-            sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm)
-            cast("Simulation", hardware).world.lay(sheet, turn=20.0, shift_mm=(6.0, -4.0))
+            lay_board(cast("Simulation", hardware))
         measured = calibrate(rig, board, progress)
     if rig.calibration:
         focal, distance = rig.calibration.intrinsics.fx, rig.calibration.distance_mm
@@ -80,6 +77,15 @@ def calibrate_rig(
             file.write(CalibrationFile.of(measured.calibration, measured.size).text().encode())
         outcome = f"Saved in {calibration_path(loaded.path)}. Every capture from now on keeps it."
     return measured, [*judge_angles(measured, loaded.file), Finding("ok", "calibration", outcome)]
+
+
+def lay_board(simulation: "Simulation") -> None:
+    """Put the board on a simulated table as a person would: a little turned, and off centre."""
+    from simulators.render import Mesh
+
+    board = CharucoBoard(SIMULATED_SQUARE_MM)
+    sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm)
+    simulation.world.lay(sheet, turn=20.0, shift_mm=(6.0, -4.0))
 
 
 @contextmanager

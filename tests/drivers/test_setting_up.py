@@ -135,11 +135,6 @@ def test_calibration_corrects_the_angles(simulated_rig):
     assert "arm.home_at: 4." in found["elevation"] and "table.units_per_turn: 342." in found["table"]
 
 
-def test_calibration_without_the_board_fails(simulated_rig):
-    with pytest.raises(CalibrationError, match="not found"):
-        calibrate(simulated_rig("webcam", size=64).open(), CharucoBoard())
-
-
 def test_a_saved_calibration_reaches_the_rig_and_guards_its_size(simulated_rig, rig_file, monkeypatch):
     sim = simulated_rig("webcam", size=(640, 480))
     measure(sim)
@@ -158,6 +153,13 @@ def test_the_board_prints_at_its_true_size(tmp_path):
     assert main(["rig", "calibrate", "--board", str(tmp_path / "board.pdf")]) == 0
     page = (tmp_path / "board.pdf").read_bytes().partition(b"/MediaBox [")[2].partition(b"]")[0].split()
     assert float(page[2]) / 72 * 25.4 == pytest.approx(CharucoBoard().side_mm + 40, abs=0.01)
+
+
+def test_calibrating_without_a_board_gives_up_after_one_ring(simulated_rig):
+    steps = []
+    with pytest.raises(CalibrationError, match="not found"):
+        calibrate(simulated_rig("simulated", size=64).open(), CharucoBoard(), lambda *step: steps.append(step))
+    assert steps[-1] == (12, 36)
 
 
 def test_a_new_rig_file_overwrites_nothing(tmp_path):

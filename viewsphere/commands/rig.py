@@ -58,7 +58,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     simulate.add_argument("rig", nargs="?", default="grbl", metavar="RIG.yaml", help="default: the shipped grbl")
     simulate.add_argument("--out", type=Path, metavar="FILE", help="where to put that rig file while this runs")
-    simulate.add_argument("--object", metavar="NAME", help="a built-in object or a mesh file (default: mug)")
+    on_table = simulate.add_mutually_exclusive_group()
+    on_table.add_argument("--object", metavar="NAME", help="a built-in object or a mesh file (default: mug)")
+    on_table.add_argument("--board", action="store_true", help="lay the calibration board on the table instead")
     simulate.set_defaults(run=_simulate)
 
 
@@ -111,16 +113,15 @@ def _calibrate(options: argparse.Namespace) -> int:
     with interrupted_by_signals(), progress_bar("Calibrating") as progress:
         measured, findings = calibrate_rig(options.rig, square_mm=options.square, progress=progress)
     camera, (right, down, _) = measured.calibration.intrinsics, measured.calibration.pivot_mm
+    distance = measured.calibration.distance_mm
     print(f"{measured.views} views of the board fit within {measured.error_px:.2f} pixels.")
     print(f"Focal length {camera.fx:.1f} pixels, principal point ({camera.cx:.1f}, {camera.cy:.1f}).")
-    print(
-        f"Distance {measured.calibration.distance_mm:.1f} mm; the pivot is {right:.1f} mm right and {down:.1f} mm down."
-    )
+    print(f"Distance {distance:.1f} mm; the pivot is {right:z.1f} mm right and {down:z.1f} mm down.")
     return _report(findings)
 
 
 def _simulate(options: argparse.Namespace) -> None:
-    from viewsphere.rig_setup import simulate_rig
+    from viewsphere.rig_setup import SIMULATED_SQUARE_MM, lay_board, simulate_rig
 
     with interrupted_by_signals(), tempfile.TemporaryDirectory(prefix="viewsphere-") as folder:
         out = options.out or Path(folder) / "rig.yaml"
@@ -128,7 +129,10 @@ def _simulate(options: argparse.Namespace) -> None:
         with simulate_rig(options.rig, out, **pinned) as hardware, suppress(KeyboardInterrupt):
             for name in hardware.cables:
                 print(f"{name} is on {hardware.pty(name)}", file=sys.stderr)
-            print(f"Try: viewsphere rig check {out}\nCtrl-C stops the simulation.", file=sys.stderr)
+            if options.board:
+                lay_board(hardware)
+            command = f"calibrate {out} --square {SIMULATED_SQUARE_MM:g}" if options.board else f"check {out}"
+            print(f"Try: viewsphere rig {command}\nCtrl-C stops the simulation.", file=sys.stderr)
             print(out, flush=True)
             while True:
                 time.sleep(3600)
