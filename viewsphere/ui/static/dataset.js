@@ -72,6 +72,7 @@ export function render(now) {
   $("dataset-name").textContent = name;
   const doubts = review?.result ? plural(suspects.length, "suspect view") : "suspect views not yet looked for";
   $("dataset-review").textContent = `${plural(views.length, "view")}, ${plural(gaps.length, "gap")}, ${doubts}.`;
+  $("dataset-unproven").hidden = !overview.objects[name]?.unproven;
   fill($("dataset-suspects"), suspects, (suspect) => {
     const button = choice(`${degrees(suspect.azimuth)}, ${degrees(suspect.elevation)}: ${suspect.reason}`, null, () => look(suspect));
     button.className = "quiet";

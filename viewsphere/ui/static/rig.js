@@ -40,6 +40,7 @@ export function render({ rig, jobs }) {
   $("rig-controls").disabled = !status || rig.busy;
   const unhomed = !!status && !rig.busy && !info.by_hand && (status.azimuth === null || status.elevation === null);
   $("rig-unhomed").hidden = !unhomed;
+  $("rig-home").className = unhomed ? "primary" : "quiet";
   for (const jog of document.querySelectorAll(".segments[id^=jog-] button")) jog.disabled = unhomed; // it would home first
   $("rig-check").disabled = rig.busy;
   $("rig-azimuth").textContent = degrees(status?.azimuth, 1);
