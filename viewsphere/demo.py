@@ -26,6 +26,7 @@ from viewsphere.rigs import shipped_config
 OBJECTS = ("mug", "cereal", "duck", "drill", "teapot")
 QUERIES: dict[Kind, int] = {"plain": 10, "weak": 10, "strong": 25, "wild": 25, "absent": 10}
 _OUTPUTS = ("dataset", "model", "queries", "detections.png")
+_GUTTER = 4  # pixels around each part of the picture
 _MARK = ".viewsphere-demo"
 
 Stage = Callable[[str, str], AbstractContextManager[Progress | None]]
@@ -92,9 +93,14 @@ def _part(progress: Progress | None, number: int, parts: int) -> Progress | None
 def _sheet(desk: Image, evaluation: Evaluation) -> Image:
     """The desk beside six of the hardest queries, taken as they come and not for their results."""
     first = sum(QUERIES.values()) - QUERIES["absent"] - QUERIES["wild"] - 3
-    side = len(desk) // 2
+    side = len(desk) // 2 - _GUTTER
     tiles = [
         cv2.resize(draw(outcome.case.read(), outcome.detections), (side, side), interpolation=cv2.INTER_AREA)
         for outcome in evaluation.outcomes[first : first + 6]
     ]
-    return np.hstack([desk, np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])])
+    rows = [np.hstack([_framed(tile) for tile in row]) for row in (tiles[:3], tiles[3:])]
+    return np.hstack([_framed(desk), np.vstack(rows)])
+
+
+def _framed(picture: np.ndarray) -> Image:
+    return np.pad(picture, ((_GUTTER, _GUTTER), (_GUTTER, _GUTTER), (0, 0)), constant_values=24)

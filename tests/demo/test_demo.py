@@ -19,7 +19,7 @@ def test_the_demo_goes_from_the_rig_to_measured_rates_and_a_picture(tmp_path, mo
         assert dataset.objects() == ["duck", "mug"]
     assert len(json.loads((tmp_path / "queries/truth.json").read_text())) == 12
     assert str(tmp_path / "detections.png") in printed
-    assert cv2.imread(tmp_path / "detections.png").shape == (480, 1360, 3)
+    assert cv2.imread(tmp_path / "detections.png").shape == (488, 1380, 3)
 
 
 def test_the_demo_leaves_someones_own_dataset_alone(tmp_path):
