@@ -61,7 +61,7 @@ def _serve(options: argparse.Namespace) -> None:
     from acquisition.protocol.server import RigServer
     from viewsphere.rigs import open_rig
 
-    address = require_safe(options.bind, options.keys)  # before the rig is opened, which may home it
+    address = require_safe(options.bind, options.keys)  # refused before any device is opened
     with (
         interrupted_by_signals(),
         open_rig(options.rig) as rig,

@@ -73,7 +73,7 @@ class RigClient:
         return _given(self._drive(command, self._move_timeout)[0].status)
 
     def jog(self, azimuth: float = 0.0, elevation: float = 0.0) -> RigStatus:
-        """Move by so many degrees, but no further than the arm's limits."""
+        """Move by so many degrees, but no further than the arm's limits. An axis of unknown position is homed first."""
         with self.driving():
             here = self.status()
             if (azimuth and here.azimuth is None) or (elevation and here.elevation is None):

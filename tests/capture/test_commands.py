@@ -3,10 +3,12 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from acquisition.protocol.server import RigServer
 from acquisition.store import Dataset
 from viewsphere.cli import main
 
@@ -33,6 +35,16 @@ def test_a_bad_plan_makes_no_dataset(tmp_path, capsys):
     assert main(["acquire", "simulated", str(tmp_path / "new"), "--object", "mug", "--lamp", "top"]) == 1
     assert "left, right" in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_missing_pictures_of_the_empty_table_are_mentioned_unless_declined(simulate, cleanup, tmp_path, capsys):
+    rig = replace(simulate(object="duck").open(), place=None)  # as on a real rig, only a person can clear the table
+    server = cleanup.enter_context(RigServer(rig, "tcp://127.0.0.1:0"))
+    command = ["acquire", server.address, str(tmp_path / "dataset"), "--object", "duck", "--step", "90"]
+    assert main(command) == 0
+    assert "no pictures of the empty table" in capsys.readouterr().err
+    assert main([*command, "--no-backdrop"]) == 0
+    assert "empty table" not in capsys.readouterr().err
 
 
 @posix_only

@@ -65,6 +65,12 @@ def _run(options: argparse.Namespace) -> int:
     print(f"{name}: {report.stored} of {report.planned} views are in {options.dataset} ({report.added} new).")
     if not report.complete:
         print("viewsphere: the rig was stopped. Run the command again to take the rest.", file=sys.stderr)
+    elif not report.backdrops and not options.no_backdrop:
+        print(
+            "There are no pictures of the empty table yet, so training may take the table for part of the object. "
+            "To add them, run this command again in a terminal, and take the object off when it asks.",
+            file=sys.stderr,
+        )
     return 0 if report.complete else 1
 
 
