@@ -16,6 +16,7 @@ PARTNERS = 4
 PARTNER_ANGLES = (5.0, 42.0)  # degrees: nearer views show too little parallax, farther ones too few keypoints again
 EPIPOLAR_TOLERANCE = 0.02
 MAX_DEPTH = 0.6
+SOUND_SHARE = 0.45  # of the matches fit the turn between their views, even on a plain object
 MAX_DISTANCE = 0.2 * UNIT**2
 SUPPORT = 7  # measured keypoints that vouch for a depth, or lend theirs
 ROUGHNESS = 0.08
@@ -29,16 +30,21 @@ def rough_pivot(rotations: Floats, middles: Floats) -> Floats:
     return np.linalg.solve(design.T @ design + toward_centre, design.T @ middles.ravel())[:2]
 
 
-def triangulate(views: Sequence[Keypoints], rotations: Floats) -> tuple[Floats, list[Floats]]:
-    """A correction to the pivot, and how far behind it each view's keypoints lie (0 where nothing tells)."""
+def triangulate(views: Sequence[Keypoints], rotations: Floats) -> tuple[Floats, list[Floats], float]:
+    """A correction to the pivot, how far behind it each view's keypoints lie (0 where nothing tells), and a trust.
+
+    The trust, up to 1, is low when few matches move as the poses say, as when a table turned the other way.
+    """
     # A match gives two equations, linear in depth and pivot: moved = depth * parallax + drift @ pivot. Each keypoint
     # sums the products of their four columns, so that its depth can be eliminated.
     products = [np.zeros((len(view.frames), 4, 4)) for view in views]
+    matched = explained = 1
     for first, second in _partners(rotations):
         turn = rotations[second] @ rotations[first].T
         here, there = _mutual_nearest(views[first].descriptors, views[second].descriptors)
         places, partners = views[first].frames[here, :2], views[second].frames[there, :2]
-        products[first][here] += _products(places, partners, turn)
+        products[first][here] += (forward := _products(places, partners, turn))
+        matched, explained = matched + len(here), explained + int((forward[:, 0, 0] > 0).sum())
         products[second][there] += _products(partners, places, turn.T)
 
     measured = np.concatenate(products)
@@ -46,10 +52,11 @@ def triangulate(views: Sequence[Keypoints], rotations: Floats) -> tuple[Floats, 
     reduced = measured[:, 1:, 1:] - measured[:, 1:, :1] * measured[:, :1, 1:] / measured[:, :1, :1]
     normal = reduced[reduced[:, 2, 2] < (2 * EPIPOLAR_TOLERANCE) ** 2].sum(axis=0)
     pivot = np.linalg.solve(normal[:2, :2] + np.eye(2), normal[:2, 2])
-    return pivot, [
+    depths = [
         _fill(view.frames[:, :2], sums[:, 0, 3] - sums[:, 0, 1:3] @ pivot, sums[:, 0, 0])
         for view, sums in zip(views, products, strict=True)
     ]
+    return pivot, depths, min(explained / matched / SOUND_SHARE, 1.0) ** 4
 
 
 def _partners(rotations: Floats) -> list[tuple[int, int]]:

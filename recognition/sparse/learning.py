@@ -30,6 +30,7 @@ class ObjectKeypoints(NamedTuple):
     extent: NDArray  # (1,): the object's longest side in any view, in captured pixels
     pivot: NDArray  # (1, 2): from the picture's centre
     richness: NDArray  # (1,): 0 to 1, the share of ENOUGH_KEYPOINTS in a typical view
+    trust: NDArray  # (1,): up to 1, how far the depths can tell a tilt
     view_ids: NDArray  # (views,)
     angles: NDArray  # (views, 2): azimuth and elevation
     outlines: NDArray  # (views, OUTLINE_POINTS, 3): x, y and depth
@@ -111,13 +112,15 @@ def _assemble(views: list[_Described], richness: float, config: SparseConfig) ->
     frames = np.concatenate([np.empty((0, 4), np.float32), *(view.keypoints.frames for view in views)])
     extent = np.ptp(marks, axis=1).max(initial=1.0)
     pivot, depths, mark_depths = np.zeros(2), np.zeros(len(frames)), np.zeros(marks.shape[:2])
+    trust = 1.0
     if config.pooled and views:
-        pivot, depths, mark_depths = _find_depths(views, extent)
+        pivot, depths, mark_depths, trust = _find_depths(views, extent)
     marks = np.dstack([(marks - pivot) / extent, mark_depths]).astype(np.float32)
     return ObjectKeypoints(
         extent=np.array([extent]),
         pivot=pivot[None] / extent,
         richness=np.array([richness]),
+        trust=np.array([trust]),
         view_ids=np.array([view.view_id for view in views], np.int64),
         angles=angles,
         outlines=marks[:, :OUTLINE_POINTS],
@@ -130,17 +133,17 @@ def _assemble(views: list[_Described], richness: float, config: SparseConfig) ->
     )
 
 
-def _find_depths(views: list[_Described], extent: float) -> tuple[NDArray, NDArray, NDArray]:
-    """The pivot in captured pixels, the depths of all keypoints, and those of each view's marks."""
+def _find_depths(views: list[_Described], extent: float) -> tuple[NDArray, NDArray, NDArray, float]:
+    """The pivot in captured pixels, the depths of all keypoints, those of each view's marks, and the trust in them."""
     rotations = rotation(*np.transpose([view.angles for view in views]))
     pivot = rough_pivot(rotations, np.array([view.marks.min(axis=0) + view.marks.max(axis=0) for view in views]) / 2)
     centred = [view.keypoints._replace(frames=_centred(view.keypoints.frames, pivot, extent)) for view in views]
-    correction, depths = triangulate(centred, rotations)
+    correction, depths, trust = triangulate(centred, rotations)
     mark_depths = [
         depths_around(view.marks, view.keypoints.frames[:, :2], known)
         for view, known in zip(views, depths, strict=True)
     ]
-    return pivot + correction * extent, np.concatenate(depths), np.array(mark_depths)
+    return pivot + correction * extent, np.concatenate(depths), np.array(mark_depths), trust
 
 
 def _centred(frames: NDArray, pivot: NDArray, extent: float) -> NDArray[np.float32]:

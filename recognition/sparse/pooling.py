@@ -123,6 +123,7 @@ class Pool:
         toward = np.einsum("hv,hvi->hi", pull / pull.sum(axis=1, keepdims=True), turns[..., 2])
         priors = np.zeros((len(near), 7, 7))
         priors[:, np.arange(6), np.arange(6)] = 1 / STEP_SPREADS
+        priors[:, :2] /= library.all.trust[library.object_of_view[poses.views], None, None] + 0.01
         priors[:, 0, 6], priors[:, 1, 6] = toward[:, 1] * priors[:, 0, 0], -toward[:, 0] * priors[:, 1, 1]
         if self._upright:
             up = poses.rotations[..., 2]

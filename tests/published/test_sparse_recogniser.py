@@ -81,6 +81,12 @@ def test_an_object_trained_under_two_names_is_still_found_once(views_of, picture
     assert len(twice.detect(scene((picture_of("can", 10, 30), 160, 140, 0, 1)), Search())) == 1
 
 
+def test_a_table_that_turned_the_other_way_still_gives_the_nearest_label(views_of, picture_of):
+    views = views_of("can", RING, retouch=lambda view, image: picture_of("can", -view.azimuth % 360, 30))
+    (found,) = recogniser_of("default", views).detect(picture_of("can", 317, 30), Search(mode="rig"))
+    assert (found.azimuth, found.elevation) == pytest.approx((43, 30), abs=8)
+
+
 def test_a_grey_picture_and_a_very_large_one(recogniser, picture_of, errors):
     image = scene((picture_of("cereal", 40, 30), 160, 140, 0, 1))
     grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
