@@ -11,8 +11,9 @@ from drivers.frame import Image
 from recognition import sparse
 from recognition.dense import learning
 from recognition.dense.recogniser import DenseRecogniser
-from recognition.dense.reporting import from_detections, nearby, survivors
+from recognition.dense.reporting import from_detections, survivors
 from recognition.dense.search import BEYOND_DOUBT, Query, joined
+from recognition.dense.shortlist import nearby
 from recognition.detection import Detection, Search
 from recognition.methods import Arrays, Learned
 from recognition.sparse.learning import ObjectKeypoints
@@ -44,7 +45,8 @@ class FusedRecogniser(DenseRecogniser):
         )
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
-        query, found = self.find(self.prepare(image, search))
+        query = self.prepare(image, search)
+        found = self.find(query)
         if self._keypoints_can_help(found) and (proposals := self._sparse.propose(image, search)):
             found = self._with_keypoints(query, found, proposals)
         return self.report(query, found, search)

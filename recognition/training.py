@@ -60,12 +60,12 @@ def train(
         if not names:
             raise ModelError(f"The dataset at {source.path} has no views. Add some with `acquire` or `import`.")
         _claim(model, stack)
-        trainer = _Trainer(source, model, chosen, lambda name: _select(source.views(name), views, view_step))
+        trainer = _Trainer(source, model, chosen, lambda name: _select(source.proven_views(name), views, view_step))
         objects = trainer.run(names, progress or (lambda done, total: None))
+        doubts = [f"{doubt} Until then they are left out." for doubt in source.warnings(names)]
         if not objects:
-            raise ModelError("No view is left to train on. Hold fewer views out.")
+            raise ModelError(" ".join(["No view is left to train on.", *(doubts or ["Hold fewer views out."])]))
         Manifest(method, config, objects).write(model)
-        doubts = source.warnings(list(objects))
         _remove_unused(model, {stored.key for stored in objects.values()})
     return TrainingReport(
         trained=[name for name in objects if name not in trainer.reused],

@@ -105,9 +105,17 @@ class DatasetReader:
         query = f"SELECT value FROM notes WHERE object = {OBJECT_ID} AND name = ?"
         return json.loads(self.index.value(query, [object_name(object), name]) or "null")
 
+    def proven_views(self, object: str) -> list[View]:
+        """Its views, less those that `unproven` counts: their labels may be wrong."""
+        keys = set(self._unproven_keys(object))
+        return [view for view in self.views(object) if view.key not in keys]
+
+    def _unproven_keys(self, object: str) -> list[str]:
+        return (self.note(object, "capture") or {}).get("unconfirmed", [])
+
     def unproven(self, object: str) -> int:
         """How many views a capture that was cut short has not yet checked by their pictures."""
-        keys = json.dumps((self.note(object, "capture") or {}).get("unconfirmed", []))
+        keys = json.dumps(self._unproven_keys(object))
         return self.index.value(
             f"SELECT count(*) FROM views WHERE object = {OBJECT_ID} AND removal IS NULL "
             "AND key IN (SELECT value FROM json_each(?))",

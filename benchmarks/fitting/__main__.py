@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from benchmarks.fitting import corpus, first_pass, stages
+from benchmarks.fitting import calibration, corpus, first_pass, stages
 
 
 def main() -> None:
@@ -18,7 +18,8 @@ def main() -> None:
     first_pass.fit(groups, first_pass.sample_windows(groups, rng), options.steps, rng)
     judged = options.groups * 3 // 4
     stages.fit([trial for group in groups[:judged] for trial in stages.start_trials(group, rng)], options.steps, rng)
-    stages.calibrate(groups[judged:])
+    calibration.calibrate(groups[judged:])
+    calibration.measure_company(groups[judged:])
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from recognition.dense.templates import appearance_on_rings
 from recognition.views import ObjectViews
 from simulators.objects import Mesh, generated_object
 from simulators.render import training_view
-from simulators.scenes import Kind, make_scene
+from simulators.scenes import Kind, Scene, make_scene
 
 GROUP = 12  # objects that share scenes, and are sought in them together
 LEAST_VISIBLE = 0.45  # of an object that ought to be found
@@ -28,6 +28,7 @@ SCENES = {  # for each group
     Pile((256, 256), 1, 5, None, (0, 0, 0, 0.5)): 24,
     Pile((352, 288), 6, 14, (48, 150), (0, 0.5, 1, 1)): 36,
 }
+DESK = Pile((640, 480), 8, 30, (45, 180), (0.5, 1, 1), standing=True)
 OTHER_SCENES: dict[Kind, int] = {"plain": 4, "wild": 24, "crowded": 4}
 
 
@@ -46,6 +47,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class Group:
+    number: int
     shapes: list[dict[str, NDArray]]  # of each member, as `learn_shape` gives them
     appearances: list[NDArray[np.float16]]  # of each member's templates
     scenes: list[tuple[bool, Image, list[Truth]]]
@@ -89,7 +91,7 @@ def make_group(number: int) -> Group:
             np.array([appearance_on_rings(keys[index]) for index in shapes[-1]["template_views"]], np.float16)
         )
     shown = [(upright, without_colour(image) if grey else image, truths) for upright, image, truths in scenes(number)]
-    return Group(shapes, appearances, shown)
+    return Group(number, shapes, appearances, shown)
 
 
 def members(group: int) -> list[Mesh]:
@@ -114,10 +116,10 @@ def training_views(group: int) -> Iterator[ObjectViews]:
         yield ObjectViews(Studio(mesh, rng), mesh.name, views)
 
 
-def scenes(group: int) -> Iterator[tuple[bool, Image, list[Truth]]]:
+def scenes(group: int) -> list[tuple[bool, Image, list[Truth]]]:
     """Each with whether its object is upright and at the trained size."""
     meshes, rng = members(group), np.random.default_rng([group, GROUP])
-    names, colours = [mesh.name for mesh in meshes], [main_colour(mesh) for mesh in meshes]
+    colours = [main_colour(mesh) for mesh in meshes]
     made = [
         (pile.pixels is None, make_pile(pile, meshes, colours, SIDE, rng))
         for pile, count in SCENES.items()
@@ -127,10 +129,21 @@ def scenes(group: int) -> Iterator[tuple[bool, Image, list[Truth]]]:
         for _ in range(count):
             shown = [meshes[index] for index in rng.choice(GROUP, 7, replace=False)]
             made.append((kind == "plain", make_scene(kind, shown, rng, size=SIDE, camera=rng.choice([0, 0.5]))))
-    for upright, scene in made:
-        truths = []
-        for each in scene.truth:
-            turns = np.arange(0, 360, {"none": 360, "half-turn": 180, "round": 5}[each.symmetry])
-            alike = rotation(each.azimuth + turns, each.elevation, each.roll)
-            truths.append(Truth(names.index(each.object), alike, each.x, each.y, each.scale, each.visible))
-        yield upright, scene.image, truths
+    return [(upright, scene.image, _truths(scene, meshes)) for upright, scene in made]
+
+
+def desks(group: int, count: int) -> list[tuple[Image, list[Truth]]]:
+    """Crowded scenes in which everything stands on one surface."""
+    meshes, rng = members(group), np.random.default_rng([group, GROUP + 1])
+    colours = [main_colour(mesh) for mesh in meshes]
+    made = [make_pile(DESK, meshes, colours, SIDE, rng) for _ in range(count)]
+    return [(scene.image, _truths(scene, meshes)) for scene in made]
+
+
+def _truths(scene: Scene, meshes: list[Mesh]) -> list[Truth]:
+    truths, names = [], [mesh.name for mesh in meshes]
+    for each in scene.truth:
+        turns = np.arange(0, 360, {"none": 360, "half-turn": 180, "round": 5}[each.symmetry])
+        alike = rotation(each.azimuth + turns, each.elevation, each.roll)
+        truths.append(Truth(names.index(each.object), alike, each.x, each.y, each.scale, each.visible))
+    return truths

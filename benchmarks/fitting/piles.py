@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from drivers.geometry import angles, rotation
+from recognition.metric import facing
 from simulators.objects import Mesh
 from simulators.patterns import fractal_noise
 from simulators.render import Layer, Light, expose, other_camera, render, training_view
@@ -22,6 +24,7 @@ class Pile:
     strangers: int
     pixels: tuple[float, float] | None  # the objects' diameters; None for upright and at the trained size
     roughness: tuple[float, ...]  # to choose from: 0 is the rig's own camera and object, 1 a rough likeness
+    standing: bool = False  # all on one surface, and the known objects at about one scale
 
 
 def main_colour(mesh: Mesh) -> np.ndarray:
@@ -45,6 +48,7 @@ def make_pile(pile: Pile, meshes: Sequence[Mesh], colours: Sequence[np.ndarray],
         if rng.random() < 0.35:
             mesh = _repainted(mesh, colours[int(rng.choice(shown if rng.random() < 0.3 else len(colours)))], rng)
         things.append((mesh, False, rng.random()))
+    surface, usual_scale = rotation(0, rng.uniform(25, 70), rng.normal(0, 15)), rng.uniform(0.3, 0.6)
     throw = rng.normal(0, 4, 2)
     for mesh, known, depth in sorted(things, key=lambda thing: thing[2]):
         x, y = size * (0.5 + rng.uniform(-1, 1, 2) * ((0.2 if pile.known == 1 else 0.38) if known else 0.48))
@@ -58,6 +62,10 @@ def make_pile(pile: Pile, meshes: Sequence[Mesh], colours: Sequence[np.ndarray],
                 stage.scale_for(mesh, smaller * np.exp(rng.uniform(*np.log((low, high))))),
             )
         pose = Pose(rng.uniform(0, 360), rng.uniform(3, 87), x, y, roll, scale)
+        if pile.standing:
+            _, elevation, roll = angles(facing(np.array([*((x, y) - size / 2), 0.9 * size[0]])) @ surface)
+            scale = usual_scale * np.exp(0.5 * (y / size[1] - 0.5) + rng.normal(0, 0.08)) if known else scale
+            pose = replace(pose, elevation=elevation, roll=roll, scale=scale)
         layer = _roughened(
             render(_bent(mesh, rough, rng) if known else mesh, stage.viewpoint(pose), lights), rough, rng
         )

@@ -10,10 +10,9 @@ from benchmarks.fitting.descent import Learner, Singles, sigmoid
 from drivers.geometry import Floats, separation
 from recognition.dense.learning import DenseConfig, learn_templates
 from recognition.dense.library import GREY, PREFIX, Library
-from recognition.dense.networks import Network, network
+from recognition.dense.networks import Network
 from recognition.dense.recogniser import DenseRecogniser
 from recognition.dense.records import HYPOTHESIS, STAGES
-from recognition.dense.reporting import survivors
 from recognition.dense.rivals import rivals
 from recognition.dense.search import Budget, Query, joined
 from recognition.detection import Search
@@ -23,7 +22,6 @@ WRONG_DEGREES = (30, 25, 20)
 BATCH, HIDDEN = 512, 93
 DECAY, NOISE = 0.08, 0.15  # both keep the networks from learning the simulator's own quirks
 MERIT_RIDGE, MERIT_GAIN = 0.05, 1.5
-FALSE_ALARMS = 0.01  # of pictures full of strangers and look-alikes
 
 
 @dataclass
@@ -155,20 +153,3 @@ def _merit(differences: Singles) -> Floats:
         curvature = (scaled.T * upset * (1 - upset)) @ scaled / len(scaled) + MERIT_RIDGE * np.eye(len(weights))
         weights += np.linalg.solve(curvature, scaled.T @ upset / len(scaled) - MERIT_RIDGE * weights)
     return MERIT_GAIN * weights / spread
-
-
-def calibrate(groups: list[Group]) -> None:
-    """Shift the last stage, so that even odds give FALSE_ALARMS on objects that the stages were not fitted to."""
-    highest = []
-    for group in groups:
-        recogniser = recogniser_for(group)
-        for _, image, truths in group.scenes:
-            if len(truths) == 1:
-                _, found = recogniser.find(recogniser.prepare(image, Search()))
-                found = np.array(survivors(recogniser.library, found, -10, keep_best=True), HYPOTHESIS)
-                wrong = ~labels(recogniser.library, found, truths, 2).any(axis=1)
-                highest.append(found["presence"][wrong].max(initial=-30))
-    shift, last = np.quantile(highest, 1 - FALSE_ALARMS), network("stage2")
-    print(f"{len(highest)} scenes: the last stage's odds fall by {shift:.2f}")
-    last.bias[-2] -= shift
-    last.save("stage2")

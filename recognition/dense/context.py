@@ -10,9 +10,10 @@ from recognition.dense.library import Library
 
 UPRIGHT_SHARPNESS = 3.0  # half of all pictures are taken to be level within some 30 degrees, and half any way at all
 LEAN_SPREAD, SIZE_SPREAD = 0.22, 0.3  # radians and log scale, among objects on one surface
-COMPANY_ODDS = 7.5  # log odds: one pose in 40 has their up, one size in 4 their scale, and known things come together
+COMPANY_ODDS = 7.9  # log odds for agreeing in both; benchmarks/fitting measures this on simulated desks
 LEAST_COMPANY = 2.0  # the expected number of real objects that makes a company; no one counts for more than 0.9
-MODESTY = 5.5  # scores allow for look-alikes; these log odds come back when only asking whether a thing stands there
+MODESTY = 8.0  # scores allow for look-alikes; these log odds come back when only asking whether a thing stands there
+WITNESS = 2.0  # a member vouches in full from this far under even odds
 _TILTS = np.linspace(0, 1, 33)
 _LEVEL_MEANS = np.i0(UPRIGHT_SHARPNESS * _TILTS)
 
@@ -50,18 +51,30 @@ class Company(NamedTuple):
     lens: Lens
     up: Floats  # in the camera's own axes
     scale: float
+    presences: Floats  # for each object of the model, its own log odds of standing among them
 
     def ups_at(self, places: Floats) -> Floats:
         return self.lens.to_camera(self.up, places, back=True)
 
-    def odds(self, library: Library, hypotheses: NDArray) -> Floats:
-        """Log odds for each hypothesis: a thing may well lie on its side, so these only ever count in its favour."""
+    def odds(self, library: Library, hypotheses: NDArray, proven: bool) -> Floats:
+        """Log odds for each hypothesis: a thing may well lie on its side, so these only ever count in its favour.
+
+        A search may follow any company. But `proven` odds are only as good as the second best of the other members.
+        """
         cosines = (hypotheses["rotation"][:, :, 2] * self.ups_at(hypotheses["centre"])).sum(axis=1)
-        return COMPANY_ODDS - _misfit(cosines, _log_scales(library, hypotheses) - np.log(self.scale))
+        odds = COMPANY_ODDS - _misfit(cosines, _log_scales(library, hypotheses) - np.log(self.scale))
+        if proven:
+            third, second = np.sort(self.presences)[-3:-1]
+            odds += np.minimum(np.where(self.presences[hypotheses["object"]] >= second, third, second) + WITNESS, 0)
+        return odds
 
 
 def find_company(library: Library, leaders: NDArray, lens: Lens) -> Company | None:
-    """The up and scale that three or more different objects among the leaders, best first, agree on."""
+    """The up and scale that three or more different objects among the leaders agree on."""
+    # Like objects of one model all answer to the same thing, which must count once.
+    apart = np.linalg.norm(leaders["centre"][:, None] - leaders["centre"], axis=2)
+    overlapping = apart < 0.5 * np.maximum(leaders["radius"][:, None], leaders["radius"])
+    leaders = leaders[~(overlapping & (leaders["presence"][:, None] < leaders["presence"])).any(axis=1)]
     if len(set(leaders["object"].tolist())) < 3:
         return None
     ups, scales = lens.to_camera(leaders["rotation"][:, :, 2], leaders["centre"]), _log_scales(library, leaders)
@@ -73,7 +86,9 @@ def find_company(library: Library, leaders: NDArray, lens: Lens) -> Company | No
         return None
     weights = agreeing[np.argmax(support)]
     up = weights @ ups
-    return Company(lens, up / np.linalg.norm(up), float(np.exp(weights @ scales / weights.sum())))
+    presences = np.full(len(library.objects), -30.0)
+    np.maximum.at(presences, leaders["object"][weights > 0], leaders["presence"][weights > 0])
+    return Company(lens, up / np.linalg.norm(up), float(np.exp(weights @ scales / weights.sum())), presences)
 
 
 def _log_scales(library: Library, hypotheses: NDArray) -> Floats:

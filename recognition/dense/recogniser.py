@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.frame import Image
-from recognition.dense.context import Lens, find_company
+from recognition.dense.context import Lens
 from recognition.dense.grey import is_grey
 from recognition.dense.learning import DenseConfig
 from recognition.dense.library import Library
 from recognition.dense.priors import Expectations, Priors
 from recognition.dense.pyramid import STEP, build_pyramid
 from recognition.dense.records import STAGES
-from recognition.dense.reporting import best_poses, from_detections, survivors, to_detection
+from recognition.dense.reporting import from_detections, survivors, to_detection
 from recognition.dense.scan import Scanner
 from recognition.dense.search import BEYOND_DOUBT, Budget, Query, joined
 from recognition.dense.windows import Windows, open_windows, window_radii
@@ -24,11 +24,11 @@ from recognition.methods import Arrays
 
 SURE = 0.0  # the log odds from which an object is reported
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
-RIG_BUDGET = Budget(64, (28, 8, 5), (8, 4, 4), 1)
+RIG_BUDGET = Budget(72, (28, 8, 5), (8, 4, 5), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 EFFORT_POWER, MOST_EFFORT = 0.65, 12  # a picture with more room gets more, though less than in proportion
-SECOND_EFFORT, SECOND_WINDOWS = 4, 4000  # when the first pass finds nothing certain: times as much, up to this
+SECOND_EFFORT, SECOND_WINDOWS = 8, 3200  # when the first pass finds nothing certain: times as much, up to this
 
 
 class DenseRecogniser:
@@ -41,7 +41,8 @@ class DenseRecogniser:
         return Scanner(Library(self._objects, grey) if grey else self.library)
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
-        return self.report(*self.find(self.prepare(image, search)), search)
+        query = self.prepare(image, search)
+        return self.report(query, self.find(query), search)
 
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         query = self.prepare(image, search)
@@ -83,22 +84,23 @@ class DenseRecogniser:
     def first_pass(self, query: Query, windows: Windows, gists: NDArray, priors: Priors, budget: Budget) -> NDArray:
         return self._scanner(query.library.grey).scan(windows, gists, priors, budget.windows, query.upright)
 
-    def find(self, query: Query) -> tuple[Query, NDArray]:
-        """The hypotheses that passed all stages, and the query with what they say about the scene."""
+    def find(self, query: Query) -> NDArray:
+        """The hypotheses that passed all stages."""
         windows, budget = self.windows(query)
         gists, priors = windows.gists(), self.expectations.anywhere(windows, query.upright, query.max_roll)
         found = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
-        company = None if query.upright else find_company(self.library, best_poses(found), query.lens)
-        if company is not None:  # knowing how the others stand, a second pass has far fewer poses to tell apart
-            query = query._replace(company=company)
-            certain = found["object"][query.in_context(found)["presence"] > BEYOND_DOUBT]
+        if (company := query.company_of(found)) is not None:
+            # Knowing how the others stand, a second pass has far fewer poses to tell apart.
+            guided = query._replace(company=company)
+            certain = found["object"][guided.in_context(found)["presence"] > BEYOND_DOUBT]
             priors = self.expectations.among(company, windows, query.max_roll, certain)
+            found = joined(found, guided.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
         elif found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
             budget = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
+            found = joined(found, query.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
         else:
-            return query, found
-        more = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
-        return query, joined(found, more)
+            return found
+        return query._replace(company=query.company_of(query.in_context(found))).in_context(found, proven=True)
 
     def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:
         kept = survivors(self.library, hypotheses, SURE, search.closed_set)

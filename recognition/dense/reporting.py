@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drivers.geometry import Floats, angles, rotation, wrap
 from recognition.dense.library import Library
 from recognition.dense.records import FIXED_POINT, HYPOTHESIS, STAGES
+from recognition.dense.shortlist import best_poses
 from recognition.detection import Detection
 
 SAME_PLACE = 0.45  # the intersection over union at which two outlines cannot both be objects
@@ -50,24 +51,6 @@ def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bo
         else:
             kept.append((hypothesis, hull, area))
     return sorted((hypothesis for hypothesis, _, _ in kept), key=lambda each: -each["presence"])
-
-
-def nearby(hypotheses: NDArray, others: NDArray) -> NDArray[np.bool_]:
-    """Which pairs are of one object at one place, shape (N, M)."""
-    circles, other_circles = (np.column_stack([each["centre"], each["radius"]]) for each in (hypotheses, others))
-    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * other_circles[:, 2]
-    return near & (hypotheses["object"][:, None] == others["object"])
-
-
-def best_poses(hypotheses: NDArray) -> NDArray:
-    """Of each object at each place, the best pose, with the highest presence that any pose there has."""
-    if not len(hypotheses):
-        return hypotheses
-    near = nearby(hypotheses, hypotheses)
-    best = np.flatnonzero(np.where(near, hypotheses["merit"], -np.inf).argmax(axis=1) == np.arange(len(near)))
-    chosen = hypotheses.take(best)
-    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1)
-    return chosen
 
 
 def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detection:

@@ -1,4 +1,4 @@
-"""Poses that could be mistaken for a good one. Alignment is local, so these must be tried before that one is believed."""
+"""Poses that could be mistaken for a good one. Alignment is local, so they are tried before that one is believed."""
 
 from functools import cache
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.dense.alignment import Effort
-from recognition.dense.context import Company, Lens, lean_beyond, upright_odds
+from recognition.dense.context import Company, Lens, find_company, lean_beyond, upright_odds
 from recognition.dense.cues import GREY_CUE, examine
 from recognition.dense.library import Library
 from recognition.dense.networks import network
@@ -14,7 +14,7 @@ from recognition.dense.pyramid import Pyramid
 from recognition.dense.records import STAGES
 from recognition.dense.rivals import rivals
 from recognition.dense.sampling import face_nearest_view
-from recognition.dense.shortlist import Quota, shortlist
+from recognition.dense.shortlist import Quota, best_poses, nearby, shortlist
 
 ROUNDS_AND_REACH = ((3, 3), (4, 4), (3, 3))
 ADMISSION = (  # to each stage; a budget sets how many
@@ -73,20 +73,23 @@ class Query(NamedTuple):
         hypotheses["evidence"] = network(f"stage{stage}")(cues)
         return self.in_context(hypotheses)
 
-    def in_context(self, hypotheses: NDArray) -> NDArray:
+    def in_context(self, hypotheses: NDArray, *, proven: bool = False) -> NDArray:
         """Set the scores from the evidence, and from how well each pose suits the scene and the search."""
         odds, prior = hypotheses["evidence"], np.zeros(len(hypotheses))
         if not self.upright:
             up, radius = hypotheses["rotation"][:, :, 2], hypotheses["radius"]
             prior += upright_odds(up)
             if self.company is not None:
-                prior = np.maximum(prior, self.company.odds(self.library, hypotheses))
+                prior = np.maximum(prior, self.company.odds(self.library, hypotheses, proven))
             unasked = (radius < self.radii[0] / LEEWAY) | (radius > self.radii[1] * LEEWAY)
             if self.max_roll < 180:
                 unasked |= lean_beyond(up, self.max_roll) > LEEWAY - 1
             prior[unasked] = UNASKED
         hypotheses["score"], hypotheses["presence"], hypotheses["merit"] = (odds + prior[:, None]).T
         return hypotheses
+
+    def company_of(self, hypotheses: NDArray) -> Company | None:
+        return None if self.upright else find_company(self.library, best_poses(hypotheses), self.lens)
 
     def placed(self, hypotheses: NDArray) -> NDArray:
         """Poses from elsewhere, with their nearest views and circles filled in."""
@@ -110,7 +113,11 @@ class Query(NamedTuple):
         leaders = shortlist(hypotheses, Quota(budget.leaders, least=WORTH_RIVALS))
         others = self.judge(rivals(self.library, leaders, self.upright), 0)
         others = shortlist(others, ADMISSION[1]._replace(most=len(others), per_place=12, behind=3.0))
-        return budget.entrants(joined(hypotheses, self.judge(others, 1)), 2)
+        pool = joined(hypotheses, self.judge(others, 1))
+        # Among poses at one place, merit tells more than the score does.
+        favourites = best_poses(pool.take(np.flatnonzero(nearby(pool, leaders).any(axis=1))))
+        favourites["score"] = pool["score"].max(initial=0)
+        return budget.entrants(joined(favourites, pool), 2)
 
 
 def joined(first: NDArray, second: NDArray) -> NDArray:

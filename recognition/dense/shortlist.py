@@ -27,6 +27,24 @@ def shortlist(hypotheses: NDArray, quota: Quota) -> NDArray:
     return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(merits.argsort()[-quota.most :])])
 
 
+def nearby(hypotheses: NDArray, others: NDArray) -> NDArray[np.bool_]:
+    """Which pairs are of one object at one place, shape (N, M)."""
+    circles, other_circles = (np.column_stack([each["centre"], each["radius"]]) for each in (hypotheses, others))
+    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * other_circles[:, 2]
+    return near & (hypotheses["object"][:, None] == others["object"])
+
+
+def best_poses(hypotheses: NDArray) -> NDArray:
+    """Of each object at each place, the best pose, with the highest presence that any pose there has."""
+    if not len(hypotheses):
+        return hypotheses
+    near = nearby(hypotheses, hypotheses)
+    best = np.flatnonzero(np.where(near, hypotheses["merit"], -np.inf).argmax(axis=1) == np.arange(len(near)))
+    chosen = hypotheses.take(best)
+    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1)
+    return chosen
+
+
 @kernel
 def _distinct(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArray, NDArray]:
     objects = 0

@@ -170,3 +170,12 @@ def test_no_change_to_a_manifest_is_misread(tmp_path_factory, at, junk):
         assert Manifest.read(folder) == Manifest.read(FIXTURES / "model")
     except ModelError as error:
         assert str(folder) in str(error)
+
+
+def test_views_with_unchecked_labels_are_left_out(dataset, capture, tmp_path):
+    capture(dataset, "duck", RING)
+    doubtful = dataset.add_view("duck", training_view(load_object("duck"), 0, 60)[0], azimuth=99, elevation=60, key="k")
+    dataset.set_note("duck", "capture", {"unconfirmed": ["k"]})
+    report = train(dataset, tmp_path / "model")
+    assert (report.views, "left out" in report.warnings[0]) == (len(RING), True)
+    assert not Model.load(tmp_path / "model").trained_on(doubtful.digest)
