@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simulators.objects.prints import Brand
 from simulators.objects.sculpt import Lump, sculpt
@@ -48,7 +49,11 @@ def _can() -> list[Mesh]:
 def _bottle() -> list[Mesh]:
     label = Brand(np.random.default_rng(7), "Minty", [WHITE, TEAL, (160, 215, 130)]).wrapper(220, 90)
     shoulder = rounded([(44, 108), (44, 135), (16, 155), (14, 168)])
-    body = [([(0, 0), (38, 0), (43, 4), (44, 18)], TEAL), ([(44, 18), (44, 108)], label), (shoulder, TEAL)]
+    body: list[tuple[ArrayLike, ArrayLike]] = [
+        ([(0, 0), (38, 0), (43, 4), (44, 18)], TEAL),
+        ([(44, 18), (44, 108)], label),
+        (shoulder, TEAL),
+    ]
     pump = [lathe([(15, 164), (15, 180), (15, 180), (5, 181), (5, 198), (0, 198)], WHITE)]
     pump.append(tube(rounded([(-12, 200), (28, 201), (38, 192)]), (7, 4), WHITE))
     return [*(lathe(profile, paint, depth=0.6, squareness=2.6) for profile, paint in body), *pump]

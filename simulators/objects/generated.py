@@ -53,7 +53,11 @@ def _bottle(rng: Generator) -> Design:
     printed, sprayer = rng.random() < 0.75, rng.random() < 0.25
     label = Brand(rng).wrapper(np.pi * r * (1 + depth), high - low) if printed else colour
     upper = rounded([(r, high), (r * rng.uniform(0.9, 1.12), high + 0.5 * shoulder), (neck, top - 8), (neck, top)])
-    pieces = [([(0, 0), (r - 5, 0), (r, 5), (r, low)], colour), ([(r, low), (r, high)], label), (upper, colour)]
+    pieces: list[tuple[ArrayLike, ArrayLike]] = [
+        ([(0, 0), (r - 5, 0), (r, 5), (r, low)], colour),
+        ([(r, low), (r, high)], label),
+        (upper, colour),
+    ]
     parts = [lathe(profile, paint, depth=depth, squareness=squareness) for profile, paint in pieces]
     tip = (neck + 2) * rng.choice([1, 1, 0.3])
     parts.append(lathe([(neck + 2, top - 3), (neck + 2, top + cap / 2), (tip, top + cap), (0, top + cap)], cap_colour))

@@ -21,7 +21,7 @@ def expose(scene: Singles, rng: np.random.Generator, noise: float = 2.0, blur: f
     # Drawing fresh numbers would take longer than rendering, so each row takes a random stretch of a pool.
     stretches = np.lib.stride_tricks.sliding_window_view(_noise_pool(), rows.shape[1])
     grain = stretches[rng.integers(len(stretches), size=len(rows))]
-    return np.asarray(cv2.addWeighted(rows, 1, grain, noise, 0, dtype=cv2.CV_8U)).reshape(scene.shape)
+    return np.asarray(cv2.addWeighted(rows, 1, grain, noise, 0, dtype=cv2.CV_8U), np.uint8).reshape(scene.shape)
 
 
 @cache
