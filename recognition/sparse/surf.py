@@ -43,7 +43,7 @@ def _from_mahotas(grey: NDArray[np.uint8], limit: int) -> tuple[Floats, Floats]:
     except ImportError as error:
         raise ModelError(
             "SURF is not in this build of OpenCV, and mahotas is not installed. "
-            "Install viewsphere[surf], or train with the default configuration, which uses SIFT."
+            "Install the extra `surf` (pip install mahotas), or train with the default configuration, which uses SIFT."
         ) from error
     padded = cv2.copyMakeBorder(grey, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
     rows = mahotas_surf.surf(padded, threshold=0.1, max_points=limit).astype(np.float32)
