@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,10 +86,11 @@ class Landmarks:
     def _best_offset(self, landmark: View) -> float:
         """Scan one turn, then close in on the likeliest places."""
         photographer, stored = self._photographer, self._ledger.dataset.read(landmark)
+        shot = photographer.shot_of(landmark)
 
         def mismatch(offset: float, side: int) -> float:
-            photographer.offset = offset
-            image = photographer.take(photographer.shot_of(landmark)).frame.image
+            # The offset is left alone: after a fault, a guess that was nearly right would pass for the zero.
+            image = photographer.take(replace(shot, azimuth=shot.azimuth + offset - photographer.offset)).frame.image
             if image.shape != stored.shape:
                 raise CaptureError(
                     f"The camera's pictures are {image.shape[1]}x{image.shape[0]}, but the stored views are "

@@ -147,6 +147,24 @@ def test_a_table_without_a_switch_stops_and_later_finds_its_zero_in_the_pictures
     assert worst_error(dataset) < 0.5
 
 
+def test_a_fault_during_the_search_for_the_zero_leaves_no_guess_behind(simulate, dataset):
+    simulated, failed = simulate(), []
+    cancelled_after(3, simulated.open(), dataset)
+    rig = simulated.open()
+    simulated.world.place("duck", turn=90)
+
+    def fail_close_to_the_zero(_):
+        if not failed and 0.3 < abs(math.remainder(simulated.world.azimuth + 90, 360)) < 0.6:
+            failed.append(True)
+            raise DeviceError("The camera has stopped sending frames.")
+
+    rig = replace(rig, camera=Meddled(rig.camera, fail_close_to_the_zero), place=None)
+    assert acquire(rig, dataset, **TWO_RINGS).complete
+    assert failed
+    last = dataset.views("duck")[-1]
+    assert abs(math.remainder(last.settings["true_azimuth"] + 90 - last.azimuth, 360)) < 0.3
+
+
 @pytest.mark.parametrize("frame", [4, 14, 20], ids=["in the first ring", "between rings", "in the last ring"])
 @pytest.mark.parametrize("angle", ["azimuth", "elevation"])
 def test_a_slip_that_no_controller_sees_leaves_no_wrong_label(simulate, dataset, angle, frame):
