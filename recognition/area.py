@@ -8,6 +8,7 @@ from drivers.frame import Image, Mask
 
 CONTRAST_SHARE = 0.07  # of the object's own contrast: glow and reflections around it stay below this
 SPECK_SHARE = 0.02  # parts and holes smaller than this share of the object are noise
+SHOWS_SHADOWS = 60  # the level of a plain backdrop from which shadows on it are seen
 SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -28,7 +29,7 @@ def object_area(image: Image, empty_table: Image | None = None) -> Mask:
         cv2.threshold(difference, level, 255, cv2.THRESH_BINARY)[1] for level in (threshold, max(noise, threshold / 2))
     )
     area = cv2.bitwise_and(faint, _closed(area, min(area.shape) // 16))  # dark print between bright parts
-    if empty_table is not None:
+    if empty_table is not None or backdrop[0, 0].max() > SHOWS_SHADOWS:
         area[_shadow(smooth, backdrop, area, noise)] = 0
     return tidy(_without_halo(area, _largest_channel(cv2.absdiff(image, backdrop))))
 

@@ -66,6 +66,13 @@ class Search:
             raise QueryError(f"The largest roll is {self.max_roll}. Give 0 to 180 degrees.")
         if self.sizes is not None and not 0 < self.sizes[0] <= self.sizes[1] < math.inf:
             raise QueryError(f"The sizes are {self.sizes}. Give the smallest, then the largest, in pixels above 0.")
+        lens = self.intrinsics
+        if lens is not None and not (
+            isinstance(lens, Intrinsics) and min(lens.fx, lens.fy) > 0 and math.isfinite(lens.matrix.sum())
+        ):
+            raise QueryError(
+                f"The intrinsics are {lens}. Give an Intrinsics of finite numbers, with fx and fy above 0."
+            )
 
     def size_range(self, image: Image) -> tuple[float, float]:
         """The smallest and largest object to look for in this picture, in pixels."""

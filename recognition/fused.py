@@ -21,6 +21,7 @@ from recognition.views import ObjectViews
 
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
 DOUBTFUL = -3.0  # log odds from which a dense hypothesis is worth asking the keypoints about
+MOST_AREAS = 3
 CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as evidence
 
 
@@ -47,7 +48,8 @@ class FusedRecogniser(DenseRecogniser):
     def detect(self, image: Image, search: Search) -> list[Detection]:
         query = self.prepare(image, search)
         found = self.find(query)
-        if self._keypoints_can_help(found) and (proposals := self._sparse.propose(image, search)):
+        proposals = [each for area in self._areas_in_doubt(query, found) for each in self._propose(image, search, area)]
+        if proposals:
             found = self._with_keypoints(query, found, proposals)
         return self.report(query, found, search)
 
@@ -55,15 +57,25 @@ class FusedRecogniser(DenseRecogniser):
     def _sparse(self) -> sparse.SparseRecogniser:
         return sparse.SparseRecogniser(self._objects, self._config.keypoints)
 
-    def _keypoints_can_help(self, found: NDArray) -> bool:
-        """If nothing is certain yet, or a printed object is in doubt at a place that no better one explains."""
+    def _areas_in_doubt(self, query: Query, found: NDArray) -> list[np.void | None]:
+        """Where keypoints can help: everywhere (None) if nothing is certain, else round doubtful printed objects."""
         if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
-            return bool(self._printed.any())
+            return [None] if self._printed.any() else []
         if not (self._printed[found["object"]] & (found["presence"] > DOUBTFUL) & (found["presence"] < 0)).any():
-            return False
-        return any(
-            each["presence"] < 0 and self._printed[each["object"]] for each in survivors(self.library, found, DOUBTFUL)
-        )
+            return []
+        unexplained = survivors(query.library, found, DOUBTFUL)
+        return [each for each in unexplained if each["presence"] < 0 and self._printed[each["object"]]][:MOST_AREAS]
+
+    def _propose(self, image: Image, search: Search, area: np.void | None) -> list[Detection]:
+        if area is None:
+            return self._sparse.propose(image, search)
+        radius = float(area["radius"])
+        left, top = np.maximum(area["centre"] - 1.3 * radius, 0).astype(int).tolist()
+        crop = np.ascontiguousarray(image[top : top + round(2.6 * radius), left : left + round(2.6 * radius)])
+        if min(crop.shape[:2]) < radius:
+            return []
+        nearby_poses = self._sparse.propose(crop, replace(search, sizes=(1.2 * radius, 3 * radius)))
+        return [replace(each, x=each.x + left, y=each.y + top) for each in nearby_poses]
 
     def _with_keypoints(self, query: Query, found: NDArray, proposals: list[Detection]) -> NDArray:
         proposed = query.placed(from_detections(self.library, proposals))

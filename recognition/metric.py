@@ -22,8 +22,10 @@ def rig_geometry(calibration: Calibration, size: tuple[int, int]) -> Floats:
     return np.array([2 * pivot[2] / (lens.fx + lens.fy), *seen, *pivot / calibration.distance_mm])
 
 
-def locate(detection: Detection, image: Image, lens: Intrinsics, rig: Floats, refine: Refine) -> Detection:
-    """The detection with its pose in this camera's axes.
+def locate(
+    detection: Detection, image: Image, lens: Intrinsics, rig: Floats, mounting: Floats, refine: Refine
+) -> Detection:
+    """The detection with its pose in this camera's axes. `mounting` is the table's sense and the labels' tilt.
 
     Off the optical axis an object looks stretched, and no trained view does. So its pose is refined in the picture that
     the camera would take if it were turned to face the object.
@@ -51,7 +53,9 @@ def locate(detection: Detection, image: Image, lens: Intrinsics, rig: Floats, re
     found = refine(np.asarray(picture, np.uint8), start, turned) or start
 
     translation = np.append((_pivot(found, rig) - middle) / focal, 1) * focal * rig[0] / found.scale
-    along_ray = _roll(found.roll) @ facing(rig[3:]) @ rotation(found.azimuth, found.elevation)
+    along_ray = (
+        _roll(found.roll) @ facing(rig[3:]) @ rotation(mounting[0] * found.azimuth, found.elevation + mounting[1])
+    )
     matrix = turn.T @ facing(translation).T @ along_ray
     return replace(
         detection, rotation=tuple(map(tuple, matrix.tolist())), translation_mm=tuple((turn.T @ translation).tolist())

@@ -59,6 +59,8 @@ class Model:
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
     ) -> list[Detection | None]:
         """Where each of these objects has moved to in the next frame, or None if it is no longer seen there."""
+        if not all(isinstance(each, Detection) and each.object in self._arrays for each in detections):
+            raise QueryError("Only detections of this model's objects can be followed. Leave out those that are None.")
         if isinstance(self._recogniser, Follower):
             image = self._checked(image, search)
             return [
@@ -95,7 +97,8 @@ class Model:
         rig = self._arrays[detection.object].get("rig")
         if search.intrinsics is None or rig is None:
             return detection
-        return locate(detection, image, search.intrinsics, rig, self._refine)
+        mounting = self._arrays[detection.object].get("dense.mounting", np.array([1.0, 0.0]))
+        return locate(detection, image, search.intrinsics, rig, mounting, self._refine)
 
     def _refine(self, image: Image, detection: Detection, lens: Intrinsics) -> Detection | None:
         if not isinstance(self._recogniser, Follower):

@@ -125,7 +125,8 @@ def _select(views: list[View], wanted: Callable[[View], bool] | None, step: floa
 def _claim(model: Path, stack: contextlib.ExitStack) -> None:
     """Take the folder for this training alone, unless it holds something other than a model of ours."""
     entries = {entry.name for entry in model.glob("[!.]*")}
-    if model.is_file() or (MANIFEST not in entries and entries - {LOCK, "objects"}):
+    ours = entries <= {LOCK, "objects"} or {MANIFEST, "objects"} <= entries
+    if model.is_file() or not ours:
         raise ModelError(f"{model} holds something other than a model. Name a new or empty folder.")
     try:
         Manifest.read(model)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from benchmarks.fitting.corpus import LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
 from drivers.geometry import Floats, separation
-from recognition.dense.learning import DenseConfig, learn_templates
+from recognition.dense.learning import DenseConfig, gist_arrays, learn_templates
 from recognition.dense.library import GREY, PREFIX, Library
 from recognition.dense.networks import Network
 from recognition.dense.recogniser import DenseRecogniser
@@ -39,7 +39,7 @@ def recogniser_for(group: Group) -> DenseRecogniser:
     for member, (shape, seen) in enumerate(zip(group.shapes, group.appearances, strict=True)):
         templates = learn_templates(seen.astype(np.float32))
         # A group is all in colour or all in grey, so one set of templates serves.
-        arrays = shape | templates | {GREY + name: array for name, array in templates.items()}
+        arrays = shape | templates | gist_arrays() | {GREY + name: array for name, array in templates.items()}
         objects[str(member)] = {PREFIX + name: array for name, array in arrays.items()}
     return DenseRecogniser(objects, DenseConfig())
 
@@ -51,7 +51,9 @@ def start_trials(group: Group, rng: np.random.Generator) -> list[Trial]:
         query = recogniser.prepare(image, search)
         windows, budget = recogniser.windows(query)
         priors = recogniser.expectations.anywhere(windows, upright, query.max_roll)
-        found = budget.entrants(recogniser.first_pass(query, windows, windows.gists(), priors, budget), 0)
+        found = budget.entrants(
+            recogniser.first_pass(query, windows, windows.gists(recogniser.library.gist), priors, budget), 0
+        )
         # Most clutter is easy, so a part of it will do; and near each object, the stages must see many poses.
         near = rivals(recogniser.library, _true_poses(recogniser.library, truths), upright)
         found = joined(

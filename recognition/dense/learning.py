@@ -1,17 +1,19 @@
 """Learning one object: its key views, their points in three dimensions, and the templates that find it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from drivers.geometry import Floats
+from recognition.dense.grey import is_grey
 from recognition.dense.keyviews import KeyView, key_view
 from recognition.dense.lanes import WIDTH
 from recognition.dense.library import GREY, PREFIX
 from recognition.dense.mounting import find_mounting
-from recognition.dense.networks import network
+from recognition.dense.networks import fingerprint, network
 from recognition.dense.points import ON_RIM, choose_points, packed
 from recognition.dense.records import COLOUR, STAGES
 from recognition.dense.shape import Hull, Projection, fit_projection
@@ -21,12 +23,14 @@ from recognition.methods import Learned
 from recognition.views import ObjectViews
 
 CARVING_VIEWS = 48
+WIDEST_GAP = 60.0  # degrees that alignment bridges
 
 
 @dataclass(frozen=True)
 class DenseConfig:
     key_spacing: float = 11.0  # degrees; the shape predicts the views between
     templates: int = 64
+    networks: str = field(default_factory=lambda: fingerprint("template", "gist"))  # new ones mean training again
 
 
 def train_object(views: ObjectViews, config: DenseConfig) -> Learned:
@@ -37,16 +41,29 @@ def train_object(views: ObjectViews, config: DenseConfig) -> Learned:
             f"Nothing stands out from the backdrop in the views of {views.name!r}. Capture it before a backdrop of "
             "another colour, or remove it with `viewsphere dataset remove-object`."
         )
-    warnings = []
-    if len(keys) < len(poses):
-        warnings.append(f"{views.name}: {len(poses) - len(keys)} poses show only the backdrop and were left out.")
     picture = views.picture(keys[0].view)
     arrays = learn_shape(keys, np.array(picture.centre), picture.scale, config)
     chosen = [keys[index] for index in arrays["template_views"]]
     for name, shown in (("", chosen), (GREY, [key.in_grey() for key in chosen])):
         templates = learn_templates(np.stack([appearance_on_rings(key) for key in shown]))
         arrays |= {name + part: array for part, array in templates.items()}
-    return Learned({PREFIX + name: array for name, array in arrays.items()}, warnings)
+    stored = {PREFIX + name: array for name, array in (arrays | gist_arrays()).items()}
+    return Learned(stored, [f"{views.name!r} {doubt}" for doubt in _doubts(keys, len(poses))])
+
+
+def _doubts(keys: list[KeyView], poses: int) -> Iterator[str]:
+    if len(keys) < poses:
+        yield f"shows only the backdrop in {poses - len(keys)} poses, which were left out."
+    azimuths = np.sort([key.view.azimuth for key in keys])
+    if (gap := np.diff(azimuths, append=azimuths[0] + 360).max()) > WIDEST_GAP:
+        yield (
+            f"has no view over {gap:.0f}° of azimuth, where it will be missed or given a wrong pose. "
+            "Add views there, and check that its labels are degrees."
+        )
+
+
+def gist_arrays() -> dict[str, NDArray]:
+    return {f"gist_{layer}": array for layer, array in asdict(network("gist")).items()}
 
 
 def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
@@ -93,6 +110,7 @@ def learn_shape(keys: list[KeyView], picture_centre: Floats, scale: float, confi
         "nearness": np.array([projection.nearness]),
         "picture_centre": (picture_centre - projection.pivot) / projection.unit,
         "mounting": np.array(mounting),
+        "colourless": np.array([all(is_grey(key.image) for key in keys)]),
         "bulk": hull.bulk(),
     }
 

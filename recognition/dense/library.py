@@ -6,6 +6,7 @@ import numpy as np
 
 from recognition.dense.grey import grey_points
 from recognition.dense.lanes import WIDTH
+from recognition.dense.networks import Network
 from recognition.dense.records import BLOCKS, FIELDS, OBJECT, VIEW
 from recognition.errors import ModelError
 from recognition.methods import Arrays
@@ -25,6 +26,9 @@ class Library:
         for arrays in self.arrays if grey else ():
             arrays.update({name: arrays[GREY + name] for name in ("templates", "typical_gists")})
             arrays["points"] = grey_points(arrays["points"])
+        self.colourless = all(arrays["colourless"][0] for arrays in self.arrays)
+        # Templates are good only with the gist network they were made for, so a model carries its own.
+        self.gist = Network(*(self.arrays[0][f"gist_{layer}"] for layer in ("first", "bias", "second")))
         ends = np.cumsum([len(arrays["rotations"]) for arrays in self.arrays])
         self.objects, self.views = np.zeros(len(ends), OBJECT), np.zeros(ends[-1], VIEW)
         for index, (arrays, end) in enumerate(zip(self.arrays, ends, strict=True)):

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from recognition.dense.lanes import WIDTH, aligned_zeros, kernel, larger, load, store
@@ -48,6 +49,10 @@ class Network:
 def network(name: str) -> Network:
     with np.load(FOLDER / f"{name}.npz", allow_pickle=False) as stored:
         return Network(**stored)
+
+
+def fingerprint(*names: str) -> str:
+    return xxhash.xxh3_64_hexdigest(b"".join((FOLDER / f"{name}.npz").read_bytes() for name in names))
 
 
 def _in_pairs(matrix: NDArray) -> Singles:

@@ -24,11 +24,11 @@ class Pyramid(NamedTuple):
         return self.pixels[start : start + width * height].view(np.uint8).reshape(height, width, 4)
 
 
-def build_pyramid(image: Image, finest: float = 1.0, depth: int = 64) -> Pyramid:
-    """Levels from `finest` times the picture's size down, `depth` of them at most."""
+def build_pyramid(image: Image, finest: float = 1.0) -> Pyramid:
+    """Levels from `finest` times the picture's size down."""
     height, width = image.shape[:2]
     sizes: list[tuple[int, int]] = []
-    while len(sizes) < depth:
+    while True:
         zoom = finest / STEP ** len(sizes)
         if len(sizes) < STEPS:  # a multiple of four halves exactly twice, which is fastest where it counts
             size = (width, height) if zoom == 1 else (_multiple(width * zoom), _multiple(height * zoom))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drivers.frame import Image
 from recognition.dense.context import Lens
 from recognition.dense.grey import is_grey
+from recognition.dense.keyviews import without_colour
 from recognition.dense.learning import DenseConfig
 from recognition.dense.library import Library
 from recognition.dense.priors import Expectations, Priors
@@ -60,6 +61,7 @@ class DenseRecogniser:
         needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
         focal = (lens.fx + lens.fy) / 2 if lens else 0.0
         assumed = Lens((np.array([width, height]) - 1) / 2, focal or 0.9 * max(width, height))
+        image = without_colour(image) if self.library.colourless else image
         pyramid = build_pyramid(image, 0.5**needless)
         return Query(
             pyramid,
@@ -87,7 +89,10 @@ class DenseRecogniser:
     def find(self, query: Query) -> NDArray:
         """The hypotheses that passed all stages."""
         windows, budget = self.windows(query)
-        gists, priors = windows.gists(), self.expectations.anywhere(windows, query.upright, query.max_roll)
+        gists, priors = (
+            windows.gists(self.library.gist),
+            self.expectations.anywhere(windows, query.upright, query.max_roll),
+        )
         found = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
         if (company := query.company_of(found)) is not None:
             # Knowing how the others stand, a second pass has far fewer poses to tell apart.

@@ -13,10 +13,11 @@ from recognition.dense.records import FIXED_POINT, HYPOTHESIS, STAGES
 from recognition.dense.shortlist import best_poses
 from recognition.detection import Detection
 
-SAME_PLACE = 0.45  # the intersection over union at which two outlines cannot both be objects
+EXCLUSIVE = 0.45  # the intersection over union at which two outlines cannot both be objects
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
-REPEAT_ODDS = 2.0  # against a second one of an object, where a look-alike is as likely
-UNMISTAKABLE = 1.5  # log odds at which it is taken for a smaller object in front instead
+UNMISTAKABLE = 1.5  # log odds from which an outline so covered is taken for a smaller object in front instead
+REPEAT_ODDS = 2.0  # how much less company does for a second one of an object, where a look-alike is as likely
+SIZE_NOISE = 0.05  # a rig search reports the trained size unless it measures more than this off
 
 
 def outline(library: Library, hypothesis: np.void) -> Floats:
@@ -36,7 +37,9 @@ def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bo
     leaders = best_poses(hypotheses)
     for hypothesis in leaders.take((-leaders["presence"]).argsort()):
         repeat = any(better["object"] == hypothesis["object"] for better, _, _ in kept)
-        hypothesis["presence"] -= REPEAT_ODDS * repeat
+        hypothesis["presence"] -= repeat * min(
+            max(hypothesis["presence"] - hypothesis["evidence"][1] - 1, 0), REPEAT_ODDS
+        )
         if hypothesis["presence"] < least and (kept or not keep_best):
             continue
         hull = cv2.convexHull(outline(library, hypothesis).astype(np.float32))
@@ -44,7 +47,7 @@ def survivors(library: Library, hypotheses: NDArray, least: float, keep_best: bo
         for better, other, other_area in kept:
             shared = cv2.intersectConvexConvex(hull, other)[0]
             apart = better["object"] != hypothesis["object"] and hypothesis["presence"] >= UNMISTAKABLE
-            if (shared > COVERED * min(area, other_area) and not apart) or shared > SAME_PLACE * (
+            if (shared > COVERED * min(area, other_area) and not apart) or shared > EXCLUSIVE * (
                 area + other_area - shared
             ):
                 break
@@ -72,7 +75,7 @@ def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detect
         azimuth=wrap(azimuth * sense),
         elevation=elevation - tilt,
         roll=roll,
-        scale=1.0 if upright else scale,
+        scale=1.0 if upright and abs(scale - 1) < SIZE_NOISE else scale,
         box=(int(left), int(top), int(right - left), int(bottom - top)),
         outline=tuple(map(tuple, _outermost(rim).tolist())),
         view=int(library.view_ids[hypothesis["view"]]),

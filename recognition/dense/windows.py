@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from drivers.geometry import Floats
 from recognition.dense.cells import BORDER, cell_features, map_shape
 from recognition.dense.lanes import WIDTH, aligned_zeros, kernel, load, splat, store
-from recognition.dense.networks import network
+from recognition.dense.networks import Network
 from recognition.dense.pyramid import Pyramid
 from recognition.dense.rings import GIST, RADII, RADIUS, RINGS
 from recognition.errors import QueryError
@@ -36,10 +36,10 @@ class Windows(NamedTuple):
         """Each ring's mean features, then the query's: all that a window shows whatever its roll."""
         return _ring_means(self.cells, table, self.usual)
 
-    def gists(self) -> NDArray[np.float32]:
+    def gists(self, network: Network) -> NDArray[np.float32]:
         gists = aligned_zeros((len(self.table), GIST))
         for first in range(0, len(gists), BATCH):
-            gists[first : first + BATCH] = network("gist")(self.ring_means(self.table[first : first + BATCH]))
+            gists[first : first + BATCH] = network(self.ring_means(self.table[first : first + BATCH]))
         return gists
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from acquisition.store import Dataset
 from drivers.frame import Intrinsics
 from recognition.area import object_area
+from recognition.dense.keyviews import without_colour
 from recognition.detection import Search
 from recognition.errors import ModelError, QueryError
 from recognition.model import Model
@@ -124,6 +125,23 @@ def test_what_cannot_be_trained_or_answered_says_why(dataset, capture, tmp_path)
     dataset.add_view("ghost", np.full((64, 64, 3), 20, np.uint8), azimuth=0, elevation=0)
     with pytest.raises(ModelError, match=r"Nothing stands out .* 'ghost'"):
         train(dataset, tmp_path / "model")
+
+
+def test_another_programs_model_is_not_overwritten(dataset, capture, tmp_path):
+    capture(dataset, "duck", RING[:2])
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs" / "model.json").write_text("{}")
+    with pytest.raises(ModelError, match="something other than a model"):
+        train(dataset, tmp_path / "theirs")
+    assert "no view over 330° of azimuth" in train(dataset, tmp_path / "model").warnings[0]
+
+
+def test_grey_views_answer_a_colour_query(dataset, tmp_path):
+    for azimuth, elevation in RING:
+        image = without_colour(training_view(load_object("drill"), azimuth, elevation)[0])
+        dataset.add_view("drill", image, azimuth=azimuth, elevation=elevation)
+    train(dataset, tmp_path / "model")
+    assert answer(tmp_path / "model", "drill", 40, 25, Search()).azimuth == pytest.approx(40, abs=4)
 
 
 def test_thinning_keeps_the_grid_of_that_step(dataset):
