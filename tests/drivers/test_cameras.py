@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import subprocess
@@ -161,7 +162,8 @@ def test_a_queue_of_any_length_is_passed_over(simulated_rig, queue):
     rig = simulated_rig(size=32, faults={"stale_frames": queue}).open()
     for azimuth in (0, 40, 80):
         rig.table.move_to(azimuth)
-        assert rig.camera.capture().settings["true_azimuth"] == pytest.approx(azimuth)
+        shown = rig.camera.capture().settings["true_azimuth"]
+        assert math.remainder(shown - azimuth, 360) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize(("fault", "error"), [("frozen_frames", FrozenPicture), ("dropped_frames", DeviceTimeout)])

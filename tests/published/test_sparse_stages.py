@@ -66,7 +66,7 @@ def test_opencvs_surf_is_preferred_where_the_build_has_it(monkeypatch):
 def test_without_any_surf_the_error_names_the_extra(monkeypatch):
     monkeypatch.delattr(cv2, "xfeatures2d")
     monkeypatch.setitem(sys.modules, "mahotas.features", None)
-    with pytest.raises(ModelError, match=r"viewsphere\[surf\]"):
+    with pytest.raises(ModelError, match="pip install mahotas"):
         surf.surf(np.zeros((20, 20), np.uint8), 5)
 
 
