@@ -8,7 +8,7 @@ from recognition.dense.records import COLOUR, GRADIENT
 
 _LUMA = np.array([0.114, 0.587, 0.299], np.float32)[:, None]
 # From a contrast in brightness and two hues back to one in blue, green and red: the inverse of `sampling.contrast`.
-_BY_CHANNEL = np.linalg.inv([[1 / 3, 1 / 3, 1 / 3], [-1, 0, 1], [-0.6, 1.2, -0.6]]).astype(np.float32)
+_BY_CHANNEL = np.linalg.inv(np.array([[1 / 3, 1 / 3, 1 / 3], [-1, 0, 1], [-0.6, 1.2, -0.6]])).astype(np.float32)
 
 
 def is_grey(image: Image) -> bool:

@@ -48,10 +48,6 @@ class SparseRecogniser:
         hypotheses = list(self._hypotheses(image, search, LEAST_PROPOSED))
         return hypotheses[: sum(each.score >= SURE for each in hypotheses) + WEAK_PROPOSALS]
 
-    def helps(self, object: str) -> float:
-        """0 to 1: how well an object's keypoints serve to find it. Below a half, they often fail."""
-        return float(self._library.all.richness[self._names.index(object)])
-
     @cached_property
     def _grey_library(self) -> Library:
         """For pictures without colour, in which every hue would be a mismatch."""

@@ -130,7 +130,8 @@ def test_training_names_objects_with_too_few_keypoints(views_of, picture_of):
     learned = {views.name: train_object(views, CONFIGS["default"]) for views in objects}
     assert [name for name, each in learned.items() if any(name in text for text in each.warnings)] == ["hammer", "mug"]
     recogniser = SparseRecogniser({name: each.arrays for name, each in learned.items()}, CONFIGS["default"])
-    assert recogniser.helps("mug") <= recogniser.helps("hammer") < 0.5 < recogniser.helps("can")
+    richness = {name: each.arrays["sparse.richness"][0] for name, each in learned.items()}
+    assert richness["mug"] <= richness["hammer"] < 0.5 < richness["can"]
     assert [found.object for found in recogniser.detect(picture_of("can", 0, 30), Search())] == ["can"]
     alone = SparseRecogniser({"mug": learned["mug"].arrays}, CONFIGS["default"])
     assert alone.detect(picture_of("can", 0, 30), Search()) == []
