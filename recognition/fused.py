@@ -21,7 +21,7 @@ from recognition.views import ObjectViews
 
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
 DOUBTFUL = -3.0  # log odds from which a dense hypothesis is worth asking the keypoints about
-MOST_AREAS = 3
+MOST_AREAS = 2
 CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as evidence
 
 

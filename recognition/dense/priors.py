@@ -19,6 +19,7 @@ BARRED = -1e3
 SIZE_PRIOR = 0.7  # small windows are many, so each is less likely to hold an object than one of the few large ones
 ROLL_SLACK = math.radians(9)  # what alignment can mend
 FOUND_ALREADY = 4.0  # taken off an object's odds in a second pass, which is for the missing ones
+SPECK = 22.0  # pixels of radius
 TILES = 4  # across and down a picture, in each of which a surface is seen at about one angle
 
 
@@ -36,7 +37,10 @@ class Expectations:
         units = library.objects["unit"][self._objects]
         self._radii = np.where(views >= 0, library.views["radius"][views] * units, np.nan)
         self._ups = np.einsum("rij,bvj->brvi", ROLLS, library.views["rotation"][views, :, 2].reshape(-1, WIDTH, 3))
-        self.trained_radii = (float(np.nanmin(self._radii)), float(np.nanmax(self._radii)))
+        # A thin object seen end on is a speck, whose level would cost more than all the others together.
+        largest = np.fmax.reduceat(self._radii, library.template_blocks[:-1] * WIDTH)
+        least = max(np.nanmin(self._radii), min(SPECK, largest.min() / 2))
+        self.trained_radii = (float(least), float(largest.max()))
         self._rolls, self._sizes = lru_cache(8)(self._find_rolls), lru_cache(8)(self._find_sizes)
 
     def anywhere(self, windows: Windows, trained_size: bool, max_roll: float) -> Priors:

@@ -24,12 +24,13 @@ from recognition.detection import Detection, Search
 from recognition.methods import Arrays
 
 SURE = 0.0  # the log odds from which an object is reported
+PLAUSIBLE = -2.0  # below these log odds, a harder search may well find something better
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
 RIG_BUDGET = Budget(72, (28, 8, 5), (8, 4, 5), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 EFFORT_POWER, MOST_EFFORT = 0.65, 12  # a picture with more room gets more, though less than in proportion
-SECOND_EFFORT, SECOND_WINDOWS = 8, 3200  # when the first pass finds nothing certain: times as much, up to this
+SECOND_EFFORT, SECOND_WINDOWS = 8, 2400  # when the first pass finds nothing plausible: times as much, up to this
 
 
 class DenseRecogniser:
@@ -100,7 +101,7 @@ class DenseRecogniser:
             certain = found["object"][guided.in_context(found)["presence"] > BEYOND_DOUBT]
             priors = self.expectations.among(company, windows, query.max_roll, certain)
             found = joined(found, guided.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
-        elif found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
+        elif found["presence"].max(initial=-np.inf) < PLAUSIBLE:
             budget = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
             found = joined(found, query.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
         else:

@@ -22,7 +22,7 @@ ADMISSION = (  # to each stage; a budget sets how many
     Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.0),
     Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-6.0, fairness=1.0),
 )
-BEYOND_DOUBT = 1.0  # log odds of a final hypothesis from which a harder search would change nothing
+BEYOND_DOUBT = 1.0  # log odds of a final hypothesis from which more evidence would change nothing
 WORTH_RIVALS = -3.0
 LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
 UNASKED = -30.0
