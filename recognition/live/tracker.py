@@ -16,7 +16,7 @@ SAME_PLACE = 0.35  # of the object's size
 SAME_PIXELS = 0.7  # intersection over union of two boxes
 SAME_POSE = 60.0  # degrees: a pose nearer than this is a correction, and one farther a flip
 SURE = 0.95  # a score that needs no second look
-DOUBTFUL = 0.3  # below this an object is still followed, but its pose is not worth reporting
+DOUBTFUL = 0.03  # below this an object is still followed, but its pose is not worth reporting
 # A search that finds an object raises its standing by one, and a search that overlooks it lowers that by one.
 REPORTED_STANDING = 2
 BEST_STANDING = 4
