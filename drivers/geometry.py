@@ -16,6 +16,11 @@ def rotation(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) ->
     return np.stack([cos * right + sin * down, cos * down - sin * right, forward], -2)
 
 
+def roll_matrix(roll: ArrayLike) -> Floats:
+    """The turn in the picture alone, shape (..., 3, 3)."""
+    return rotation(0, -90, roll)
+
+
 def angles(matrix: Floats) -> tuple[float, float, float]:
     """Azimuth in [0, 360), elevation and roll of one rotation: the inverse of `rotation`."""
     azimuth = np.degrees(np.arctan2(matrix[2, 0], matrix[2, 1]))

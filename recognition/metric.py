@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from drivers.frame import Calibration, Image, Intrinsics
-from drivers.geometry import Floats, rotation
+from drivers.geometry import Floats, roll_matrix, rotation
 from recognition.detection import Detection
 
 MAX_SIDE = 384  # of the picture that a camera turned towards the object takes
@@ -54,7 +54,7 @@ def locate(
 
     translation = np.append((_pivot(found, rig) - middle) / focal, 1) * focal * rig[0] / found.scale
     along_ray = (
-        _roll(found.roll) @ facing(rig[3:]) @ rotation(mounting[0] * found.azimuth, found.elevation + mounting[1])
+        roll_matrix(found.roll) @ facing(rig[3:]) @ rotation(mounting[0] * found.azimuth, found.elevation + mounting[1])
     )
     matrix = turn.T @ facing(translation).T @ along_ray
     return replace(
@@ -69,9 +69,5 @@ def facing(ray: Floats) -> Floats:
     return np.eye(3) + cross + cross @ cross / (1 + z)
 
 
-def _roll(degrees: float) -> Floats:
-    return rotation(0, 0, degrees) @ rotation(0, 0).T
-
-
 def _pivot(detection: Detection, rig: Floats) -> Floats:
-    return (detection.x, detection.y) + detection.scale * _roll(detection.roll)[:2, :2] @ rig[1:3]
+    return (detection.x, detection.y) + detection.scale * roll_matrix(detection.roll)[:2, :2] @ rig[1:3]

@@ -65,33 +65,43 @@ def examine(
     rim, edges, blocks = stage.edges - stage.rim, stage.surface - stage.rim, stage.end - stage.rim
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
-        out[0], out[1] = align(hypothesis, pyramid, objects, views, stage, effort, scratch)
-        out[1] = math.log(out[1] + 0.001)
+        rim_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, effort, scratch)
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows)
-        light = _light(rows, edges, blocks)
+        gain, cast_a, cast_b = light = _light(rows, edges, blocks)
         hypothesis["light"][0], hypothesis["light"][1], hypothesis["light"][2] = light
         _judge_colours(rows, rim, blocks, light)
         across, down = _worst_side(rows, blocks)
         hue_a, hue_b = row_mean(rows, edges, blocks, TRAINED + 1), row_mean(rows, edges, blocks, TRAINED + 2)
-        vivid = math.sqrt(hue_a * hue_a + hue_b * hue_b)
-        out[2] = min(math.log(hypothesis["radius"] * pyramid.zooms[0, 0] / stage.radius), 0.0)
-        out[3], out[4], out[5] = view["fill"], math.log(view["level"] / 100), vivid
-        out[6] = max(math.acos(min(scratch[0][2, 2], 1.0)), 0.3)
-        out[7] = row_mean(rows, 0, blocks, INSIDE)
-        out[8], out[9], out[10], out[11] = light[0], abs(light[0]), abs(light[1]), abs(light[2])
-        out[12] = (light[1] * hue_a + light[2] * hue_b) / (vivid + 0.05)  # a change of saturation
-        out[13] = abs(light[1] * hue_b - light[2] * hue_a) / (vivid + 0.05)  # and of hue
-        out[14] = math.sqrt(across * across + down * down)
-        out[15] = math.sqrt(light[1] * light[1] + light[2] * light[2])
-        if stage.rim:  # what the coarser stage made of it
-            out[16], out[17] = hypothesis["evidence"][0], hypothesis["evidence"][1]
+        vivid, lopsided = math.sqrt(hue_a * hue_a + hue_b * hue_b), math.sqrt(across * across + down * down)
+        general = (
+            rim_fit,
+            math.log(edge_fit + 0.001),
+            min(math.log(hypothesis["radius"] * pyramid.zooms[0, 0] / stage.radius), 0.0),  # too small for the stage
+            view["fill"],
+            math.log(view["level"] / 100),
+            vivid,
+            max(math.acos(min(scratch[0][2, 2], 1.0)), 0.3),  # far from any view
+            row_mean(rows, 0, blocks, INSIDE),
+            gain,
+            abs(gain),
+            abs(cast_a),
+            abs(cast_b),
+            (cast_a * hue_a + cast_b * hue_b) / (vivid + 0.05),  # a change of saturation
+            abs(cast_a * hue_b - cast_b * hue_a) / (vivid + 0.05),  # and of hue
+            lopsided,
+            math.sqrt(cast_a * cast_a + cast_b * cast_b),
+            hypothesis["evidence"][0] if stage.rim else 0.0,  # what the coarser stage made of it
+            hypothesis["evidence"][1] if stage.rim else 0.0,
+        )
+        for cue, value in enumerate(general):
+            out[cue] = value
         for region in range(REGIONS):
             for block in range(blocks):
                 row = rows[block]
                 weight, hue = load(row[INSIDE], 0), load(row[HUE_FIT], 0)
                 if region == 1:
-                    toward = (load(row[ACROSS], 0) * across + load(row[DOWN], 0) * down) / (out[14] + 1e-6)
+                    toward = (load(row[ACROSS], 0) * across + load(row[DOWN], 0) * down) / (lopsided + 1e-6)
                     weight *= smaller(larger(0.8 - toward * 5, 0.01), 1) * (0.3 + 0.7 * hue)
                 elif region == 2:
                     weight *= hue * hue

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from drivers.geometry import Floats
 from recognition.dense.keyviews import RADIUS, SIDE, KeyView
 from recognition.dense.lanes import WIDTH, kernel, load, part, store
-from recognition.dense.records import BLOCKS, COLOUR_POINT, FIELDS, FIXED_POINT, STAGES, Stage, Z
+from recognition.dense.records import BLOCKS, COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, STAGES, Stage, Z
 from recognition.dense.sampling import between, colour_at, contrast, dot
 
 ON_RIM = np.concatenate([np.arange(stage.rim, stage.end).repeat(WIDTH) < stage.edges for stage in STAGES])
@@ -96,8 +96,8 @@ def _choose_inner(pixels: NDArray, inner: NDArray, stage: Stage, points: NDArray
         ahead = colour_at(pixels, level, x + normal_x, y + normal_y)
         colour, gradient = behind if at < first else between(ahead, behind), contrast(ahead, behind)
         for channel in range(3):
-            store(points[5 + channel], at, colour[channel])
-            store(points[8 + channel], at, gradient[channel])
+            store(points[COLOUR + channel], at, colour[channel])
+            store(points[GRADIENT + channel], at, gradient[channel])
 
 
 @part

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.geometry import rotation
+from drivers.geometry import roll_matrix
 from recognition.dense.lanes import (
     WIDTH,
     Lanes,
@@ -25,7 +25,7 @@ FIRST_RING = (0, 0, 1, 1, 2, 3, 3, 4)  # of each harmonic: a small ring holds no
 HARMONICS = len(FIRST_RING)
 TERMS = sum(RINGS - first for first in FIRST_RING)
 GIST = 2 * WIDTH  # the numbers that sum a window up, whatever its roll
-ROLLS = rotation(0, 0, np.arange(SPOKES) * 360 / SPOKES) @ rotation(0, 0).T
+ROLLS = roll_matrix(np.arange(SPOKES) * 360 / SPOKES)
 
 _ANGLES = np.arange(SPOKES) * 2 * np.pi / SPOKES
 _PLACES = RADII[:, None, None] * np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], -1)

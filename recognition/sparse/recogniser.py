@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.frame import Image
-from drivers.geometry import Floats, angles, rotation, wrap
+from drivers.geometry import Floats, angles, roll_matrix, wrap
 from recognition.detection import Detection, Search
 from recognition.sparse.config import SparseConfig
 from recognition.sparse.learning import ObjectKeypoints
@@ -21,7 +21,6 @@ SURE = 0.5  # the least score that is reported
 LEAST_PROPOSED = 3  # inliers
 WEAK_PROPOSALS = 6
 MAX_OVERLAP = 0.5  # of the smaller outline: more, and two detections claim the same pixels
-FACING = -90  # the elevation at which `rotation` is a roll alone
 
 
 class SparseRecogniser:
@@ -65,7 +64,7 @@ class SparseRecogniser:
         known, number = self._library.all, self._library.object_of_view[pose.views]
         upright = search.mode == "rig"
         azimuth, elevation, roll = _angles_within(pose.rotations, 0.0 if upright else search.max_roll)
-        x, y = pose.shifts - pose.sizes * rotation(0, FACING, roll)[:2, :2] @ known.pivot[number]
+        x, y = pose.shifts - pose.sizes * roll_matrix(roll)[:2, :2] @ known.pivot[number]
         left, top, width, height = cv2.boundingRect(outline.astype(np.float32))
         odds = float(pose.evidence / self._config.even_odds) ** 4
         return Detection(
@@ -86,7 +85,7 @@ class SparseRecogniser:
 def _angles_within(matrix: Floats, max_roll: float) -> tuple[float, float, float]:
     """The azimuth, elevation and roll nearest to a rotation, with no more roll than `max_roll`."""
     roll = min(max(angles(matrix)[2], -max_roll), max_roll) + 0.0  # never minus zero
-    unrolled = rotation(0, FACING, -roll) @ matrix
+    unrolled = roll_matrix(-roll) @ matrix
     azimuth = math.degrees(math.atan2(-unrolled[0, 1], unrolled[0, 0]))
     elevation = math.degrees(math.atan2(-unrolled[2, 2], -unrolled[1, 2]))
     return wrap(azimuth), min(max(elevation, -90.0), 90.0), roll
