@@ -81,7 +81,7 @@ class Studio:
 
 
 def make_group(number: int) -> Group:
-    shapes, appearances, config = [], [], DenseConfig()
+    shapes, appearances, config = [], [], DenseConfig(networks="")  # there are none yet
     grey = number % 8 == 6  # some cameras have no colour
     for views in training_views(number):
         keys = [key for lamps in views.poses(config.key_spacing) if (key := key_view(views, lamps))]
