@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drivers.frame import Image
 from recognition import sparse
 from recognition.dense import learning
+from recognition.dense.context import COMPANY_ODDS
 from recognition.dense.recogniser import DenseRecogniser
 from recognition.dense.reporting import from_detections, survivors
 from recognition.dense.search import BEYOND_DOUBT, Query, joined
@@ -61,6 +62,8 @@ class FusedRecogniser(DenseRecogniser):
         """Where keypoints can help: everywhere (None) if nothing is certain, else round doubtful printed objects."""
         if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
             return [None] if self._printed.any() else []
+        if (found["presence"] > found["evidence"][:, 1] + COMPANY_ODDS / 2).any():
+            return []  # the company's pass was the second look
         if not (self._printed[found["object"]] & (found["presence"] > DOUBTFUL) & (found["presence"] < 0)).any():
             return []
         unexplained = survivors(query.library, found, DOUBTFUL)

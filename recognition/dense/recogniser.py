@@ -95,17 +95,20 @@ class DenseRecogniser:
             self.expectations.anywhere(windows, query.upright, query.max_roll),
         )
         found = query.narrow(self.first_pass(query, windows, gists, priors, budget), budget)
-        if (company := query.company_of(found)) is not None:
-            # Knowing how the others stand, a second pass has far fewer poses to tell apart.
-            guided = query._replace(company=company)
-            certain = found["object"][guided.in_context(found)["presence"] > BEYOND_DOUBT]
-            priors = self.expectations.among(company, windows, query.max_roll, certain)
-            found = joined(found, guided.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
-        elif found["presence"].max(initial=-np.inf) < PLAUSIBLE:
-            budget = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
-            found = joined(found, query.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
-        else:
+        company = query.company_of(found)
+        # A picture with room for many objects may hide better ones behind a merely plausible best.
+        enough = BEYOND_DOUBT if budget.windows > 2 * FREE_BUDGET.windows else PLAUSIBLE
+        if company is None and found["presence"].max(initial=-np.inf) < enough:
+            harder = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
+            found = joined(found, query.narrow(self.first_pass(query, windows, gists, priors, harder), harder))
+            company = query.company_of(found)
+        if company is None:
             return found
+        # Knowing how the others stand, a second pass has far fewer poses to tell apart.
+        guided = query._replace(company=company)
+        certain = found["object"][guided.in_context(found)["presence"] > BEYOND_DOUBT]
+        priors = self.expectations.among(company, windows, query.max_roll, certain)
+        found = joined(found, guided.narrow(self.first_pass(query, windows, gists, priors, budget), budget))
         return query._replace(company=query.company_of(query.in_context(found))).in_context(found, proven=True)
 
     def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:
