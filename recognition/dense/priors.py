@@ -37,10 +37,10 @@ class Expectations:
         units = library.objects["unit"][self._objects]
         self._radii = np.where(views >= 0, library.views["radius"][views] * units, np.nan)
         self._ups = np.einsum("rij,bvj->brvi", ROLLS, library.views["rotation"][views, :, 2].reshape(-1, WIDTH, 3))
-        # A thin object seen end on is a speck, whose level would cost more than all the others together.
+        # A thin object seen end on is a speck, whose level costs more than all the others: that is for a second pass.
         largest = np.fmax.reduceat(self._radii, library.template_blocks[:-1] * WIDTH)
-        least = max(np.nanmin(self._radii), min(SPECK, largest.min() / 2))
-        self.trained_radii = (float(least), float(largest.max()))
+        self.all_radii = (float(np.nanmin(self._radii)), float(largest.max()))
+        self.usual_radii = (max(self.all_radii[0], min(SPECK, float(largest.min()) / 2)), self.all_radii[1])
         self._rolls, self._sizes = lru_cache(8)(self._find_rolls), lru_cache(8)(self._find_sizes)
 
     def anywhere(self, windows: Windows, trained_size: bool, max_roll: float) -> Priors:

@@ -57,7 +57,7 @@ class DenseRecogniser:
         upright, lens, (height, width) = search.mode == "rig", search.intrinsics, image.shape[:2]
         smallest, largest = search.size_range(image)
         # The circle round a square is larger than its side.
-        radii = self.expectations.trained_radii if upright else (smallest / 2, largest / 2 * STEP)
+        radii = self.expectations.usual_radii if upright else (smallest / 2, largest / 2 * STEP)
         # Levels finer than the last stage needs for the smallest object are of no use.
         needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
         focal = (lens.fx + lens.fy) / 2 if lens else 0.0
@@ -99,6 +99,9 @@ class DenseRecogniser:
         # A picture with room for many objects may hide better ones behind a merely plausible best.
         enough = BEYOND_DOUBT if budget.windows > 2 * FREE_BUDGET.windows else PLAUSIBLE
         if company is None and found["presence"].max(initial=-np.inf) < enough:
+            if query.upright and query.radii != self.expectations.all_radii:
+                windows, _ = self.windows(query._replace(radii=self.expectations.all_radii))
+                gists, priors = windows.gists(self.library.gist), self.expectations.anywhere(windows, True, 0.0)
             harder = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
             found = joined(found, query.narrow(self.first_pass(query, windows, gists, priors, harder), harder))
             company = query.company_of(found)
