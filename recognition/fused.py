@@ -1,6 +1,6 @@
 """Dense and sparse evidence in one decision: keypoints propose poses, and the dense stages judge them with the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -58,7 +58,7 @@ class FusedRecogniser(DenseRecogniser):
     def _sparse(self) -> sparse.SparseRecogniser:
         return sparse.SparseRecogniser(self._objects, self._config.keypoints)
 
-    def _areas_in_doubt(self, query: Query, found: NDArray) -> list[np.void | None]:
+    def _areas_in_doubt(self, query: Query, found: NDArray) -> Sequence[np.void | None]:
         """Where keypoints can help: everywhere (None) if nothing is certain, else round doubtful printed objects."""
         if found["presence"].max(initial=-np.inf) < BEYOND_DOUBT:
             return [None] if self._printed.any() else []

@@ -20,6 +20,12 @@ from drivers.errors import ViewsphereError
 Answer = tuple[Reply, Sequence[Any]]
 """A reply, and the frames that came after its header."""
 
+# A client whose keys are refused sees only silence, or a socket that takes nothing.
+REMEDY = (
+    "Check the address, the cable, that `viewsphere rig serve` is running, "
+    "and that both sides have their keys or neither has."
+)
+
 
 class Link:
     def __init__(self, address: str, keys: Path | None, context: zmq.Context | None, timeout: float) -> None:
@@ -71,10 +77,7 @@ class Link:
             while self._socket.poll(0):
                 self._receive()
             if time.monotonic() - self._heard > self._patience:
-                raise RigLost(
-                    f"No answer from a rig at {self.address} for {self._patience:g} s. Check the address, the cable, "
-                    "that `viewsphere rig serve` is running, and that both sides have their keys or neither has."
-                )
+                raise RigLost(f"No answer from a rig at {self.address} for {self._patience:g} s. {REMEDY}")
         except (RigLost, ProtocolError) as error:
             self._abandon(error)
             self._connect()
@@ -98,7 +101,7 @@ class Link:
             self._socket.send(Request(id=id, seen=self._seen, command=command).model_dump_json().encode(), zmq.NOBLOCK)
         except zmq.Again:
             if future := self._pending.pop(id, None):
-                future.set_exception(RigLost(f"The rig at {self.address} takes no requests. Check `rig serve`."))
+                future.set_exception(RigLost(f"The rig at {self.address} takes no requests. {REMEDY}"))
 
     def _connect(self) -> None:
         self._socket = self._context.socket(zmq.DEALER)
