@@ -21,6 +21,13 @@ def roll_matrix(roll: ArrayLike) -> Floats:
     return rotation(0, -90, roll)
 
 
+def facing(ray: Floats) -> Floats:
+    """The least rotation that takes a ray to the optical axis."""
+    x, y, z = ray / np.linalg.norm(ray)
+    cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
+    return np.eye(3) + cross + cross @ cross / (1 + z)
+
+
 def angles(matrix: Floats) -> tuple[float, float, float]:
     """Azimuth in [0, 360), elevation and roll of one rotation: the inverse of `rotation`."""
     azimuth = np.degrees(np.arctan2(matrix[2, 0], matrix[2, 1]))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from drivers.frame import Calibration, Image, Intrinsics
-from drivers.geometry import Floats, roll_matrix, rotation
+from drivers.geometry import Floats, facing, roll_matrix, rotation
 from recognition.detection import Detection
 
 MAX_SIDE = 384  # of the picture that a camera turned towards the object takes
@@ -60,13 +60,6 @@ def locate(
     return replace(
         detection, rotation=tuple(map(tuple, matrix.tolist())), translation_mm=tuple((turn.T @ translation).tolist())
     )
-
-
-def facing(ray: Floats) -> Floats:
-    """The least rotation that takes a ray to the optical axis."""
-    x, y, z = ray / np.linalg.norm(ray)
-    cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
-    return np.eye(3) + cross + cross @ cross / (1 + z)
 
 
 def _pivot(detection: Detection, rig: Floats) -> Floats:

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.geometry import angles, rotation
-from recognition.metric import facing
+from drivers.geometry import angles, facing, rotation
 from simulators.objects import Mesh
 from simulators.patterns import fractal_noise
 from simulators.render import Layer, Light, expose, other_camera, render, training_view

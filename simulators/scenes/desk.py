@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.geometry import Floats, angles, rotation
+from drivers.geometry import Floats, angles, facing, rotation
 from simulators.patterns import Size, fractal_noise
 from simulators.render import Light, Mesh, shadow
-from simulators.render.mesh import unit
 from simulators.scenes.backgrounds import background, desk_top
 from simulators.scenes.stage import Pose, Stage, room_light, stranger
 
@@ -54,18 +53,12 @@ def crowded_desk(objects: Sequence[Mesh], size: Size, training_size: int, rng: G
             if 0 < depth < 2.2 and all(np.hypot(*(spot - other.spot)) > radius + other.radius for other in things):
                 middle = turn @ (*spot, -mesh.base * per_mm) + (0, 0, 1)
                 x, y, _ = lens @ middle / middle[2]
-                _, elevation, tilt = angles(_towards(middle) @ turn)
+                _, elevation, tilt = angles(facing(middle) @ turn)
                 pose = Pose(rng.uniform(0, 360), elevation, x, y, tilt, stage.scale_for(mesh, pixels))
                 things.append(_Thing(mesh, known, spot, radius, pose))
                 break
     _light_and_draw(stage, sorted(things, key=lambda thing: -thing.spot[1]), turn[:, 2], rng)
     return stage
-
-
-def _towards(point: Floats) -> Floats:
-    """The least rotation that makes the camera look at the point."""
-    ray = unit(point)
-    return np.asarray(cv2.Rodrigues(unit(np.cross(ray, (0, 0, 1))) * np.arccos(ray[2]))[0])
 
 
 def _light_and_draw(stage: Stage, things: list[_Thing], up: Floats, rng: Generator) -> None:

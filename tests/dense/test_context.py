@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from drivers.geometry import rotation
+from drivers.geometry import facing, rotation
 from recognition.dense.context import COMPANY_ODDS, Lens, find_company
 from recognition.dense.library import Library
 from recognition.dense.records import HYPOTHESIS
-from recognition.metric import facing
 
 LENS = Lens(np.array([320.0, 240.0]), 600.0)
 

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from drivers.frame import Intrinsics
-from drivers.geometry import rotation, separation
+from drivers.geometry import facing, rotation, separation
 from recognition.dense.keyviews import without_colour
 from recognition.detection import Search
 from recognition.errors import QueryError
-from recognition.metric import facing
 from simulators.render import Viewpoint, expose, lamp, render
 from simulators.scenes import background, make_scenes
 from simulators.scenes.stage import Pose, Stage
