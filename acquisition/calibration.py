@@ -13,11 +13,11 @@ from acquisition.charuco import CharucoBoard, Corners
 from acquisition.check.findings import Finding
 from acquisition.check.gearing import wrong_ratio
 from drivers.devices import Rig
-from drivers.errors import ViewsphereError
-from drivers.frame import Calibration, Intrinsics
-from drivers.geometry import Floats, rotation
 from drivers.rig_file import RigFile
 from drivers.settings import HAND
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.geometry import Floats, rotation
 
 ELEVATIONS = (35.0, 50.0, 65.0)
 FEWEST_A_RING = 4

@@ -8,7 +8,7 @@ import PIL.Image
 import PIL.ImageDraw
 from numpy.typing import NDArray
 
-from drivers.frame import Image
+from viewsphere_core.frame import Image
 
 SQUARES = 7
 SQUARE_MM = 20.0

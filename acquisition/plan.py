@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from acquisition.protocol.messages import RigInfo
-from drivers.errors import ViewsphereError
-from drivers.geometry import wrap
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.geometry import wrap
 
 DEFAULT_SPACING = 20.0  # degrees between neighbouring views
 FINEST_STEP = 0.5

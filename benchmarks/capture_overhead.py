@@ -17,9 +17,9 @@ from typing import Any
 
 from acquisition.capture.estimate import route_seconds
 from drivers.devices import Axis, Camera
-from drivers.frame import Frame
 from viewsphere.capture import acquire, connect, estimate, plan_for
 from viewsphere.rigs import SimulatedRig
+from viewsphere_core.frame import Frame
 
 
 @dataclass

@@ -29,14 +29,15 @@ from typing import Any
 import cv2
 
 from acquisition.protocol.server import RigServer
-from acquisition.store import Dataset, View, ViewsphereError
+from acquisition.store import Dataset, View
 from drivers.devices import Camera
-from drivers.frame import Frame
 from simulators.faults import FRAME_FAULTS, MOVE_FAULTS
 from simulators.settings import WorldSettings
 from simulators.world import World
 from viewsphere.capture import acquire
 from viewsphere.rigs import SimulatedRig
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Frame
 
 RIGS = ("grbl", "grblhal", "marlin", "ciclop")
 OBJECTS = ("mug", "cereal", "can", "bottle", "duck", "teapot", "camera", "hammer", "drill", "rocket")

@@ -21,17 +21,17 @@ from pathlib import Path
 import numpy as np
 
 from acquisition.store import Dataset
-from drivers.frame import Frame
-from drivers.geometry import Floats, separation
 from recognition.evaluation.cases import Instance
 from recognition.evaluation.scoring import judge
-from recognition.live.smoothing import pose_of
-from recognition.model import Model
-from recognition.training import train
+from recognition.model.opened import Model
+from recognition.model.training import train
+from recognition.tracking.smoothing import pose_of
 from simulators.objects import Mesh
 from simulators.scenes import Actor, Scene, video
 from viewsphere.live import LiveResult, watch
 from viewsphere.simulated_suite import render_views, simulated_objects
+from viewsphere_core.frame import Frame
+from viewsphere_core.geometry import Floats, separation
 
 RATE = 30
 STEP = 18.0

@@ -9,10 +9,10 @@ from drivers.board import Board
 from drivers.controller import Controller, Watch, move_time
 from drivers.devices import Clock
 from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped
-from drivers.geometry import wrap
 from drivers.hand import Operator
 from drivers.settings import AxisSettings, TableSettings
 from drivers.travel import destination
+from viewsphere_core.geometry import wrap
 
 HOMING_TIMEOUT_S = 180.0
 _UNFINISHED = "homing did not finish."

@@ -8,8 +8,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivers.devices import Camera
 from drivers.errors import DeviceError
-from drivers.frame import Calibration, Frame, Intrinsics
 from drivers.settings import Section
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.frame import Frame
 
 
 class CalibrationFile(Section):

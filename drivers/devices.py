@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol
 
-from drivers.frame import Calibration, Frame
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Frame
 
 
 class Clock(Protocol):

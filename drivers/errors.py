@@ -1,8 +1,6 @@
-"""The errors a user can mend. Every message names the cause and the remedy."""
+"""What can go wrong with a rig file or a device."""
 
-
-class ViewsphereError(Exception):
-    """The root: the command line prints these as one message, without a traceback."""
+from viewsphere_core.errors import ViewsphereError
 
 
 class RigFileError(ViewsphereError):

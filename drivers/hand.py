@@ -5,9 +5,9 @@ import sys
 from typing import Protocol
 
 from drivers.errors import DeviceError, PositionLost, Stopped
-from drivers.geometry import wrap
 from drivers.settings import AxisSettings, TableSettings
 from drivers.travel import destination
+from viewsphere_core.geometry import wrap
 
 SECONDS_A_MOVE = 4.0
 

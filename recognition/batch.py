@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import cv2
 import numpy as np
 
-from acquisition.store import ViewsphereError
-from drivers.frame import Image
 from recognition.detection import Detection, Search
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Image
 
 Picture = tuple[str, Callable[[], Image]]
 """A name, and the way to the pixels: they are decoded only when a thread is free for them."""

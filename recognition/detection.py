@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from drivers.frame import Image, Intrinsics
 from recognition.errors import QueryError
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.frame import Image
 
 
 @dataclass(frozen=True)

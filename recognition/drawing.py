@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drivers.frame import Image
-from drivers.geometry import rotation
 from recognition.detection import Detection
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import rotation
 
 Colour = tuple[int, int, int]  # blue, green, red
 

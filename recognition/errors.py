@@ -1,6 +1,6 @@
 """What can go wrong in training and recognition."""
 
-from acquisition.store import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class ModelError(ViewsphereError):

@@ -7,18 +7,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.frame import Image
-from recognition import sparse
-from recognition.dense import learning
-from recognition.dense.context import COMPANY_ODDS
-from recognition.dense.recogniser import DenseRecogniser
-from recognition.dense.reporting import from_detections, survivors
-from recognition.dense.search import BEYOND_DOUBT, Query, joined
-from recognition.dense.shortlist import nearby
+from recognition import learning
+from recognition.cascade import BEYOND_DOUBT, Query, joined
 from recognition.detection import Detection, Search
-from recognition.methods import Arrays, Learned
-from recognition.sparse.learning import ObjectKeypoints
-from recognition.views import ObjectViews
+from recognition.learned import Arrays, Learned
+from recognition.modelling.views import ObjectViews
+from recognition.pipeline import DenseRecogniser
+from recognition.proposal.keypoints import learning as keypoints
+from recognition.proposal.keypoints.config import SparseConfig
+from recognition.proposal.keypoints.learning import ObjectKeypoints
+from recognition.published.sparse import SparseRecogniser
+from recognition.reporting import from_detections, survivors
+from recognition.scoring.scene_priors import COMPANY_ODDS
+from recognition.scoring.suppression import nearby
+from viewsphere_core.frame import Image
 
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
 DOUBTFUL = -3.0  # log odds from which a dense hypothesis is worth asking the keypoints about
@@ -29,13 +31,13 @@ CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies ab
 @dataclass(frozen=True)
 class FusedConfig:
     dense: learning.DenseConfig = field(default_factory=learning.DenseConfig)
-    keypoints: sparse.SparseConfig = sparse.CONFIGS["default"]
+    keypoints: SparseConfig = field(default_factory=SparseConfig)
 
 
 def train_object(views: ObjectViews, config: FusedConfig) -> Learned:
     dense = learning.train_object(views, config.dense)
     # Few keypoints are no cause for a warning here: the dense half does without them.
-    return replace(dense, arrays={**dense.arrays, **sparse.train_object(views, config.keypoints).arrays})
+    return replace(dense, arrays={**dense.arrays, **keypoints.train_object(views, config.keypoints).arrays})
 
 
 class FusedRecogniser(DenseRecogniser):
@@ -55,8 +57,8 @@ class FusedRecogniser(DenseRecogniser):
         return self.report(query, found, search)
 
     @cached_property
-    def _sparse(self) -> sparse.SparseRecogniser:
-        return sparse.SparseRecogniser(self._objects, self._config.keypoints)
+    def _sparse(self) -> SparseRecogniser:
+        return SparseRecogniser(self._objects, self._config.keypoints)
 
     def _areas_in_doubt(self, query: Query, found: NDArray) -> Sequence[np.void | None]:
         """Where keypoints can help: everywhere (None) if nothing is certain, else round doubtful printed objects."""
@@ -82,7 +84,7 @@ class FusedRecogniser(DenseRecogniser):
 
     def _with_keypoints(self, query: Query, found: NDArray, proposals: list[Detection]) -> NDArray:
         proposed = query.placed(from_detections(self.library, proposals))
-        found = joined(found, query.refine(proposed.copy(), with_rivals=True))
+        found = joined(found, query.refine(proposed.copy(), with_alternatives=True))
         scores = np.clip([proposal.score for proposal in proposals], 1e-6, 1 - 1e-6)
         odds = np.where(nearby(found, proposed), np.log(scores / (1 - scores)), -np.inf).max(axis=1)
         # Either kind of evidence may settle it alone: a hidden object can keep its keypoints and lose its outline.

@@ -1,26 +1,15 @@
 """The recognition methods and their named configurations. Each is imported only when it is used."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-
-from numpy.typing import NDArray
 
 from recognition.detection import Recogniser
 from recognition.errors import ModelError
-from recognition.views import ObjectViews
+from recognition.learned import Arrays, Learned
+from recognition.modelling.views import ObjectViews
 
 METHODS = ("fused", "dense", "sparse")
-
-Arrays = Mapping[str, NDArray]
-
-
-@dataclass(frozen=True)
-class Learned:
-    """What a method keeps of one object."""
-
-    arrays: Arrays
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,7 +23,7 @@ def configurations(method: str) -> dict[str, Method]:
     """A method's configurations by name."""
     if method != "dense":
         return _usual_configurations(method)
-    from recognition.dense import published
+    from recognition.published import dense as published
 
     return _usual_configurations(method) | {
         name: Method(config, published.train_object, published.PublishedRecogniser)
@@ -49,16 +38,15 @@ def _usual_configurations(method: str) -> dict[str, Method]:
 
         return {"default": Method(fused.FusedConfig(), fused.train_object, fused.FusedRecogniser)}
     if method == "dense":
-        from recognition.dense import learning, recogniser
+        from recognition import learning, pipeline
 
-        return {"default": Method(learning.DenseConfig(), learning.train_object, recogniser.DenseRecogniser)}
+        return {"default": Method(learning.DenseConfig(), learning.train_object, pipeline.DenseRecogniser)}
     if method == "sparse":
-        from recognition import sparse
+        from recognition.proposal.keypoints.config import CONFIGS
+        from recognition.proposal.keypoints.learning import train_object
+        from recognition.published import sparse
 
-        return {
-            name: Method(config, sparse.train_object, sparse.SparseRecogniser)
-            for name, config in sparse.CONFIGS.items()
-        }
+        return {name: Method(config, train_object, sparse.SparseRecogniser) for name, config in CONFIGS.items()}
     raise ModelError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
 
 

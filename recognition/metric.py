@@ -6,9 +6,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from drivers.frame import Calibration, Image, Intrinsics
-from drivers.geometry import Floats, facing, roll_matrix, rotation
 from recognition.detection import Detection
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats, facing, roll_matrix, rotation
 
 MAX_SIDE = 384  # of the picture that a camera turned towards the object takes
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from drivers.controller import MotorFacts, Watch
 from drivers.devices import Clock
 from drivers.errors import DeviceError
-from drivers.frame import Image
 from drivers.hand import SECONDS_A_MOVE
 from drivers.serial_line import POLL_S
 from simulators.faults import FRAME_FAULTS, MOVE_FAULTS, Faults
 from simulators.machine import Machine
 from simulators.world import World
+from viewsphere_core.frame import Image
 
 FRAME_PERIOD_S = 1 / 30
 

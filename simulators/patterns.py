@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from drivers.frame import Image
-from drivers.geometry import Floats
 from simulators.render.mesh import Singles
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 
 Size = tuple[int, int]  # width, height
 _FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_TRIPLEX, cv2.FONT_HERSHEY_SCRIPT_COMPLEX)

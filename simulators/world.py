@@ -9,8 +9,6 @@ import numpy as np
 
 from drivers.clock import WallClock
 from drivers.devices import Clock
-from drivers.frame import Calibration, Image
-from drivers.geometry import rotation
 from simulators.clock import FastClock
 from simulators.objects import load_object
 from simulators.objects.shapes import lathe
@@ -28,6 +26,9 @@ from simulators.render import (
 )
 from simulators.render.mesh import Singles
 from simulators.settings import WorldSettings
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import rotation
 
 _ROOM_LIGHT = Light((0, -1, -1), diffuse=0.1, ambient=0.15)  # all there is while the lamps are off
 _DISC_RADIUS_MM = 118.0

@@ -11,15 +11,11 @@ if TYPE_CHECKING:
     from acquisition.store import Dataset as Dataset
     from acquisition.store import View as View
     from acquisition.store import read_picture as read_picture
-    from drivers.errors import ViewsphereError as ViewsphereError
-    from drivers.frame import Calibration as Calibration
-    from drivers.frame import Intrinsics as Intrinsics
-    from drivers.geometry import rotation as rotation
     from recognition.detection import Detection as Detection
     from recognition.detection import Search as Search
     from recognition.drawing import draw as draw
-    from recognition.model import Model as Model
-    from recognition.training import train as train
+    from recognition.model.opened import Model as Model
+    from recognition.model.training import train as train
     from viewsphere.capture import acquire as acquire
     from viewsphere.capture import connect as connect
     from viewsphere.evaluation import evaluate as evaluate
@@ -30,6 +26,10 @@ if TYPE_CHECKING:
     from viewsphere.rig_setup import check_rig as check_rig
     from viewsphere.rigs import SimulatedRig as SimulatedRig
     from viewsphere.rigs import open_rig as open_rig
+    from viewsphere_core.camera import Calibration as Calibration
+    from viewsphere_core.camera import Intrinsics as Intrinsics
+    from viewsphere_core.errors import ViewsphereError as ViewsphereError
+    from viewsphere_core.geometry import rotation as rotation
 
 __version__ = "0.1.0"
 
@@ -37,13 +37,13 @@ _EXPORTS = {
     "acquisition.capture.control": ["CaptureControl"],
     "viewsphere.exporting": ["export_views"],
     "acquisition.store": ["Dataset", "View", "read_picture"],
-    "drivers.errors": ["ViewsphereError"],
-    "drivers.frame": ["Calibration", "Intrinsics"],
-    "drivers.geometry": ["rotation"],
+    "viewsphere_core.errors": ["ViewsphereError"],
+    "viewsphere_core.camera": ["Calibration", "Intrinsics"],
+    "viewsphere_core.geometry": ["rotation"],
     "recognition.detection": ["Detection", "Search"],
     "recognition.drawing": ["draw"],
-    "recognition.model": ["Model"],
-    "recognition.training": ["train"],
+    "recognition.model.opened": ["Model"],
+    "recognition.model.training": ["train"],
     "viewsphere.capture": ["acquire", "connect"],
     "viewsphere.evaluation": ["evaluate"],
     "viewsphere.importing": ["import_views"],

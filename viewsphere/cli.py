@@ -10,8 +10,8 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 
-from drivers.errors import ViewsphereError
 from viewsphere import __version__, commands
+from viewsphere_core.errors import ViewsphereError
 
 
 def parser() -> argparse.ArgumentParser:

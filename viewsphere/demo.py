@@ -11,17 +11,17 @@ import cv2
 import numpy as np
 
 from acquisition.store import Dataset, Progress, atomic_write
-from drivers.errors import ViewsphereError
-from drivers.frame import Image
 from recognition.drawing import draw
 from recognition.evaluation.summary import Evaluation
-from recognition.model import Model
-from recognition.training import train
+from recognition.model.opened import Model
+from recognition.model.training import train
 from simulators.objects import load_object
 from simulators.scenes import Kind, make_scenes, write_scenes
 from viewsphere.capture import acquire, connect
 from viewsphere.evaluation import evaluate
 from viewsphere.rigs import shipped_config
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Image
 
 OBJECTS = ("mug", "cereal", "duck", "drill", "teapot")
 QUERIES: dict[Kind, int] = {"plain": 10, "weak": 10, "strong": 25, "wild": 25, "absent": 10}

@@ -14,7 +14,7 @@ from recognition.evaluation import EvaluationError
 from recognition.evaluation.answers import read_answers
 from recognition.evaluation.cases import Case
 from recognition.evaluation.summary import Evaluation
-from recognition.model import DEFAULT_SEARCH, Model
+from recognition.model.opened import DEFAULT_SEARCH, Model
 from viewsphere import labelled
 
 
@@ -109,7 +109,7 @@ def _hold_out(
     chosen = {name: labelled.unseen_views(views[name], model.trained_on) for name in views}
     note = "These are the dataset's views of the poses that the model was not trained on."
     if not all(chosen.values()):
-        from recognition.training import train
+        from recognition.model.training import train
 
         chosen = {name: labelled.held_out_views(views[name]) for name in views}
         held = {view.id for listed in chosen.values() for view in listed}

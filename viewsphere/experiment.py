@@ -16,10 +16,10 @@ from recognition.evaluation import EvaluationError, curves
 from recognition.evaluation.cases import Case
 from recognition.evaluation.curves import Measurement
 from recognition.methods import METHODS, configurations, find_method
-from recognition.model import Model
-from recognition.storage import FORMAT
-from recognition.training import train
-from recognition.views import group_by_pose, thin
+from recognition.model.opened import Model
+from recognition.model.storage import FORMAT
+from recognition.model.training import train
+from recognition.modelling.views import group_by_pose, thin
 from viewsphere import __version__, labelled
 from viewsphere.evaluation import run_cases
 

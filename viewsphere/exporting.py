@@ -7,9 +7,9 @@ import numpy as np
 
 from acquisition import formats
 from acquisition.store import Dataset, Progress
-from drivers.frame import Image, Mask
-from recognition.area import object_area
-from recognition.views import WORKING_SIDE, resized
+from recognition.modelling.masks import object_area
+from recognition.modelling.views import WORKING_SIDE, resized
+from viewsphere_core.frame import Image, Mask
 
 
 def area_at_any_size(image: Image, empty_table: Image | None) -> Mask:

@@ -12,7 +12,8 @@ from acquisition.formats.importer import created
 from acquisition.formats.ingest import ingest
 from acquisition.formats.source import Origin, Source, SourceView
 from acquisition.store import Dataset, DatasetError, Progress, object_name
-from drivers.frame import Calibration, Image, Mask
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Image, Mask
 
 if TYPE_CHECKING:
     from simulators.render import Mesh

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from drivers.frame import Intrinsics
 from recognition.errors import QueryError
+from viewsphere_core.camera import Intrinsics
 
 LARGEST_FILE = 16 << 20  # a BOP scene lists its camera once for each picture
 MATRIX_KEYS = ("cam_K", "camera_matrix", "K")

@@ -12,7 +12,7 @@ from acquisition.store import Dataset, PictureError, View, picture_digest, read_
 from acquisition.store.files import digest_of, stored_form
 from acquisition.store.pictures import picture_bytes
 from recognition.evaluation.cases import TRUTH_FILE, Case, Instance, centred, read_truth
-from recognition.views import group_by_pose
+from recognition.modelling.views import group_by_pose
 
 HOLD_OUT_EVERY = 7  # poses; it divides no usual ring, so the gaps do not line up from ring to ring
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import cv2
 
-from acquisition.store import PictureError, Progress, ViewsphereError, list_pictures, read_picture
-from drivers.frame import Image
+from acquisition.store import PictureError, Progress, list_pictures, read_picture
 from recognition import bop_results
 from recognition.batch import Result, recognize_all
 from recognition.detection import Search
 from recognition.drawing import draw
-from recognition.model import Model
+from recognition.model.opened import Model
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Image
 
 
 def recognize_files(

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from acquisition.protocol.client import RigClient
 from acquisition.store import Progress, View
-from drivers.errors import Stopped, ViewsphereError
+from drivers.errors import Stopped
+from viewsphere_core.errors import ViewsphereError
 
 
 @dataclass(frozen=True)

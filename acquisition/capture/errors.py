@@ -1,6 +1,6 @@
 """Failures of a capture that no device reported."""
 
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class CaptureError(ViewsphereError):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.frame import Image
+from viewsphere_core.frame import Image
 
 FINE_SIDE, COARSE_SIDE = 160, 40  # pixels along a sketch's longer side
 SAME_PICTURE = 0.15  # a shift that is hardly more than noise

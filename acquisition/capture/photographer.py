@@ -12,8 +12,8 @@ from acquisition.plan import Shot
 from acquisition.protocol.client import Photo, RigClient
 from acquisition.store import View
 from drivers.errors import DeviceError
-from drivers.frame import Image
-from drivers.geometry import wrap
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import wrap
 
 RUN_UP = 5.0  # degrees: takes up the play in the gears, also where the rig file declares none
 LONGEST_HOP = 170.0  # a table takes the shorter way, so a longer one forwards needs a stop between

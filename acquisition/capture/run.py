@@ -15,8 +15,8 @@ from acquisition.capture.turning import TurnMeter, require_variety
 from acquisition.plan import Plan, Shot
 from acquisition.protocol.errors import RigLost
 from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
-from drivers.frame import Image
-from drivers.geometry import wrap
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import wrap
 
 CONFIRM_EVERY = 500  # views: the most that a fault found late can cost, give or take a ring
 MOST_MISMATCHES, MOST_FAULTS = 3, 6  # in a row, with no view gained

@@ -9,8 +9,8 @@ from acquisition.capture.ledger import rings_of
 from acquisition.capture.likeness import misfits, same_pose
 from acquisition.plan import Shot
 from acquisition.store import Dataset, View
-from drivers.frame import Image
-from drivers.geometry import wrap
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import wrap
 
 NUDGE = 5.0  # degrees between two pictures that are taken to measure a turn
 MOST_RINGS_MEASURED = 3

@@ -10,10 +10,11 @@ from serial.tools import list_ports
 from acquisition.check.findings import Finding
 from drivers.assembly import Hardware
 from drivers.cameras.gphoto2 import detected_cameras
-from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture, ViewsphereError, WrongBaudRate
+from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture, WrongBaudRate
 from drivers.rig_file import RigFile
 from drivers.serial_line import LineSettings
 from drivers.settings import ControllerSettings
+from viewsphere_core.errors import ViewsphereError
 
 USUAL_BAUDS = (115200, 250000, 57600, 9600)
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.frame import Image, Mask
-from drivers.geometry import Floats
+from viewsphere_core.frame import Image, Mask
+from viewsphere_core.geometry import Floats
 
 Grey = NDArray[np.uint8]
 

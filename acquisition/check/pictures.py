@@ -7,8 +7,8 @@ import numpy as np
 
 from acquisition.check.findings import Finding
 from acquisition.check.flow import Grey
-from drivers.frame import Image, Mask
 from drivers.settings import CameraSettings
+from viewsphere_core.frame import Image, Mask
 
 MOST_CLIPPED = 0.1
 DIMMEST_HIGHLIGHT = 50

@@ -11,9 +11,9 @@ from acquisition.check.gearing import reversed_axis, wrong_ratio
 from acquisition.check.pictures import judge_exposure, judge_focus, judge_framing, judge_locks
 from drivers.devices import Rig
 from drivers.errors import FrozenPicture
-from drivers.frame import Image
 from drivers.rig_file import RigFile
 from drivers.settings import HAND, AxisSettings
+from viewsphere_core.frame import Image
 
 STEP = 8.0
 STEPS_A_TURN = 45

@@ -15,8 +15,9 @@ from acquisition.formats.framing import Placement, common_camera, is_centred, re
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, Symmetry, object_name, read_picture
-from drivers.frame import Calibration, Image, Intrinsics, Mask
-from drivers.geometry import Floats, rotation
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.frame import Image, Mask
+from viewsphere_core.geometry import Floats, rotation
 
 MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
 

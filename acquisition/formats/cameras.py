@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from acquisition.store import Dataset, DatasetError, View
-from drivers.frame import Calibration, Intrinsics
-from drivers.geometry import Floats, rotation
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.geometry import Floats, rotation
 
 ASSUMED_FIELD_DEG = 20.0
 ASSUMED_DISTANCE_MM = 700.0

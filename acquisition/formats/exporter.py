@@ -17,7 +17,7 @@ from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.store import Dataset, DatasetError, Progress, View, object_numbers
 from acquisition.store.files import encode_png
 from acquisition.store.parallel import parallel_map
-from drivers.frame import Image, Mask
+from viewsphere_core.frame import Image, Mask
 
 FORMATS = ("folder", "bop", "colmap", "nerfstudio")
 Result = TypeVar("Result")

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.frame import Calibration, Intrinsics, Mask
-from drivers.geometry import Floats, angles, rotation, wrap
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.frame import Mask
+from viewsphere_core.geometry import Floats, angles, rotation, wrap
 
 _SMALLEST_SIDE = 128
 _LARGEST_SIDE = 1024

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.geometry import Floats
+from viewsphere_core.geometry import Floats
 
 FEWEST_FRAMES = 12
 _LIVELIEST = 2000

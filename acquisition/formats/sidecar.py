@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Backdrop, Source
 from acquisition.store import DatasetError, PictureError, Symmetry, read_picture
-from drivers.frame import Calibration
+from viewsphere_core.camera import Calibration
 
 SIDECAR_NAME = "objects.json"
 MAX_BYTES = 20 << 20

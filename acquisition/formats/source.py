@@ -9,7 +9,8 @@ import numpy as np
 
 from acquisition.store import PictureError, Symmetry, read_picture
 from acquisition.store.files import digest_of
-from drivers.frame import Calibration, Image, Mask
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Image, Mask
 
 MakePicture = Callable[[], tuple[Image, Mask | None]]
 """Makes a view that no file holds as it is. It is called on a worker thread."""

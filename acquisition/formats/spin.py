@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.geometry import Floats
+from viewsphere_core.geometry import Floats
 
 _STARTS = 24
 _ARC_DEG = 20.0  # tracked either way; enough to show a curve, before the surface has changed much

@@ -16,8 +16,8 @@ from acquisition.formats.source import Origin, Source, SourceView
 from acquisition.formats.spin import Spin, measure_spin
 from acquisition.store import DatasetError, object_name
 from acquisition.store.pictures import MAX_PIXELS
-from drivers.frame import Image
-from drivers.geometry import Floats, wrap
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats, wrap
 
 DEFAULT_STEP = 3.0
 MAX_FRAMES = 40_000

@@ -17,8 +17,8 @@ from acquisition.protocol import messages
 from acquisition.protocol.errors import ProtocolError, RigBusy, RigLost
 from acquisition.protocol.link import Answer, Link
 from acquisition.protocol.messages import Command, Light, Move, Photograph, Place, Plain, Preview, RigInfo, RigStatus
-from drivers.errors import ViewsphereError
-from drivers.frame import Frame
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Frame
 
 STUCK_S = 120.0  # a device that takes this much longer than it should is given up, though its server still answers
 

@@ -1,6 +1,6 @@
 """Failures between a client and a served rig."""
 
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class ProtocolError(ViewsphereError):

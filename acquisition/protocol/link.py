@@ -15,7 +15,7 @@ from acquisition.protocol.errors import ProtocolError, RigLost
 from acquisition.protocol.messages import Command, Plain, Reply, Request
 from acquisition.protocol.security import client_options, require_safe
 from acquisition.protocol.threads import Mailbox
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 Answer = tuple[Reply, Sequence[Any]]
 """A reply, and the frames that came after its header."""

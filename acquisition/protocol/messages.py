@@ -8,8 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from acquisition.protocol.errors import ProtocolError, RigBusy, RigLost
 from acquisition.store import Symmetry
-from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped, ViewsphereError
-from drivers.frame import Calibration, Frame
+from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped
+from viewsphere_core.camera import Calibration
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Frame
 
 VERSION = 1
 LARGEST_REQUEST = 4096  # bytes

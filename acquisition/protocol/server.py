@@ -20,8 +20,9 @@ from acquisition.protocol.security import admitting_known_clients, require_safe
 from acquisition.protocol.station import Station
 from acquisition.protocol.threads import Lane, Mailbox
 from drivers.devices import Rig
-from drivers.errors import DeviceError, ViewsphereError
-from drivers.frame import Frame
+from drivers.errors import DeviceError
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Frame
 
 MOST_WAITING = 16  # requests in a lane, and unread replies to one client
 

@@ -16,7 +16,7 @@ from acquisition.protocol.messages import AxisInfo, RigInfo, RigStatus
 from acquisition.store import Symmetry
 from drivers.devices import Axis, Rig
 from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
-from drivers.frame import Frame
+from viewsphere_core.frame import Frame
 
 PREVIEW_SHARES_S = 1.0  # for this long after a photograph, previews reuse it and leave the camera to the capture
 HALT_PATIENCE_S = 1.0  # for the running command to end once the motors stand; a person's answer may never come

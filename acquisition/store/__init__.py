@@ -7,7 +7,6 @@ from acquisition.store.files import picture_digest
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
 from acquisition.store.records import SYMMETRIES, Damage, Progress, Removal, Symmetry, View, object_name, object_numbers
 from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects
-from drivers.errors import ViewsphereError
 
 __all__ = [
     "SYMMETRIES",
@@ -21,7 +20,6 @@ __all__ = [
     "Suspect",
     "Symmetry",
     "View",
-    "ViewsphereError",
     "atomic_write",
     "decode_picture",
     "find_gaps",

@@ -1,6 +1,6 @@
 """What can go wrong with stored data."""
 
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class DatasetError(ViewsphereError):

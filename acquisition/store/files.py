@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from acquisition.store.durable import atomic_write, sync_file, sync_folder
 from acquisition.store.errors import DatasetError
 from acquisition.store.pictures import decode_with_alpha, picture_bytes, plain_picture
-from drivers.frame import Mask
+from viewsphere_core.frame import Mask
 
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
 _SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush

@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 
 from acquisition.store.errors import PictureError
-from drivers.frame import Image, Mask
+from viewsphere_core.frame import Image, Mask
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 512 << 20

@@ -13,7 +13,8 @@ from acquisition.store.errors import DatasetError
 from acquisition.store.files import PictureFiles, digest_of
 from acquisition.store.index import FORMAT_VERSION, Index
 from acquisition.store.records import Symmetry, View, calibration_from_text, object_name
-from drivers.frame import Calibration, Image, Mask
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Image, Mask
 
 OBJECT_ID = "(SELECT id FROM objects WHERE name = ? AND removal IS NULL)"
 _CACHED_BACKDROPS = 4  # views come ring by ring, so one for each lamp is enough

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, get_args
 
 from acquisition.store.errors import DatasetError
-from drivers.frame import Calibration, Intrinsics
-from drivers.geometry import wrap
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.geometry import wrap
 
 Progress = Callable[[int, int], None]
 """Told (done, total) as long work goes on."""

@@ -13,7 +13,7 @@ from acquisition.store.errors import DatasetError
 from acquisition.store.parallel import parallel_map
 from acquisition.store.reader import DatasetReader
 from acquisition.store.records import Progress, View
-from drivers.geometry import Floats, rotation, separation, wrap
+from viewsphere_core.geometry import Floats, rotation, separation, wrap
 
 _SAME_RING_DEG = 0.5
 _THUMBNAIL = 32

@@ -17,7 +17,8 @@ from acquisition.store.records import (
     checked_pose,
     object_name,
 )
-from drivers.frame import Calibration, Image, Mask
+from viewsphere_core.camera import Calibration
+from viewsphere_core.frame import Image, Mask
 
 
 class DatasetWriter(DatasetReader):

@@ -4,13 +4,13 @@ import numpy as np
 
 from benchmarks.fitting.corpus import Group, desks
 from benchmarks.fitting.stages import labels, recogniser_for
-from recognition.dense.context import COMPANY_ODDS
-from recognition.dense.cues import GREY_CUE
-from recognition.dense.grey import is_grey
-from recognition.dense.networks import network
-from recognition.dense.records import HYPOTHESIS
-from recognition.dense.reporting import survivors
 from recognition.detection import Search
+from recognition.kernels.records import HYPOTHESIS
+from recognition.modelling.grey import is_grey
+from recognition.networks.perceptron import network
+from recognition.reporting import survivors
+from recognition.scoring.cues import GREY_CUE
+from recognition.scoring.scene_priors import COMPANY_ODDS
 
 FALSE_ALARMS = 0.005  # of pictures full of strangers and look-alikes
 DESK_PRECISION = 0.9  # on desks as full of them

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from acquisition.store import View
 from benchmarks.fitting.piles import Pile, main_colour, make_pile, worn
-from drivers.frame import Image
-from drivers.geometry import Floats, rotation, separation
-from recognition.dense.keyviews import key_view, without_colour
-from recognition.dense.learning import DenseConfig, learn_shape
-from recognition.dense.templates import appearance_on_rings
-from recognition.views import ObjectViews
+from recognition.learning import DenseConfig, learn_shape
+from recognition.modelling.keyviews import key_view, without_colour
+from recognition.modelling.views import ObjectViews
+from recognition.proposal.templates.weights import appearance_on_rings
 from simulators.objects import Mesh, generated_object
 from simulators.render import training_view
 from simulators.scenes import Kind, Scene, make_scene
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats, rotation, separation
 
 GROUP = 12  # objects that share scenes, and are sought in them together
 LEAST_VISIBLE = 0.45  # of an object that ought to be found

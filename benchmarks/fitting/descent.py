@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recognition.dense.networks import Network, Singles
+from recognition.networks.perceptron import Network, Singles
 
 
 class Learner:

@@ -1,4 +1,4 @@
-"""Fits the two networks of the first pass together: a window's gist, and a view's template."""
+"""Fits the two networks of the first pass together: a window's embedding, and a view's template."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,25 @@ from numpy.typing import NDArray
 
 from benchmarks.fitting.corpus import GROUP, LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
-from recognition.dense.lanes import WIDTH
-from recognition.dense.pyramid import STEP, build_pyramid
-from recognition.dense.rings import GIST, HARMONIC_OF_TERM, HARMONICS, RINGS, ROLLS, SPOKES, TERMS, TO_TERMS, describe
-from recognition.dense.templates import TERM_GAIN, weights_from
-from recognition.dense.windows import open_windows
+from recognition.kernels.pyramid import STEP, build_pyramid
+from recognition.kernels.simd import WIDTH
+from recognition.proposal.templates.rings import (
+    EMBEDDING,
+    HARMONIC_OF_TERM,
+    HARMONICS,
+    RINGS,
+    ROLLS,
+    SPOKES,
+    TERMS,
+    TO_TERMS,
+    describe,
+)
+from recognition.proposal.templates.weights import TERM_GAIN, weights_from
+from recognition.proposal.templates.windows import open_windows
 
 VIEWS, CLUTTER = 96, 1024  # in a batch
-# How many windows of clutter weigh as much as one missed object, for the gist alone and for the whole score.
-GIST_ODDS, WHOLE_ODDS = 30, 2000
+# How many windows of clutter weigh as much as one missed object, for the embedding alone and for the whole score.
+EMBEDDING_ODDS, WHOLE_ODDS = 30, 2000
 _PHASES = np.outer(np.arange(SPOKES), np.arange(HARMONICS)) * 2 * np.pi / SPOKES
 _WAVES = np.stack([np.cos(_PHASES), np.sin(_PHASES)], -1).reshape(SPOKES, -1).astype(np.float32)
 
@@ -69,26 +79,26 @@ def _nearest_template(shape: dict[str, NDArray], truth: Truth) -> tuple[int, int
     template, roll = divmod(int((candidates * truth.rotations[0]).sum(axis=(1, 2)).argmax()), SPOKES)
     view, zoom = views[template], truth.scale * shape["unit"][0]
     centre = truth.rotations[0] @ shape["rotations"][view].T @ shape["centres"][view]
-    offset = centre[:2] / (1 + shape["nearness"][0] * centre[2]) - shape["picture_centre"]
+    offset = centre[:2] / (1 + shape["inverse_depth"][0] * centre[2]) - shape["picture_centre"]
     return template, roll, (truth.x, truth.y) + zoom * offset, zoom * shape["radii"][view]
 
 
 def fit(groups: list[Group], windows: Samples, steps: int, rng: np.random.Generator) -> None:
     appearances = np.concatenate([each for group in groups for each in group.appearances])
     objects, clutter = np.flatnonzero(windows.labels[:, 0] >= 0), np.flatnonzero(windows.labels[:, 0] < 0)
-    template = Learner((appearances.shape[2], 144, WIDTH + GIST), steps, 0.007, 0.003, rng)
-    gist = Learner((windows.means.shape[1], 128, GIST), steps, 0.003, 0.01, rng)
-    template.network.bias[-1], gist.network.bias[-1] = -2.5, 2.5  # start from long odds against every window
+    template = Learner((appearances.shape[2], 144, WIDTH + EMBEDDING), steps, 0.007, 0.003, rng)
+    embedding = Learner((windows.means.shape[1], 128, EMBEDDING), steps, 0.003, 0.01, rng)
+    template.network.bias[-1], embedding.network.bias[-1] = -2.5, 2.5  # start from long odds against every window
     own, losses = np.arange(VIEWS), np.zeros(4)
     for step in range(1, steps + 1):
         chosen = np.concatenate([rng.choice(objects, VIEWS), rng.choice(clutter, CLUTTER)])
         labels, terms = windows.labels[chosen], windows.terms[chosen]
         inputs = appearances[labels[:VIEWS, 1]].astype(np.float32)
-        weights, view_gists = weights_from(
+        weights, view_embeddings = weights_from(
             template.forward(inputs.reshape(-1, inputs.shape[2])).reshape(VIEWS, RINGS * SPOKES, -1)
         )
-        window_gists = gist.forward(windows.means[chosen])
-        rough = window_gists @ view_gists.T
+        window_embeddings = embedding.forward(windows.means[chosen])
+        rough = window_embeddings @ view_embeddings.T
         by_roll = _scores_by_roll(terms, weights)
         rolls = by_roll.argmax(axis=2)
         rolls[own, own] = labels[:VIEWS, 2]
@@ -96,24 +106,24 @@ def fit(groups: list[Group], windows: Samples, steps: int, rng: np.random.Genera
 
         wrong = (labels[:, :1] != labels[:VIEWS, 0]) * np.where(labels[:, :1] < 0, 1, 0.15).astype(np.float32) / CLUTTER
         slopes = []
-        for index, (scores, odds) in enumerate(((rough, GIST_ODDS), (whole, WHOLE_ODDS))):
+        for index, (scores, odds) in enumerate(((rough, EMBEDDING_ODDS), (whole, WHOLE_ODDS))):
             slope = sigmoid(scores) * wrong * odds
             losses[2 * index : 2 * index + 2] += np.logaddexp(0, -scores[own, own]).mean(), slope.sum() / VIEWS
             slope[own, own] = -sigmoid(-scores[own, own])
             slopes.append(slope.astype(np.float32))
         both = slopes[0] + slopes[1]
-        outputs = np.empty((VIEWS, RINGS * SPOKES, WIDTH + GIST), np.float32)
+        outputs = np.empty((VIEWS, RINGS * SPOKES, WIDTH + EMBEDDING), np.float32)
         outputs[..., :WIDTH] = (TO_TERMS * TERM_GAIN).T @ _weight_slopes(terms, slopes[1], rolls).reshape(
             VIEWS, -1, WIDTH
         )
-        outputs[..., WIDTH:] = (both.T @ window_gists)[:, None] / (RINGS * SPOKES)
-        template.learn(outputs.reshape(-1, WIDTH + GIST))
-        gist.learn(both @ view_gists)
+        outputs[..., WIDTH:] = (both.T @ window_embeddings)[:, None] / (RINGS * SPOKES)
+        template.learn(outputs.reshape(-1, WIDTH + EMBEDDING))
+        embedding.learn(both @ view_embeddings)
         if step % 1000 == 0:
-            print(f"step {step}: misses and clutter, by gist and whole: {(losses / 1000).round(3)}", flush=True)
+            print(f"step {step}: misses and clutter, by embedding and whole: {(losses / 1000).round(3)}", flush=True)
             losses[:] = 0
     template.network.save("template")
-    gist.network.save("gist")
+    embedding.network.save("embedding")
 
 
 def _scores_by_roll(terms: Singles, weights: Singles) -> Singles:

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.geometry import angles, facing, rotation
 from simulators.objects import Mesh
 from simulators.patterns import fractal_noise
 from simulators.render import Layer, Light, expose, other_camera, render, training_view
 from simulators.scenes import Scene, background
 from simulators.scenes.backgrounds import desk_top
 from simulators.scenes.stage import Pose, Stage, room_light, stranger
+from viewsphere_core.geometry import angles, facing, rotation
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from benchmarks.fitting.corpus import LEAST_VISIBLE, Group, Truth
 from benchmarks.fitting.descent import Learner, Singles, sigmoid
-from drivers.geometry import Floats, separation
-from recognition.dense.learning import DenseConfig, gist_arrays, learn_templates
-from recognition.dense.library import GREY, PREFIX, Library
-from recognition.dense.networks import Network
-from recognition.dense.recogniser import DenseRecogniser
-from recognition.dense.records import HYPOTHESIS, STAGES
-from recognition.dense.rivals import rivals
-from recognition.dense.search import Budget, Query, joined
+from recognition.cascade import Budget, Query, joined
 from recognition.detection import Search
+from recognition.kernels.records import HYPOTHESIS, STAGES
+from recognition.learning import DenseConfig, embedding_arrays, learn_templates
+from recognition.modelling.library import GREY, PREFIX, Library
+from recognition.networks.perceptron import Network
+from recognition.pipeline import DenseRecogniser
+from recognition.refinement.alternatives import alternatives
+from viewsphere_core.geometry import Floats, separation
 
 RIGHT_DEGREES = (20, 14, 10)  # by stage: a later stage can still mend what an earlier one leaves
 WRONG_DEGREES = (30, 25, 20)
@@ -39,7 +39,7 @@ def recogniser_for(group: Group) -> DenseRecogniser:
     for member, (shape, seen) in enumerate(zip(group.shapes, group.appearances, strict=True)):
         templates = learn_templates(seen.astype(np.float32))
         # A group is all in colour or all in grey, so one set of templates serves.
-        arrays = shape | templates | gist_arrays() | {GREY + name: array for name, array in templates.items()}
+        arrays = shape | templates | embedding_arrays() | {GREY + name: array for name, array in templates.items()}
         objects[str(member)] = {PREFIX + name: array for name, array in arrays.items()}
     return DenseRecogniser(objects, DenseConfig())
 
@@ -52,10 +52,10 @@ def start_trials(group: Group, rng: np.random.Generator) -> list[Trial]:
         windows, budget = recogniser.windows(query)
         priors = recogniser.expectations.anywhere(windows, upright, query.max_roll)
         found = budget.entrants(
-            recogniser.first_pass(query, windows, windows.gists(recogniser.library.gist), priors, budget), 0
+            recogniser.first_pass(query, windows, windows.embeddings(recogniser.library.embedding), priors, budget), 0
         )
         # Most clutter is easy, so a part of it will do; and near each object, the stages must see many poses.
-        near = rivals(recogniser.library, _true_poses(recogniser.library, truths), upright)
+        near = alternatives(recogniser.library, _true_poses(recogniser.library, truths), upright)
         found = joined(
             found[rng.random(len(found)) < 0.3 + 30 / np.arange(1, len(found) + 1)], near[rng.random(len(near)) < 0.4]
         )
@@ -69,7 +69,7 @@ def _true_poses(library: Library, truths: list[Truth]) -> NDArray:
     for pose, truth in zip(poses, seen, strict=True):
         known = library.objects[truth.member]
         pose["object"], pose["rotation"], pose["x"], pose["y"] = truth.member, truth.rotations[0], truth.x, truth.y
-        pose["zoom"], pose["nearness"] = truth.scale * known["unit"], known["nearness"]
+        pose["zoom"], pose["inverse_depth"] = truth.scale * known["unit"], known["inverse_depth"]
     return poses
 
 
@@ -129,17 +129,17 @@ def _fit_stage(
     mean, spread = inputs[::7].mean(axis=0), inputs[::7].std(axis=0) + 1e-2
     inputs -= mean
     inputs /= spread
-    learner, rivals = Learner((inputs.shape[1], HIDDEN, 3), steps, 0.003, DECAY, rng), BATCH // 4
+    learner, alternatives = Learner((inputs.shape[1], HIDDEN, 3), steps, 0.003, DECAY, rng), BATCH // 4
     noise = NOISE * rng.standard_normal((8 * BATCH, inputs.shape[1]), np.float32)
     for _ in range(steps):
         chosen = np.concatenate(
-            [rng.integers(len(inputs), size=BATCH), *pairs[rng.integers(len(pairs), size=rivals)].T]
+            [rng.integers(len(inputs), size=BATCH), *pairs[rng.integers(len(pairs), size=alternatives)].T]
         )
         odds = learner.forward(inputs[chosen] + noise[rng.integers(len(noise) - len(chosen)) :][: len(chosen)])
         target, slopes = targets[chosen[:BATCH], :2], np.zeros_like(odds)
         slopes[:BATCH, :2] = (sigmoid(odds[:BATCH, :2]) - target) * (target >= 0)
-        upset = sigmoid(odds[-rivals:, 0] - odds[BATCH:-rivals, 0])
-        slopes[BATCH:-rivals, 0], slopes[-rivals:, 0] = -upset / 2, upset / 2
+        upset = sigmoid(odds[-alternatives:, 0] - odds[BATCH:-alternatives, 0])
+        slopes[BATCH:-alternatives, 0], slopes[-alternatives:, 0] = -upset / 2, upset / 2
         learner.learn(slopes)
     first, bias, second = learner.network.first, learner.network.bias, learner.network.second
     first[:, -1], second[:, -1] = _merit(inputs[pairs[:100_000, 0]] - inputs[pairs[:100_000, 1]]), 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from drivers.devices import Clock
 from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture
-from drivers.frame import Frame, Image
+from viewsphere_core.frame import Frame, Image
 
 QUEUED_FRAMES = 4  # Video4Linux's default, which not every driver lets us lower
 PATIENCE_S = 5.0

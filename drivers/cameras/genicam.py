@@ -12,8 +12,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivers.devices import Camera, Clock
 from drivers.errors import DeviceError, DeviceTimeout
-from drivers.frame import Frame, Image
 from drivers.settings import CameraSettings, Name
+from viewsphere_core.frame import Frame, Image
 
 TRIES = 5
 FRAME_TIMEOUT_S = 2.0

@@ -13,8 +13,8 @@ from pydantic import Field, StringConstraints
 
 from drivers.devices import Camera, Clock
 from drivers.errors import DeviceError, DeviceTimeout
-from drivers.frame import Frame
 from drivers.settings import CameraSettings, Name
+from viewsphere_core.frame import Frame
 
 TIMEOUT_S = 90.0
 _REMEDIES = {

@@ -1,6 +1,6 @@
 """Answers compared with the truth: rates, confusions and pose errors, as a table, as JSON and as a page."""
 
-from acquisition.store import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class EvaluationError(ViewsphereError):

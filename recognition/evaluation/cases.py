@@ -8,8 +8,8 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
 
 from acquisition.store import Symmetry
-from drivers.frame import Image
 from recognition.evaluation import EvaluationError
+from viewsphere_core.frame import Image
 
 TRUTH_FILE = "truth.json"
 LARGEST_FILE = 256 << 20  # bytes: about a million labelled objects

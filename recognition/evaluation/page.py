@@ -6,12 +6,12 @@ from importlib import resources
 import cv2
 import jinja2
 
-from drivers.frame import Image
-from drivers.geometry import rotation
 from recognition.drawing import draw, draw_axes
 from recognition.evaluation import plots, tables
 from recognition.evaluation.scoring import Outcome, Verdict
 from recognition.evaluation.summary import Evaluation
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import rotation
 
 FAILURES_SHOWN = 12
 PICTURE_WIDTH = 480

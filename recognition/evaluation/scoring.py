@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drivers.geometry import rotation, separation
 from recognition.detection import Detection
 from recognition.evaluation.cases import Case, Instance
+from viewsphere_core.geometry import rotation, separation
 
 POSE_TOLERANCE = 15.0  # degrees
 

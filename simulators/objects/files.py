@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from drivers.errors import ViewsphereError
 from simulators.objects.shapes import combine
 from simulators.render.mesh import Mesh, face_normals, unit, vertex_normals
+from viewsphere_core.errors import ViewsphereError
 
 MAX_FILE_BYTES = 1 << 30
 _DIAMETER_MM = 210.0

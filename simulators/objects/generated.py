@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from drivers.geometry import Floats
 from simulators.objects.moulded import appliance, figure, plastic_part
 from simulators.objects.prints import Brand, decoration, mottle
 from simulators.objects.shapes import arc, ball, box, combine, lathe, rounded, tube
 from simulators.patterns import canvas, fractal_noise, paint_colour, stained
 from simulators.render.mesh import Mesh, Symmetry
+from viewsphere_core.geometry import Floats
 
 Design = tuple[list[Mesh], Symmetry]
 _STEEL = np.array([182.0, 178.0, 174.0])

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
-from drivers.geometry import Floats
 from simulators.objects.sculpt import Lump, sculpt
 from simulators.objects.shapes import ball
 from simulators.patterns import paint_colour
 from simulators.render.mesh import Mesh, Symmetry
+from viewsphere_core.geometry import Floats
 
 
 def figure(rng: Generator) -> tuple[list[Mesh], Symmetry]:

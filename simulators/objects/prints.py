@@ -5,7 +5,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from drivers.frame import Image
 from simulators.objects.shapes import arc
 from simulators.patterns import (
     Size,
@@ -22,6 +21,7 @@ from simulators.patterns import (
     word,
     write,
 )
+from viewsphere_core.frame import Image
 
 TEXELS_PER_MM = 1.6
 

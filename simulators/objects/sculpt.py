@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drivers.geometry import Floats
 from simulators.render.mesh import Faces, Mesh, Singles, unit, vertex_normals
+from viewsphere_core.geometry import Floats
 
 _CELLS = 45_000
 Axes = Sequence[Singles]  # x, y and z, which broadcast against each other

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivers.frame import Image
-from drivers.geometry import Floats
 from simulators.render.mesh import Mesh, unit, vertex_normals
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 
 _ATLAS_MARGIN = 8  # texels around each part's picture, so that reduced textures do not bleed
 

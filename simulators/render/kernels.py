@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.geometry import Floats
 from simulators.render.mesh import Faces, Singles
+from viewsphere_core.geometry import Floats
 
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 

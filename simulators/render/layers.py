@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from drivers.frame import Intrinsics
-from drivers.geometry import Floats
 from simulators.render import kernels
 from simulators.render.mesh import Faces, Mesh, Singles, unit
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.geometry import Floats
 
 _NEAREST_MM = 10.0
 _SKY = unit((0.0, -0.7, -0.7))

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drivers.frame import Image
-from drivers.geometry import Floats
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 
 Symmetry = Literal["none", "half-turn", "round"]
 Faces = NDArray[np.int32]

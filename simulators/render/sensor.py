@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivers.frame import Image
 from simulators.render.mesh import Singles
+from viewsphere_core.frame import Image
 
 
 def filled(size: tuple[int, int], colour: ArrayLike) -> Singles:

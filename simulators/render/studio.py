@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivers.frame import Image, Intrinsics
-from drivers.geometry import rotation
 from simulators.render.layers import Light, Viewpoint, render
 from simulators.render.mesh import Mesh, Singles
 from simulators.render.sensor import expose, filled
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import rotation
 
 DISTANCE_MM = 700.0
 FIELD_MM = 256.0  # what the picture's shorter side spans at the pivot

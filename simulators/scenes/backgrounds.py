@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.frame import Image
 from simulators.patterns import (
     Size,
     blob,
@@ -19,6 +18,7 @@ from simulators.patterns import (
     stained,
 )
 from simulators.render.mesh import Singles
+from viewsphere_core.frame import Image
 
 
 def background(size: Size, rng: Generator) -> Singles:

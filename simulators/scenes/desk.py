@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.geometry import Floats, angles, facing, rotation
 from simulators.patterns import Size, fractal_noise
 from simulators.render import Light, Mesh, shadow
 from simulators.scenes.backgrounds import background, desk_top
 from simulators.scenes.stage import Pose, Stage, room_light, stranger
+from viewsphere_core.geometry import Floats, angles, facing, rotation
 
 _DESK_SIDE = 2.6  # lengths on the desk are in units of the camera's distance from its middle
 _DESK_TEXELS = 1024

@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drivers.frame import Image, Intrinsics
-from drivers.geometry import rotation, wrap
 from simulators.objects import generated_object
 from simulators.render import DISTANCE_MM, Layer, Light, Mesh, Symmetry, Viewpoint, render, studio_intrinsics
 from simulators.render.mesh import Singles
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import rotation, wrap
 
 _FIRST_STRANGER, _STRANGERS = 1_000_000, 150  # seeds that are kept for strangers
 

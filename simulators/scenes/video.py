@@ -7,11 +7,11 @@ from itertools import count, islice
 
 import numpy as np
 
-from drivers.geometry import Floats
 from simulators.patterns import Size, canvas, fractal_noise, stained
 from simulators.render import Mesh, expose
 from simulators.scenes.backgrounds import background
 from simulators.scenes.stage import Pose, Scene, Stage, room_light, stranger
+from viewsphere_core.geometry import Floats
 
 _SLIDE_S = 0.3  # the time it takes to come in from the edge, or to go
 

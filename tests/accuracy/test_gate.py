@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import viewsphere
-from drivers.geometry import rotation, separation
 from simulators.objects import load_object
 from simulators.render import training_view
 from simulators.scenes import Actor, make_scenes, video
+from viewsphere_core.geometry import rotation, separation
 
 PRINTED, PLAIN = ("cereal", "can", "bottle"), ("duck", "drill", "teapot")
 

@@ -3,7 +3,7 @@ import pytest
 
 from acquisition.plan import DEFAULT_SPACING, PlanError, make_plan
 from acquisition.protocol.messages import AxisInfo, RigInfo
-from drivers.geometry import rotation
+from viewsphere_core.geometry import rotation
 
 
 def rig(table=None, arm=(0, 90), lamps=("left", "right")):

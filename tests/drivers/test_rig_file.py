@@ -131,7 +131,7 @@ def test_any_damage_gives_a_rig_or_a_message(tmp_path, place, pieces):
 PLUG_IN = """
 import numpy as np
 from drivers.controller import MotorFacts
-from drivers.frame import Frame
+from viewsphere_core.frame import Frame
 from drivers.settings import CameraSettings, ControllerSettings
 
 class Stage:

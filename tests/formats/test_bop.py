@@ -8,10 +8,10 @@ import trimesh
 
 from acquisition.formats import import_views
 from acquisition.store import DatasetError
-from drivers.frame import Intrinsics
-from drivers.geometry import rotation
 from simulators.objects import load_object
 from simulators.render import Light, Viewpoint, expose, filled, render
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.geometry import rotation
 
 LENS = Intrinsics(620, 600, 330, 235)
 # Azimuth, elevation and roll along the line of sight, and the position.

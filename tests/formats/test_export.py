@@ -10,10 +10,10 @@ import pytest
 from acquisition.capture.control import CaptureControl
 from acquisition.formats import calibrate, export_views, import_views
 from acquisition.store import Dataset, DatasetError, read_picture
-from drivers.frame import Calibration, Intrinsics
-from drivers.geometry import rotation
 from viewsphere import exporting
 from viewsphere.capture import acquire
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.geometry import rotation
 
 POINT = np.array([60.0, -35.0, 45.0])
 POSES = [(0, 0), (50, 20), (180, 0), (180, 90), (275.5, 61.25), (20, -15)]

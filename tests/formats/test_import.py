@@ -4,8 +4,8 @@ import pytest
 import trimesh
 
 from acquisition.store import Dataset, DatasetError, picture_digest, read_picture
-from drivers.geometry import rotation
 from viewsphere.importing import import_views
+from viewsphere_core.geometry import rotation
 
 
 def poses(dataset, name):

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from drivers.geometry import rotation, separation
-from recognition.views import ObjectViews
+from recognition.modelling.views import ObjectViews
 from simulators.objects import load_object
 from simulators.render import training_view
+from viewsphere_core.geometry import rotation, separation
 
 
 class Rendered:

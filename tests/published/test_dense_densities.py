@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from recognition.dense.published import CONFIGS, train_object
-from recognition.dense.published.densities import Densities, Gaussians, Template, pose_weights
-from recognition.dense.published.likelihood import Scan, score_at
-from recognition.wavelets import haar_features, in_colour_space
+from recognition.published.dense import CONFIGS, train_object
+from recognition.published.dense.densities import Densities, Gaussians, Template, pose_weights
+from recognition.published.dense.likelihood import Scan, score_at
+from recognition.published.wavelets import haar_features, in_colour_space
 
 BACKGROUND = -2.0
 

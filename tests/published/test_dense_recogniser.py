@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from recognition.dense.published import CONFIGS, PublishedRecogniser, train_object
 from recognition.detection import Search
 from recognition.errors import ModelError
 from recognition.methods import configurations, find_method
+from recognition.published.dense import CONFIGS, PublishedRecogniser, train_object
 
 RIG = Search(mode="rig", closed_set=True)
 RING = [(azimuth, 30) for azimuth in range(0, 360, 20)]

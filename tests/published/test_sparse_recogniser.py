@@ -4,9 +4,11 @@ import pytest
 
 from acquisition.store import Dataset
 from recognition.detection import Search
-from recognition.model import Model
-from recognition.sparse import CONFIGS, SparseRecogniser, train_object
-from recognition.training import train
+from recognition.model.opened import Model
+from recognition.model.training import train
+from recognition.proposal.keypoints.config import CONFIGS
+from recognition.proposal.keypoints.learning import train_object
+from recognition.published.sparse import SparseRecogniser
 from simulators.scenes import background
 
 RING = [(azimuth, 30) for azimuth in range(0, 360, 20)]

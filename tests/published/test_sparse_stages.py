@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from recognition.errors import ModelError
-from recognition.sparse import CONFIGS, homography, index, sift, surf
-from recognition.sparse.index import DescriptorIndex, Neighbours
-from recognition.sparse.keypoints import LENGTH, Keypoints, find_keypoints
-from recognition.sparse.matching import Matches, hough_bins, ratio_test
+from recognition.proposal.keypoints import homography, index, sift, surf
+from recognition.proposal.keypoints.config import CONFIGS
+from recognition.proposal.keypoints.features import LENGTH, Keypoints, find_keypoints
+from recognition.proposal.keypoints.index import DescriptorIndex, Neighbours
+from recognition.proposal.keypoints.matching import Matches, hough_bins, ratio_test
 
 
 def squared_distances(first, second):

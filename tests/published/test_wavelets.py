@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
-from recognition.wavelets import FLOOR, haar_features, in_colour_space
+from recognition.published.wavelets import FLOOR, haar_features, in_colour_space
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (43, 61, 3), np.uint8)
 

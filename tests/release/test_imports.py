@@ -11,7 +11,7 @@ for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty"):
 for module, names in ((os, "fork geteuid sched_getaffinity"), (signal, "SIGALRM SIGHUP SIGKILL SIGPIPE SIGQUIT")):
     for name in names.split():
         vars(module).pop(name, None)
-for package in ("acquisition", "drivers", "recognition", "simulators", "viewsphere"):
+for package in ("acquisition", "drivers", "recognition", "simulators", "viewsphere", "viewsphere_core"):
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
         if module.name not in ("simulators.pty_port", "viewsphere.__main__"):
             importlib.import_module(module.name)

@@ -27,14 +27,16 @@ def files_in(folder):
     }
 
 
-@pytest.mark.parametrize("package", ["acquisition", "drivers", "recognition", "simulators", "viewsphere"])
+@pytest.mark.parametrize(
+    "package", ["acquisition", "drivers", "recognition", "simulators", "viewsphere", "viewsphere_core"]
+)
 def test_the_wheel_holds_every_file_of_the_package(unpacked, package):
     assert files_in(ROOT / package) <= files_in(unpacked / package)
 
 
 @pytest.mark.parametrize(
     "pattern",
-    ["recognition/dense/weights/*.npz", "viewsphere/ui/static/*.js", "viewsphere/configs/*.yaml", "*/py.typed"],
+    ["recognition/networks/weights/*.npz", "viewsphere/ui/static/*.js", "viewsphere/configs/*.yaml", "*/py.typed"],
 )
 def test_the_wheel_holds_its_data(unpacked, pattern):
     assert any(unpacked.glob(pattern))

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from acquisition.store import Dataset
-from drivers.frame import Calibration, Intrinsics
 from recognition import methods
 from recognition.detection import Detection
-from recognition.training import train
+from recognition.model.training import train
 from viewsphere import experiment
 from viewsphere.cli import main
+from viewsphere_core.camera import Calibration, Intrinsics
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 200, 30), "blue": (220, 60, 30)}
 RADIUS = 20
@@ -56,7 +56,7 @@ def toy_method(monkeypatch):
     def configurations(method):
         return {name: methods.Method((method, name), learn, Discs) for name in ("default", "paper", "surf")}
 
-    for user in ("recognition.model", "recognition.training", "viewsphere.experiment"):
+    for user in ("recognition.model.opened", "recognition.model.training", "viewsphere.experiment"):
         monkeypatch.setattr(f"{user}.find_method", lambda method, config: configurations(method)[config])
     monkeypatch.setattr(experiment, "configurations", configurations)
     monkeypatch.delenv("DISPLAY", raising=False)

@@ -14,8 +14,8 @@ from recognition.evaluation.cases import Instance
 from recognition.evaluation.page import as_html
 from recognition.evaluation.scoring import judge, rotation_error
 from recognition.evaluation.summary import Rate
-from recognition.model import Model
-from recognition.training import train
+from recognition.model.opened import Model
+from recognition.model.training import train
 from viewsphere import evaluation, labelled
 from viewsphere.evaluation import evaluate
 

@@ -4,9 +4,9 @@ import cv2
 import pytest
 
 from acquisition.store import Dataset
-from drivers.errors import ViewsphereError
 from viewsphere import experiment
 from viewsphere.simulated_suite import render_tests, render_views, simulated_objects
+from viewsphere_core.errors import ViewsphereError
 
 
 def test_the_sweep_resumes_and_notices_changed_views(run, dataset, tests, teach, tmp_path, monkeypatch):

@@ -11,11 +11,11 @@ import pytest
 import zmq
 
 from acquisition.protocol.server import RigServer
-from drivers.frame import Frame
-from recognition.training import train
+from recognition.model.training import train
 from viewsphere.live import LiveError, LiveResult, loop, newest, watch
 from viewsphere.live.outputs import Feed, VideoRecorder
 from viewsphere.rigs import open_rig
+from viewsphere_core.frame import Frame
 
 SIZE = (160, 96)
 

@@ -11,13 +11,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from drivers.calibration_file import CalibrationFile
-from drivers.errors import ViewsphereError
-from drivers.frame import Intrinsics
 from recognition import bop_results
 from recognition.batch import Result, recognize_all
 from recognition.detection import Detection, Search
 from recognition.drawing import draw
 from viewsphere.intrinsics import read_intrinsics
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.errors import ViewsphereError
 
 
 def test_train_reports_warnings_and_what_it_reused(run, dataset, teach, tmp_path):
@@ -74,7 +74,7 @@ def test_wrong_usage(run, options):
 def test_options_reach_the_search_and_no_query_is_used_to_warm_up(run, model, tests, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "recognition.model.Model.recognize", lambda _, image, search: calls.append((image, search)) or []
+        "recognition.model.opened.Model.recognize", lambda _, image, search: calls.append((image, search)) or []
     )
     options = ("--closed-set", "--max-objects", 2, "--max-roll", 20, "--sizes", 30, 60, "--intrinsics", "5,6,7,8")
     run("recognize", model, tests / "0.png", *options)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivers.geometry import rotation
 from recognition.detection import Detection, Search
-from recognition.live.smoothing import smoothed
-from recognition.live.watcher import Watcher
+from recognition.tracking.smoothing import smoothed
+from recognition.tracking.watcher import Watcher
+from viewsphere_core.geometry import rotation
 
 
 def thing(name="mug", x=100.0, azimuth=40.0, score=0.99, y=100.0):

@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pytest
 
-from drivers.geometry import rotation
 from simulators.objects import load_object
 from simulators.objects.shapes import ball, box, combine
 from simulators.render import (
@@ -17,6 +16,7 @@ from simulators.render import (
     studio_intrinsics,
     training_view,
 )
+from viewsphere_core.geometry import rotation
 
 SIZE = (256, 256)
 FRONTAL = Light((0, 0, -1), diffuse=1.0, ambient=0.0)

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from drivers.geometry import rotation
 from simulators.clock import FastClock
 from simulators.objects import load_object
 from simulators.render import Mesh, training_view
 from simulators.settings import WorldSettings
 from simulators.world import World
+from viewsphere_core.geometry import rotation
 
 
 def difference(first, second):

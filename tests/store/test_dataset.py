@@ -10,7 +10,7 @@ import pytest
 
 from acquisition.store import Dataset, DatasetError, atomic_write, object_numbers
 from acquisition.store.records import NewView
-from drivers.frame import Calibration, Intrinsics
+from viewsphere_core.camera import Calibration, Intrinsics
 
 CALIBRATION = Calibration(Intrinsics(500, 501, 23.5, 15.5, (0.1, 0, 0, 0, 0)), (1.0, 2.0, 600.0))
 WRITER = """

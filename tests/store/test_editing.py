@@ -3,7 +3,7 @@ import os
 import pytest
 
 from acquisition.store import Dataset, DatasetError
-from drivers.frame import Calibration, Intrinsics
+from viewsphere_core.camera import Calibration, Intrinsics
 
 
 def test_removals_are_undone_last_first(dataset):

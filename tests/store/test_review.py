@@ -3,9 +3,9 @@ import numpy as np
 
 from acquisition.store import Dataset, Gap, View, find_gaps, find_suspects
 from acquisition.store.records import NewView
-from drivers.geometry import rotation, separation
 from simulators.objects import load_object
 from simulators.render import training_view
+from viewsphere_core.geometry import rotation, separation
 
 
 def views_at(poses):

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivers.errors import ViewsphereError
 from viewsphere.options import count, limit_threads, positive
 from viewsphere.progress import progress_bar
+from viewsphere_core.errors import ViewsphereError
 
 if TYPE_CHECKING:
     from acquisition.store import Dataset, View

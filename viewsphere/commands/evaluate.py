@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
     threads = limit_threads(options.threads)
     from acquisition.store import atomic_write
     from recognition.evaluation.tables import as_text
-    from recognition.model import Model
+    from recognition.model.opened import Model
     from viewsphere.evaluation import evaluate
 
     with progress_bar("Evaluating", "pictures") as progress:

@@ -57,7 +57,7 @@ def port(text: str) -> int:
 
 def run(options: argparse.Namespace) -> None:
     threads = limit_threads(options.threads)
-    from recognition.model import Model
+    from recognition.model.opened import Model
     from viewsphere.live import outputs, watch
     from viewsphere.live.sources import open_source
 

@@ -26,7 +26,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(options: argparse.Namespace) -> None:
     limit_threads(None)
-    from recognition.training import train
+    from recognition.model.training import train
 
     with progress_bar("Training", "objects") as progress:
         report = train(

@@ -1,6 +1,6 @@
 """What can go wrong in the live loop."""
 
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class LiveError(ViewsphereError):

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drivers.errors import ViewsphereError
-from drivers.frame import Image
 from recognition.batch import warm_up
 from recognition.detection import Search
 from recognition.drawing import draw
-from recognition.live.tracker import Track
-from recognition.live.watcher import SEARCH_INTERVAL_S, Watcher
-from recognition.model import DEFAULT_SEARCH, Model
+from recognition.model.opened import DEFAULT_SEARCH, Model
+from recognition.tracking.tracker import Track
+from recognition.tracking.watcher import SEARCH_INTERVAL_S, Watcher
 from viewsphere.live.sources import Source, SourceLike, open_source
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Image
 
 RELOAD_CHECK_S = 0.5
 

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
-from drivers.errors import ViewsphereError
-from drivers.frame import Frame
+from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.frame import Frame
 
 POLL_S = 0.1
 RETRY_S = 0.5

@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 
 from acquisition.store.pictures import MAX_PIXELS
-from drivers.frame import Frame, Image
 from viewsphere.live.errors import LiveError
 from viewsphere.live.newest import Opener, newest_frames
+from viewsphere_core.frame import Frame, Image
 
 USUAL_RATE = 30.0  # frames a second, where a source does not say
 FASTEST_PREVIEW_S = 1 / 60

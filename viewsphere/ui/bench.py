@@ -11,13 +11,13 @@ from acquisition.protocol.client import RigClient
 from acquisition.protocol.messages import RigStatus
 from acquisition.protocol.security import is_address
 from drivers.devices import Rig
-from drivers.errors import ViewsphereError
 from viewsphere.capture import connect
 from viewsphere.rig_setup import check_rig
 from viewsphere.rigs import load_rig
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.questions import Questions
+from viewsphere_core.errors import ViewsphereError
 
 _OPENING_ELEVATION = 25.0
 _SHOWN_FACTS = ("illuminations", "simulated", "by_hand")

@@ -1,6 +1,6 @@
 """What the page itself refuses."""
 
-from drivers.errors import ViewsphereError
+from viewsphere_core.errors import ViewsphereError
 
 
 class PageError(ViewsphereError):

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
 
-from drivers.errors import Stopped, ViewsphereError
+from drivers.errors import Stopped
 from viewsphere.ui.errors import PageError
+from viewsphere_core.errors import ViewsphereError
 
 _MOST_NOTICES = 5
 _ids = itertools.count(1)

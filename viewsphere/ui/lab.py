@@ -6,8 +6,8 @@ from typing import Any
 
 from acquisition.store import Dataset
 from recognition.evaluation.summary import Evaluation
-from recognition.model import Model
-from recognition.storage import MANIFEST
+from recognition.model.opened import Model
+from recognition.model.storage import MANIFEST
 from viewsphere.ui.bench import Bench
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Lane

@@ -16,11 +16,11 @@ from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from acquisition.store import Dataset
-from drivers.errors import ViewsphereError
 from viewsphere.ui import routes
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.guard import guard
 from viewsphere.ui.lab import Lab
+from viewsphere_core.errors import ViewsphereError
 
 LARGEST_PHOTOGRAPH = 256 << 20  # bytes
 _THREADS = 16  # more than two browsers' connections, so that Stop never waits for one

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from acquisition.store import Dataset
-from drivers.frame import Frame, Image
-from drivers.geometry import rotation
 from recognition.detection import Detection
-from recognition.model import Model
+from recognition.model.opened import Model
 from viewsphere.live import LiveResult, watch
 from viewsphere.live.sources import USUAL_RATE, SourceLike, open_source
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.wire import jpeg
+from viewsphere_core.frame import Frame, Image
+from viewsphere_core.geometry import rotation
 
 UNWATCHED_S = 60.0  # after this long with no tab looking, the camera is let go
 _SIMULATED_OBJECTS = 3

@@ -7,8 +7,8 @@ import numpy as np
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from drivers.frame import Image
 from viewsphere.ui.errors import PageError
+from viewsphere_core.frame import Image
 
 LARGEST_REQUEST = 1 << 20  # bytes, but for a photograph
 SHOWN_SIDE = 1280

@@ -9,12 +9,12 @@ from flask import Blueprint, Response
 from pydantic import Field
 
 from acquisition.store import Dataset, Symmetry, View, find_gaps, find_suspects
-from drivers.frame import Image
-from recognition.views import resized
+from recognition.modelling.views import resized
 from viewsphere.exporting import area_at_any_size
 from viewsphere.ui.jobs import Job
 from viewsphere.ui.lab import Lab
 from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, picture_response, shrunk
+from viewsphere_core.frame import Image
 
 _THUMBNAIL = 160
 _MASK_TINT, _MASK_OUTLINE = (72, 40, 24), (190, 214, 79)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from flask import Blueprint, Response
 
-from recognition.training import train
+from recognition.model.training import train
 from viewsphere.evaluation import evaluate
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job

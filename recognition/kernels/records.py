@@ -1,0 +1,68 @@
+"""The records that the dense kernels share. Lengths are in an object's unit, which is about its radius."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+HYPOTHESIS = np.dtype(
+    [
+        ("rotation", "f8", (3, 3)),
+        ("x", "f8"),  # where the pivot is seen, in query pixels
+        ("y", "f8"),
+        ("zoom", "f8"),  # query pixels per unit
+        ("inverse_depth", "f8"),  # the strength of perspective: one unit over the camera's distance
+        ("centre", "f8", (2,)),  # the circle round the object, in query pixels
+        ("radius", "f8"),
+        ("score", "f8"),  # of the last stage passed; from the first alignment on, log odds that the pose is right
+        ("presence", "f8"),  # log odds that the object is there, in whatever pose
+        ("merit", "f8"),  # orders the poses of one object at one place
+        ("evidence", "f8", (3,)),  # the same three, from the pixels alone
+        ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
+        ("object", "i8"),
+        ("view", "i8"),  # the nearest key view
+    ]
+)
+
+VIEW = np.dtype(
+    [
+        ("rotation", "f8", (3, 3)),
+        ("centre", "f8", (3,)),  # of the circle round the object, in the view's camera axes from the pivot
+        ("radius", "f8"),
+        ("fill", "f8"),  # the share of that circle that the object covers
+        ("level", "f8"),  # its mean brightness
+        ("points", "i8"),  # the address of its points
+    ]
+)
+
+OBJECT = np.dtype(
+    [
+        ("first_view", "i8"),
+        ("end_view", "i8"),
+        ("unit", "f8"),  # in captured pixels
+        ("inverse_depth", "f8"),
+        ("bulk", "f8", (3,)),  # the middle of its body, in its own axes
+        ("lowest", "f8"),  # the sines of the trained elevations
+        ("highest", "f8"),
+    ]
+)
+
+MAX_INVERSE_DEPTH = 0.45
+
+# A view's points come in blocks of sixteen, one int16 row for each of these fields.
+X, Y, Z, NORMAL_X, NORMAL_Y, COLOUR, GRADIENT, FIELDS = 0, 1, 2, 3, 4, 5, 8, 11
+FIXED_POINT = 4096
+COLOUR_POINT = 64
+
+
+class Stage(NamedTuple):
+    """One resolution of the points. Its blocks are those on the contour, then on inner edges, then all over the surface."""
+
+    radius: int  # of the object, in the pixels that it is sampled at
+    contour: int  # the first block of each kind
+    edges: int
+    surface: int
+    end: int
+
+
+STAGES = (Stage(14, 0, 2, 4, 8), Stage(28, 8, 12, 16, 24), Stage(56, 24, 32, 40, 64))
+BLOCKS = STAGES[-1].end

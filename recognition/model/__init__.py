@@ -1,0 +1,1 @@
+"""A model: training it, its folder on disk, and opening it."""

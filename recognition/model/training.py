@@ -1,0 +1,148 @@
+"""From a dataset to a model, object by object, redoing only what changed."""
+
+import contextlib
+import math
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
+
+from acquisition.store import Dataset, View
+from recognition.errors import ModelError
+from recognition.methods import Method, find_method
+from recognition.metric import rig_geometry
+from recognition.model.opened import view_mark
+from recognition.model.storage import FORMAT, MANIFEST, Manifest, NewerModel, StoredObject, find_object, write_object
+from recognition.modelling.views import ObjectViews, thin
+
+LOCK = "training.lock"
+MAX_WORKERS = 4  # each holds one object's key views in memory
+
+
+@dataclass(frozen=True)
+class TrainingReport:
+    trained: list[str]
+    reused: list[str]
+    views: int
+    seconds: float
+    warnings: list[str]
+
+
+def train(
+    dataset: Dataset | str | os.PathLike[str],
+    model_path: str | os.PathLike[str],
+    *,
+    method: str = "fused",
+    config: str = "default",
+    view_step: float | None = None,
+    views: Callable[[View], bool] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> TrainingReport:
+    """Write a model of the dataset's objects, from the views that pass `views`, thinned to `view_step` degrees.
+
+    The model that was there stays whole until the new one is. An exception from `progress` cancels.
+    """
+    started, model, chosen = time.perf_counter(), Path(model_path), find_method(method, config)
+    if view_step is not None and not 0 < view_step < math.inf:
+        raise ModelError(f"The view step is {view_step}. Give a number of degrees above 0.")
+    with contextlib.ExitStack() as stack:
+        source = dataset if isinstance(dataset, Dataset) else stack.enter_context(Dataset.open(Path(dataset)))
+        names = source.objects()
+        if not names:
+            raise ModelError(f"The dataset at {source.path} has no views. Add some with `acquire` or `import`.")
+        _claim(model, stack)
+        trainer = _Trainer(source, model, chosen, lambda name: _select(source.proven_views(name), views, view_step))
+        objects = trainer.run(names, progress or (lambda done, total: None))
+        doubts = [f"{doubt} Until then they are left out." for doubt in source.warnings(names)]
+        if not objects:
+            raise ModelError(" ".join(["No view is left to train on.", *(doubts or ["Hold fewer views out."])]))
+        Manifest(method, config, objects).write(model)
+        _remove_unused(model, {stored.key for stored in objects.values()})
+    return TrainingReport(
+        trained=[name for name in objects if name not in trainer.reused],
+        reused=[name for name in objects if name in trainer.reused],
+        views=sum(stored.views for stored in objects.values()),
+        seconds=time.perf_counter() - started,
+        warnings=doubts + [warning for stored in objects.values() for warning in stored.warnings],
+    )
+
+
+class _Trainer:
+    def __init__(self, dataset: Dataset, model: Path, method: Method, select: Callable[[str], list[View]]) -> None:
+        self.reused: set[str] = set()
+        self._dataset, self._model, self._method, self._select = dataset, model, method, select
+        self._cancelled = threading.Event()
+
+    def run(self, names: list[str], progress: Callable[[int, int], None]) -> dict[str, StoredObject]:
+        objects = {}
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        with threadpool_limits(1), ThreadPoolExecutor(min(cores, MAX_WORKERS)) as pool:
+            try:
+                progress(0, len(names))
+                for done, (name, stored) in enumerate(zip(names, pool.map(self._object, names), strict=True), 1):
+                    if stored is not None:
+                        objects[name] = replace(stored, symmetry=self._dataset.symmetry(name))
+                    progress(done, len(names))
+            finally:
+                self._cancelled.set()
+                pool.shutdown(cancel_futures=True)
+        return objects
+
+    def _object(self, name: str) -> StoredObject | None:
+        if not (views := self._select(name)):
+            return None
+        inputs = (FORMAT, name, self._method.config, self._dataset.fingerprint(name), [view.id for view in views])
+        key = xxhash.xxh3_128_hexdigest(repr(inputs).encode())
+        if (stored := find_object(self._model, key)) is not None:
+            self.reused.add(name)
+            return stored
+        streamed = ObjectViews(self._dataset, name, views, self._check)
+        learned = self._method.train_object(streamed, self._method.config)
+        arrays = {**learned.arrays, "trained_on": np.array([view_mark(view.digest) for view in views], np.uint64)}
+        if streamed.calibration is not None:
+            arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
+        return write_object(self._model, key, arrays, len(views), learned.warnings)
+
+    def _check(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+
+
+def _select(views: list[View], wanted: Callable[[View], bool] | None, step: float | None) -> list[View]:
+    kept = list(filter(wanted, views))
+    return thin(kept, step) if step and kept else kept
+
+
+def _claim(model: Path, stack: contextlib.ExitStack) -> None:
+    """Take the folder for this training alone, unless it holds something other than a model of ours."""
+    entries = {entry.name for entry in model.glob("[!.]*")}
+    ours = entries <= {LOCK, "objects"} or {MANIFEST, "objects"} <= entries
+    if model.is_file() or not ours:
+        raise ModelError(f"{model} holds something other than a model. Name a new or empty folder.")
+    try:
+        Manifest.read(model)
+    except NewerModel:
+        raise
+    except ModelError:
+        pass  # absent or damaged: training mends both
+    (model / "objects").mkdir(parents=True, exist_ok=True)
+    try:
+        stack.enter_context(FileLock(model / LOCK, timeout=0))
+    except Timeout:
+        raise ModelError(f"Another training is writing {model}. Wait for it, or name another folder.") from None
+
+
+def _remove_unused(model: Path, keys: set[str]) -> None:
+    for path in (model / "objects").iterdir():
+        if (ours := re.match(r"\.?([0-9a-f]{32})\.(bin|json)", path.name)) and ours[1] not in keys:
+            with contextlib.suppress(PermissionError):  # Windows keeps a file that a running recogniser has mapped
+                path.unlink()

@@ -1,0 +1,1 @@
+"""From an object's posed views to its masks, visual hull, key views and points."""

@@ -1,0 +1,1 @@
+"""The networks that ship with the recogniser, and their weights. `viewsphere fit` remakes them."""

@@ -1,0 +1,1 @@
+"""The first stage: many rough poses, from templates and from keypoints."""

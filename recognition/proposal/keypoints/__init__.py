@@ -1,0 +1,1 @@
+"""Keypoint matches, Hough clustering, RANSAC and guided matching."""

@@ -1,0 +1,1 @@
+"""Sliding windows, matched with view templates at every roll through circular harmonics."""

@@ -1,0 +1,1 @@
+"""The papers' dense and sparse methods."""

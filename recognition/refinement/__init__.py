@@ -1,0 +1,1 @@
+"""The second stage: moving a pose onto the picture."""

@@ -1,0 +1,218 @@
+"""Which object in this frame is which of the last: ids, hidden objects, and poses that do not flip."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from recognition.detection import Detection, Search
+from recognition.tracking.smoothing import aligned, moved, pose_of, size_of, smoothed
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import separation
+
+MEMORY_S = 5.0  # a hidden object keeps its id this long
+SAME_PLACE = 0.35  # of the object's size
+SAME_PIXELS = 0.7  # intersection over union of two boxes
+SAME_POSE = 60.0  # degrees: a pose nearer than this is a correction, and one farther a flip
+SURE = 0.95  # a score that needs no second look
+DOUBTFUL = 0.03  # below this an object is still followed, but its pose is not worth reporting
+# A search that finds an object raises its standing by one, and a search that overlooks it lowers that by one.
+REPORTED_STANDING = 2
+BEST_STANDING = 4
+# A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
+# Scores above SURE count alike there: they say only that a pose fits, as several do on a near-symmetric object.
+FLIP_SLACK = 1.0
+FLIP_EVIDENCE = 3.0
+CORRECTION_LEAD = 1.0
+
+
+class Follows(Protocol):
+    objects: list[str]
+
+    def recognize(self, image: Image, search: Search) -> list[Detection]: ...
+    def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]: ...
+    def symmetry(self, object: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class Track:
+    id: int  # stays the same while the object is followed, and is never used again
+    detection: Detection
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **self.detection.as_json()}
+
+
+@dataclass(eq=False)
+class _State:
+    id: int
+    measured: Detection
+    reported: Detection
+    seen: float
+    visible: bool = True
+    velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
+    standing: int = 0
+    admitted: bool = False  # it has had the standing to be reported
+    doubt: float = 0.0  # the evidence for a rival pose
+
+    @property
+    def clear(self) -> bool:
+        return self.visible and self.measured.score >= DOUBTFUL
+
+
+class Tracker:
+    def __init__(self, model: Follows, search: Search) -> None:
+        self._model, self._search = model, search
+        self._states: list[_State] = []
+        self._ids = itertools.count(1)
+
+    def use(self, model: Follows) -> None:
+        """Go on with another model. The objects it also knows keep their ids."""
+        self._model = model
+        self._states = [state for state in self._states if state.measured.object in model.objects]
+
+    def follow(self, image: Image, time: float) -> bool:
+        """Move every object on to this frame. True if one that was reported is no longer."""
+        self._states = [
+            state for state in self._states if state.visible or (state.admitted and abs(time - state.seen) <= MEMORY_S)
+        ]
+        if not self._states:
+            return False
+        reported = [state for state in self._states if state.clear and state.admitted]
+        guesses = [_predicted(state, time) for state in self._states]
+        for state, found in zip(self._states, self._model.follow(image, guesses, self._search), strict=True):
+            if found is None or not (state.visible or (found.score >= SURE and not self._doubled(state, found))):
+                state.visible = False
+                continue
+            if state.visible and (elapsed := time - state.seen) > 0:
+                vx, vy = (found.x - state.measured.x) / elapsed, (found.y - state.measured.y) / elapsed
+                state.velocity = (state.velocity[0] + vx) / 2, (state.velocity[1] + vy) / 2
+            self._see(state, found, time)
+        self._drop_doubles()
+        return not all(state.clear for state in reported)
+
+    def merge(self, image: Image, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
+        """Take in what a search of the whole frame found. Call it after `follow`.
+
+        A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
+        """
+        unclaimed, new = list(self._states), []
+        for found in detections:
+            if state := _nearest(found, [each for each in unclaimed if _same_place(each.measured, found)]):
+                unclaimed.remove(state)
+                self._confirm(state, found, image, time)
+            else:
+                new.append(found)
+        for found in new:
+            # Only a sure detection may claim that a lost object has moved here, or any phantom could steal its id.
+            lost = [each for each in unclaimed if not each.clear and (at_once or found.score >= SURE)]
+            if state := _nearest(found, lost + [each for each in unclaimed if _entangled(each.measured, found)]):
+                unclaimed.remove(state)
+                self._confirm(state, found, image, time)
+            else:
+                self._states.append(_State(next(self._ids), found, found, time))
+        for state in [state for state in self._states if state.visible]:
+            points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
+            sure = state.measured.score >= SURE and not self._doubled(state, state.measured)
+            state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
+            state.visible = state.standing > 0
+            state.admitted = state.visible and (state.admitted or state.standing >= REPORTED_STANDING)
+        self._drop_doubles()
+
+    def tracks(self) -> list[Track]:
+        """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""
+        seen = sorted((state for state in self._states if state.visible), key=lambda state: -state.measured.score)
+        reported = [state for state in seen if state.clear and state.admitted]
+        if self._search.closed_set:
+            reported = reported or seen[:1]
+        return [Track(state.id, state.reported) for state in reported[: self._search.max_objects]]
+
+    def _doubled(self, state: _State, found: Detection) -> bool:
+        """A part of an object can pass for another of its kind, however sure the score."""
+        return any(each.visible and each is not state and _entangled(each.measured, found) for each in self._states)
+
+    def _see(self, state: _State, found: Detection, time: float) -> None:
+        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
+        state.reported = smoothed(state.reported, found) if state.visible else found
+        if not state.visible:
+            state.velocity = (0.0, 0.0)
+        state.measured, state.seen, state.visible = found, time, True
+
+    def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
+        # A search's scores rest on more evidence than following has, so a pose is judged as following would judge it.
+        found = self._model.follow(image, [found], self._search)[0] or found
+        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
+        agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
+        if not state.clear:
+            state.visible = False  # so that it starts afresh, without smoothing or speed
+            self._see(state, found if agrees else self._unflipped(state.measured, found, image), time)
+        elif agrees:
+            state.doubt = 0.0
+            if _lead(found, state.measured) > CORRECTION_LEAD:
+                state.measured = found  # following had settled on a poorer fit nearby
+        else:
+            state.doubt = max(0.0, state.doubt + _lead(found, state.measured, SURE) - FLIP_SLACK)
+            if state.doubt > FLIP_EVIDENCE:
+                state.measured, state.reported, state.doubt = found, found, 0.0
+
+    def _unflipped(self, before: Detection, found: Detection, image: Image) -> Detection:
+        """The pose an object had before it was hidden, if that fits where it is now about as well as the new one."""
+        (kept,) = self._model.follow(image, [moved(before, found.x, found.y, found.scale)], self._search)
+        return kept if kept is not None and _lead(found, kept, SURE) <= FLIP_SLACK + FLIP_EVIDENCE else found
+
+    def _drop_doubles(self) -> None:
+        """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""
+        for older, newer in itertools.combinations(self._states[:], 2):
+            first, second = older.measured, newer.measured
+            if older.visible and newer.visible and _overlap(first, second) > SAME_PIXELS:
+                if first.object == second.object:
+                    newer.visible = newer.admitted = False
+                else:  # it may only be behind the other, so it is remembered
+                    (older if second.score > first.score else newer).visible = False
+
+
+def _predicted(state: _State, time: float) -> Detection:
+    if not state.visible:
+        return state.measured
+    found, elapsed = state.measured, min(max(time - state.seen, 0), 0.2)  # no motion is steady through a drop-out
+    return replace(found, x=found.x + state.velocity[0] * elapsed, y=found.y + state.velocity[1] * elapsed)
+
+
+def _distance(first: Detection, second: Detection) -> float:
+    return math.hypot(first.x - second.x, first.y - second.y)
+
+
+def _same_place(first: Detection, second: Detection) -> bool:
+    return _distance(first, second) <= SAME_PLACE * size_of(second)
+
+
+def _nearest(found: Detection, states: Sequence[_State]) -> _State | None:
+    named = [state for state in states if state.measured.object == found.object]
+    return min(named, key=lambda state: (not state.clear, _distance(state.measured, found)), default=None)
+
+
+def _overlap(first: Detection, second: Detection) -> float:
+    """Intersection over union of the boxes."""
+    shared = _shared_area(first, second)
+    return shared / max(math.prod(first.box[2:]) + math.prod(second.box[2:]) - shared, 1)
+
+
+def _entangled(first: Detection, second: Detection) -> bool:
+    """Of one name, with half of the smaller box inside the other."""
+    smaller = min(math.prod(first.box[2:]), math.prod(second.box[2:]))
+    return first.object == second.object and _shared_area(first, second) > smaller / 2
+
+
+def _shared_area(first: Detection, second: Detection) -> int:
+    a, b = first.box, second.box
+    return math.prod(max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
+
+
+def _lead(first: Detection, second: Detection, ceiling: float = 1.0) -> float:
+    """By how much the first beats the second, in log odds: scores near 1 differ little as they stand."""
+
+    def log_odds(score: float) -> float:
+        return math.log((score + 1e-12) / (1 - score + 1e-12))
+
+    return log_odds(min(first.score, ceiling)) - log_odds(min(second.score, ceiling))

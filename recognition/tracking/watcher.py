@@ -1,0 +1,63 @@
+"""When to search a whole frame. Following is cheap and is done on every frame; searching is done now and then."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from recognition.detection import Detection, Search
+from recognition.tracking.tracker import Follows, Track, Tracker
+from viewsphere_core.frame import Image
+
+SEARCH_INTERVAL_S = 0.2
+CATCH_UP_FRAMES = 3  # a finished search is followed through this many of the frames that passed meanwhile
+MOST_PASSED = 16
+
+
+class Watcher:
+    """Frames in, tracks out.
+
+    With `aside`, searches run on a thread of their own and no frame waits for one. Without, the answers depend
+    on the frames and their times alone.
+    """
+
+    def __init__(self, model: Follows, search: Search, *, aside: bool) -> None:
+        self._model, self._search = model, replace(search, max_objects=None)
+        self._tracker = Tracker(model, search)
+        self._pool = ThreadPoolExecutor(1, "search") if aside else None
+        self._running: Future[list[Detection]] | None = None
+        self._passed: deque[Image] = deque(maxlen=MOST_PASSED)
+        self._searched: float | None = None
+
+    def use(self, model: Follows) -> None:
+        self._model, self._running = model, None
+        self._tracker.use(model)
+
+    def answer(self, image: Image, time: float, *, hurried: bool = True) -> list[Track]:
+        """The objects in this frame. Pass `hurried=False` when the next frame is far off, to search this one now."""
+        lost = self._tracker.follow(image, time)
+        alone = self._searched is None or not hurried  # no other search is near enough to give a second opinion
+        due = lost or self._searched is None or abs(time - self._searched) >= SEARCH_INTERVAL_S - 1e-6
+        if self._pool is None or alone:
+            if due:
+                self._searched, self._running = time, None
+                self._tracker.merge(image, time, self._model.recognize(image, self._search), at_once=alone)
+        elif self._running is not None:
+            self._passed.append(image)
+            if self._running.done():
+                self._tracker.merge(image, time, self._caught_up(self._running.result()), at_once=False)
+                self._running = None
+        elif due:
+            self._passed.clear()
+            self._searched, self._running = time, self._pool.submit(self._model.recognize, image, self._search)
+        return self._tracker.tracks()
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+
+    def _caught_up(self, detections: list[Detection]) -> list[Detection]:
+        stride = -(-len(self._passed) // CATCH_UP_FRAMES)
+        for image in reversed(list(self._passed)[::-stride]):
+            if detections:
+                detections = [found for found in self._model.follow(image, detections, self._search) if found]
+        return detections
