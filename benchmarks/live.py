@@ -21,21 +21,25 @@ from pathlib import Path
 import numpy as np
 
 from acquisition.store import Dataset
+from recognition.detection import Detection
 from recognition.evaluation.cases import Instance
 from recognition.evaluation.scoring import judge
 from recognition.model.opened import Model
 from recognition.model.training import train
-from recognition.tracking.smoothing import pose_of
 from simulators.objects import Mesh
 from simulators.scenes import Actor, Scene, video
 from viewsphere.live import LiveResult, watch
 from viewsphere.simulated_suite import render_views, simulated_objects
 from viewsphere_core.frame import Frame
-from viewsphere_core.geometry import Floats, separation
+from viewsphere_core.geometry import Floats, rotation, separation
 
 RATE = 30
 STEP = 18.0
 FLIP_DEGREES = 45
+
+
+def pose_of(found: Detection) -> Floats:
+    return rotation(found.azimuth, found.elevation, found.roll)
 
 
 def film(cast: Sequence[Mesh], seconds: float, seed: int) -> list[Scene]:

@@ -44,7 +44,7 @@ def warm_up(model: Recognises, search: Search) -> tuple[Image, list[Detection]]:
     """
     blotches = np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
     image = np.asarray(cv2.resize(blotches, (192, 192), interpolation=cv2.INTER_CUBIC), np.uint8)
-    return image, model.recognize(image, replace(search, closed_set=True, sizes=(96, 96), max_objects=1))
+    return image, model.recognize(image, replace(search, closed_set=True, sizes=(96, 96), max_objects=1, region=None))
 
 
 def recognize_all(

@@ -1,13 +1,27 @@
 """What a search asks for and what it answers."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
+
+import numpy as np
 
 from recognition.errors import QueryError
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
+
+Box = tuple[int, int, int, int]  # left, top, width, height
+EVEN_ODDS = 0.5
+MOST_EXPECTED = 1000
+
+
+def box_round(outline: Floats) -> Box:
+    (left, top), (right, bottom) = (
+        np.round(ends + 0.5).astype(int).tolist() for ends in (outline.min(axis=0), outline.max(axis=0))
+    )
+    return left, top, right - left, bottom - top
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,7 @@ class Detection:
     elevation: float
     roll: float  # counter-clockwise
     scale: float  # query pixels per training pixel
-    box: tuple[int, int, int, int]  # left, top, width, height
+    box: Box
     outline: tuple[tuple[float, float], ...] = ()
     view: int | None = None  # the dataset's id of the best matching view
     rotation: tuple[tuple[float, float, float], ...] | None = None  # object to camera; needs intrinsics
@@ -57,6 +71,10 @@ class Search:
     max_roll: float = 180.0  # degrees either way, in a free search
     sizes: tuple[float, float] | None = None  # the object's smallest and largest extent in pixels, in a free search
     intrinsics: Intrinsics | None = None
+    min_score: float = EVEN_ODDS
+    objects: Sequence[str] = ()  # look for these alone
+    expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others
+    region: Box | None = None  # look at this part of the picture alone
 
     def __post_init__(self) -> None:
         if self.mode not in ("free", "rig"):
@@ -67,6 +85,24 @@ class Search:
             raise QueryError(f"The largest roll is {self.max_roll}. Give 0 to 180 degrees.")
         if self.sizes is not None and not 0 < self.sizes[0] <= self.sizes[1] < math.inf:
             raise QueryError(f"The sizes are {self.sizes}. Give the smallest, then the largest, in pixels above 0.")
+        if not 0 <= self.min_score <= 1:
+            raise QueryError(f"The least score is {self.min_score}. Give 0 to 1.")
+        object.__setattr__(self, "objects", (self.objects,) if isinstance(self.objects, str) else tuple(self.objects))
+        if not isinstance(self.expect, Mapping) or not all(
+            count in range(1, MOST_EXPECTED + 1) for count in self.expect.values()
+        ):
+            raise QueryError(
+                f"The expected objects are {self.expect!r}. Give each name a count of 1 to {MOST_EXPECTED}."
+            )
+        if self.expect and (self.objects or self.min_score != EVEN_ODDS):
+            raise QueryError(
+                "Expected objects are the only ones looked for, and are reported whatever they score. "
+                "Leave out the least score and the list of objects, or the expected ones."
+            )
+        if self.region is not None:
+            if len(self.region) != 4 or not math.isfinite(sum(self.region)) or min(self.region[2:]) <= 0:
+                raise QueryError(f"The region is {self.region}. Give its left, top, width and height in pixels.")
+            object.__setattr__(self, "region", tuple(round(value) for value in self.region))
         lens = self.intrinsics
         if lens is not None and not (
             isinstance(lens, Intrinsics) and min(lens.fx, lens.fy) > 0 and math.isfinite(lens.matrix.sum())
@@ -74,6 +110,12 @@ class Search:
             raise QueryError(
                 f"The intrinsics are {lens}. Give an Intrinsics of finite numbers, with fx and fy above 0."
             )
+
+    def admits(self, name: str, score: float, reported: Sequence[str]) -> bool:
+        """Whether to report an object, after these better ones."""
+        if self.expect:
+            return reported.count(name) < self.expect[name]
+        return score >= self.min_score or (self.closed_set and not reported)
 
     def size_range(self, image: Image) -> tuple[float, float]:
         """The smallest and largest object to look for in this picture, in pixels."""

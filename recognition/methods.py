@@ -36,11 +36,15 @@ def _usual_configurations(method: str) -> dict[str, Method]:
     if method == "fused":
         from recognition import fused
 
-        return {"default": Method(fused.FusedConfig(), fused.train_object, fused.FusedRecogniser)}
+        return {"default": Method(fused.SparseConfig(), fused.train_object, fused.FusedRecogniser)}
     if method == "dense":
         from recognition import learning, pipeline
 
-        return {"default": Method(learning.DenseConfig(), learning.train_object, pipeline.DenseRecogniser)}
+        return {
+            "default": Method(
+                None, lambda views, _: learning.learn_dense(views), lambda o, _: pipeline.DenseRecogniser(o)
+            )
+        }
     if method == "sparse":
         from recognition.proposal.keypoints.config import CONFIGS
         from recognition.proposal.keypoints.learning import train_object

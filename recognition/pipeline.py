@@ -1,124 +1,181 @@
-"""The default dense search, from a picture to detections."""
+"""The default search, from a picture to detections: its passes, in order, and what each may spend."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.cascade import BEYOND_DOUBT, Budget, Query, joined
+from recognition.cascade import Budget, Query
 from recognition.detection import Detection, Search
+from recognition.kernels.projection import Pinhole
 from recognition.kernels.pyramid import STEP, build_pyramid
-from recognition.kernels.records import STAGES
+from recognition.kernels.records import HYPOTHESIS, STAGES, joined
 from recognition.learned import Arrays
-from recognition.learning import DenseConfig
-from recognition.modelling.grey import is_grey
-from recognition.modelling.keyviews import without_colour
+from recognition.modelling.grey import is_grey, without_colour
 from recognition.modelling.library import Library
-from recognition.proposal.templates.priors import Expectations, Priors
+from recognition.proposal.templates.priors import BARRED, Expectations
+from recognition.proposal.templates.proposer import Proposer
 from recognition.proposal.templates.scan import Scanner
-from recognition.proposal.templates.windows import Windows, open_windows, window_radii
-from recognition.reporting import from_detections, survivors, to_detection
-from recognition.scoring.scene_priors import Lens
+from recognition.reporting import from_detections, reported, to_detection
+from recognition.scoring.scene_priors import ScenePrior, SupportPlane
+from recognition.scoring.suppression import Quota, best_poses, distinct
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 
-SURE = 0.0  # the log odds from which an object is reported
-PLAUSIBLE = -2.0  # below these log odds, a harder search may well find something better
+BEYOND_DOUBT = 2.0  # log odds from which more evidence would change nothing
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
-RIG_BUDGET = Budget(72, (28, 8, 5), (8, 4, 5), 1)
-FREE_BUDGET = Budget(800, (400, 50, 16), (30, 8, 4), 3)
+RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1)
+FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3)
+THOROUGH_BUDGET = Budget(4000, (3000, 500, 150, 50), (40, 10, 4, 2), 20)
+PLANE_BUDGET = Budget(2500, (1500, 250, 80, 30), (40, 10, 4, 2), 10)
+EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)
+FOUND_ALREADY = 4.0  # taken off an object's odds in the plane's pass, which is for the missing ones
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
-EFFORT_POWER, MOST_EFFORT = 0.65, 12  # a picture with more room gets more, though less than in proportion
-SECOND_EFFORT, SECOND_WINDOWS = 8, 2400  # when the first pass finds nothing plausible: times as much, up to this
+THOROUGH_ROOM = 192
+
+
+@dataclass
+class Progress:
+    """One picture on its way through the passes."""
+
+    image: Image
+    search: Search
+    query: Query
+    proposer: Proposer
+    room: float
+    found: NDArray
+
+    @property
+    def roomy(self) -> bool:
+        return not self.query.upright and self.room >= 2 * USUAL_ROOM
+
+    def settled(self) -> bool:
+        return not self.roomy and bool(self.certain().any())
+
+    def certain(self) -> NDArray[np.int64]:
+        """How many of each object are beyond doubt."""
+        places = best_poses(self.found.take(np.flatnonzero(self.found["presence"] > BEYOND_DOUBT)))
+        return np.bincount(places["object"], minlength=len(self.query.library.names))
+
+    def look(self, budget: Budget, plane: SupportPlane | None = None, odds: Floats | None = None) -> None:
+        """Propose, refine and score hypotheses, and add what is left of them."""
+        guided = self.query._replace(prior=self.query.prior._replace(plane=plane))
+        self.add(guided.narrow(self.proposer.propose(budget.windows, plane, odds), budget, self.found))
+
+    def add(self, compared: NDArray) -> None:
+        self.found = self.query.rescored(joined(self.found, compared), proven=True)
+
+    def find_plane(self) -> SupportPlane | None:
+        """From the objects' own odds. From now on it counts in those odds."""
+        alone = self.query._replace(prior=self.query.prior._replace(plane=None))
+        self.query = alone._replace(prior=alone.prior.with_plane_of(best_poses(alone.rescored(self.found))))
+        self.query.rescored(self.found, proven=True)
+        return self.query.prior.plane
 
 
 class DenseRecogniser:
-    def __init__(self, objects: Mapping[str, Arrays], config: DenseConfig) -> None:
+    def __init__(self, objects: Mapping[str, Arrays]) -> None:
         self.library = Library(objects)
-        self.expectations, self._objects = Expectations(self.library), objects
+        self._expectations, self._objects = Expectations(self.library), objects
         self._scanner = cache(self._make_scanner)
+
+    def passes(self) -> Sequence[Callable[[Progress], None]]:
+        return self._quick_pass, self._thorough_pass, self._plane_pass, self._expected_pass
+
+    def detect(self, image: Image, search: Search) -> list[Detection]:
+        progress = self.start(image, search)
+        for each in self.passes():
+            each(progress)
+        return [
+            to_detection(self.library, each, progress.query.upright)
+            for each in reported(self.library, progress.found, search)
+        ]
+
+    def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
+        query = self.prepare(image, search)
+        hypotheses = query.refine(from_detections(self.library, detections))
+        return [
+            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE else None
+            for each in hypotheses
+        ]
+
+    def start(self, image: Image, search: Search) -> Progress:
+        query = self.prepare(image, search)
+        room = math.prod(image.shape[:2]) / (2 * max(query.prior.radii[0], 12)) ** 2
+        return Progress(image, search, query, self._proposer(query, query.prior.radii), room, np.zeros(0, HYPOTHESIS))
+
+    def prepare(self, image: Image, search: Search) -> Query:
+        upright, camera, (height, width) = search.mode == "rig", search.intrinsics, image.shape[:2]
+        smallest, largest = search.size_range(image)
+        # The circle round a square is larger than its side.
+        radii = self._expectations.usual_radii if upright else (smallest / 2, largest / 2 * STEP)
+        # Levels finer than the last stage needs for the smallest object are of no use.
+        needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
+        image = without_colour(image) if self.library.colourless else image
+        usual = Intrinsics(0.9 * max(width, height), 0.9 * max(width, height), (width - 1) / 2, (height - 1) / 2)
+        prior = ScenePrior(
+            self.library.objects, not upright, radii, 0.0 if upright else search.max_roll, camera or usual
+        )
+        pinhole = Pinhole(*map(float, (camera.fx, camera.fy, camera.cx, camera.cy))) if camera else Pinhole()
+        return Query(
+            build_pyramid(image, 0.5**needless), self._scanner(is_grey(image)).library, upright, pinhole, prior
+        )
+
+    def _quick_pass(self, progress: Progress) -> None:
+        """Enough for a picture of one object in plain view."""
+        if not progress.roomy:
+            budget = (RIG_BUDGET if progress.query.upright else FREE_BUDGET).scaled(
+                _effort(max(progress.room / USUAL_ROOM, 1))
+            )
+            progress.look(budget)
+
+    def _thorough_pass(self, progress: Progress) -> None:
+        """For a picture with room for many objects, or in which nothing is certain yet."""
+        if progress.settled():
+            return
+        if progress.query.upright and progress.query.prior.radii != self._expectations.all_radii:
+            progress.proposer = self._proposer(progress.query, self._expectations.all_radii)
+        budget = THOROUGH_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM) / (3 if progress.query.upright else 1))
+        progress.look(budget)
+
+    def _plane_pass(self, progress: Progress) -> None:
+        """Knowing how some objects stand, there are far fewer poses to tell apart for the others."""
+        if len(progress.found) > 1 and (plane := progress.find_plane()):
+            progress.look(
+                PLANE_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM)),
+                plane,
+                -FOUND_ALREADY * (progress.certain() > 0),
+            )
+            progress.find_plane()
+
+    def _expected_pass(self, progress: Progress) -> None:
+        """An object that the user knows to be there gets a search of its own, and a pose whatever that finds."""
+        for known, name in enumerate(self.library.names if progress.search.expect else ()):
+            count, alone = (
+                progress.search.expect[name],
+                np.where(np.arange(len(self.library.names)) == known, 0, BARRED),
+            )
+            budget = EXPECTED_BUDGET.scaled(_effort(count * progress.room / THOROUGH_ROOM))
+            for plane in (progress.query.prior.plane, None) if progress.query.prior.plane else (None,):
+                if progress.certain()[known] < count:
+                    progress.look(budget, plane, alone)
+            own = progress.found[progress.found["object"] == known]
+            if len(best_poses(own)) < count:
+                others = distinct(progress.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
+                progress.add(progress.query.refine(others))
+
+    def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
+        scanner = self._scanner(query.library.grey)
+        return Proposer(scanner, self._expectations, query.pyramid, radii, query.upright, query.prior.max_roll)
 
     def _make_scanner(self, grey: bool) -> Scanner:
         return Scanner(Library(self._objects, grey) if grey else self.library)
 
-    def detect(self, image: Image, search: Search) -> list[Detection]:
-        query = self.prepare(image, search)
-        return self.report(query, self.find(query), search)
 
-    def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
-        query = self.prepare(image, search)
-        return [
-            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE else None
-            for each in query.refine(from_detections(self.library, detections))
-        ]
-
-    def prepare(self, image: Image, search: Search) -> Query:
-        upright, lens, (height, width) = search.mode == "rig", search.intrinsics, image.shape[:2]
-        smallest, largest = search.size_range(image)
-        # The circle round a square is larger than its side.
-        radii = self.expectations.usual_radii if upright else (smallest / 2, largest / 2 * STEP)
-        # Levels finer than the last stage needs for the smallest object are of no use.
-        needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
-        focal = (lens.fx + lens.fy) / 2 if lens else 0.0
-        assumed = Lens((np.array([width, height]) - 1) / 2, focal or 0.9 * max(width, height))
-        image = without_colour(image) if self.library.colourless else image
-        pyramid = build_pyramid(image, 0.5**needless)
-        return Query(
-            pyramid,
-            self._scanner(is_grey(image)).library,
-            upright,
-            radii,
-            0.0 if upright else search.max_roll,
-            assumed,
-            focal,
-        )
-
-    def windows(self, query: Query) -> tuple[Windows, Budget]:
-        """The query's windows, and the effort that a picture with room for so many objects deserves."""
-        (low, high), radii = query.radii, window_radii(query.pyramid)
-        levels = np.flatnonzero((radii * STEP**0.5 > low) & (radii / STEP**0.5 < high)).tolist()
-        windows = open_windows(query.pyramid, levels or [int(abs(np.log(radii / low)).argmin())])
-        room = (2 * query.lens.centre + 1).prod() / (2 * max(low, radii[0])) ** 2 / USUAL_ROOM
-        return windows, (RIG_BUDGET if query.upright else FREE_BUDGET).scaled(
-            min(max(room, 1) ** EFFORT_POWER, MOST_EFFORT)
-        )
-
-    def first_pass(
-        self, query: Query, windows: Windows, embeddings: NDArray, priors: Priors, budget: Budget
-    ) -> NDArray:
-        return self._scanner(query.library.grey).scan(windows, embeddings, priors, budget.windows, query.upright)
-
-    def find(self, query: Query) -> NDArray:
-        """The hypotheses that passed all stages."""
-        windows, budget = self.windows(query)
-        embeddings, priors = (
-            windows.embeddings(self.library.embedding),
-            self.expectations.anywhere(windows, query.upright, query.max_roll),
-        )
-        found = query.narrow(self.first_pass(query, windows, embeddings, priors, budget), budget)
-        company = query.company_of(found)
-        # A picture with room for many objects may hide better ones behind a merely plausible best.
-        enough = BEYOND_DOUBT if budget.windows > 2 * FREE_BUDGET.windows else PLAUSIBLE
-        if company is None and found["presence"].max(initial=-np.inf) < enough:
-            if query.upright and query.radii != self.expectations.all_radii:
-                windows, _ = self.windows(query._replace(radii=self.expectations.all_radii))
-                embeddings, priors = (
-                    windows.embeddings(self.library.embedding),
-                    self.expectations.anywhere(windows, True, 0.0),
-                )
-            harder = budget.scaled(min(SECOND_EFFORT, max(SECOND_WINDOWS / budget.windows, 1.5)))
-            found = joined(found, query.narrow(self.first_pass(query, windows, embeddings, priors, harder), harder))
-            company = query.company_of(found)
-        if company is None:
-            return found
-        # Knowing how the others stand, a second pass has far fewer poses to tell apart.
-        guided = query._replace(company=company)
-        certain = found["object"][guided.in_context(found)["presence"] > BEYOND_DOUBT]
-        priors = self.expectations.among(company, windows, query.max_roll, certain)
-        found = joined(found, guided.narrow(self.first_pass(query, windows, embeddings, priors, budget), budget))
-        return query._replace(company=query.company_of(query.in_context(found))).in_context(found, proven=True)
-
-    def report(self, query: Query, hypotheses: NDArray, search: Search) -> list[Detection]:
-        kept = survivors(self.library, hypotheses, SURE, search.closed_set)
-        return [to_detection(self.library, each, query.upright) for each in kept]
+def _effort(room: float) -> float:
+    """A picture with more room gets more, though less than in proportion."""
+    return min(max(room**0.65, 0.1), 5)

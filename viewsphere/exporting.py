@@ -7,8 +7,9 @@ import numpy as np
 
 from acquisition import formats
 from acquisition.store import Dataset, Progress
+from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
-from recognition.modelling.views import WORKING_SIDE, resized
+from recognition.modelling.views import WORKING_SIDE
 from viewsphere_core.frame import Image, Mask
 
 

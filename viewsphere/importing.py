@@ -23,7 +23,6 @@ MESH_STEP = 9.0
 _GENERIC_NAMES = ("mesh", "model", "scene", "textured")  # scanners name the folder, not the file
 _FINEST_STEP = 1.0
 _MESH_SIDE = 256
-_LAMPS = ("left", "right")
 
 
 def import_views(
@@ -65,11 +64,11 @@ def _mesh_views(path: Path, name: str, step: float, length: float | None) -> Sou
     if not _FINEST_STEP <= step <= 180 or not (length is None or 0 < length < np.inf):
         raise DatasetError(f"Give a step of {_FINEST_STEP:g} to 180 degrees, and a length above 0.")
     mesh = load_object(path.absolute())
+    lowest = -step * int(90 / step + 1e-6)
     views = [
-        SourceView(partial(_photograph, mesh, azimuth, elevation, number), name, azimuth, elevation, lamp)
-        for elevation in np.arange(0, 90 + 1e-6, step).round(6).tolist()
+        SourceView(partial(_photograph, mesh, azimuth, elevation), name, azimuth, elevation, "even")
+        for elevation in (np.arange(lowest, 90 + 1e-6, step).round(6) + 0.0).tolist()
         for azimuth in np.arange(0, 360 - 1e-6, step).round(6).tolist()
-        for number, lamp in enumerate(_LAMPS)
     ]
     origins = {name: Origin.of(mesh.vertices.tobytes())}
     if length is None:
@@ -81,8 +80,8 @@ def _mesh_views(path: Path, name: str, step: float, length: float | None) -> Sou
     return Source("mesh", views, len(views), {name: calibration}, origins=origins)
 
 
-def _photograph(mesh: "Mesh", azimuth: float, elevation: float, lamp: int) -> tuple[Image, Mask]:
-    from simulators.render import training_view
+def _photograph(mesh: "Mesh", azimuth: float, elevation: float) -> tuple[Image, Mask]:
+    from simulators.render import EVEN_LIGHT, training_view
 
-    image, coverage = training_view(mesh, azimuth, elevation, lamp, size=_MESH_SIDE, noise=0)
+    image, coverage = training_view(mesh, azimuth, elevation, EVEN_LIGHT, size=_MESH_SIDE, noise=0)
     return image, (coverage >= 0.5) * np.uint8(255)

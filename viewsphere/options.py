@@ -40,6 +40,19 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def share(text: str) -> float:
+    """An argparse type: 0 to 1."""
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return float(text)
+
+
+def expectation(text: str) -> tuple[str, int]:
+    """An argparse type: NAME or NAME=N."""
+    name, _, number = text.rpartition("=")
+    return (name, count(number)) if name and number.lstrip("-").isdecimal() else (text, 1)
+
+
 def add_threads(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--threads", type=count, metavar="N", help="use at most N cores (default: all)")
 
@@ -65,6 +78,28 @@ def add_search(parser: argparse.ArgumentParser) -> None:
         help="free: any roll and size (default); rig: upright and at the trained size, which is faster",
     )
     group.add_argument("--closed-set", action="store_true", help="always name an object")
+    group.add_argument(
+        "--expect",
+        type=expectation,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME[=N]",
+        help="these objects are there, N of each: report their best poses whatever they score",
+    )
+    group.add_argument(
+        "--objects", nargs="+", action="extend", default=[], metavar="NAME", help="look for these objects alone"
+    )
+    group.add_argument(
+        "--min-score", type=share, default=0.5, metavar="S", help="report objects from this score (default: 0.5)"
+    )
+    group.add_argument(
+        "--region",
+        type=int,
+        nargs=4,
+        metavar=("LEFT", "TOP", "WIDTH", "HEIGHT"),
+        help="look at this part of the picture alone",
+    )
     group.add_argument("--max-objects", type=count, metavar="N", help="report only the best N")
     group.add_argument(
         "--max-roll", type=half_turn, default=180.0, metavar="DEG", help="objects lean at most this far either way"
@@ -89,5 +124,9 @@ def search_from(options: argparse.Namespace) -> "Search":
         max_objects=options.max_objects,
         max_roll=options.max_roll,
         sizes=options.sizes and tuple(options.sizes),
+        min_score=options.min_score,
+        objects=options.objects,
+        expect={name: sum(number for each, number in options.expect if each == name) for name, _ in options.expect},
+        region=options.region,
         intrinsics=read_intrinsics(options.intrinsics) if options.intrinsics else None,
     )

@@ -4,10 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+PERIODS = {"none": 360.0, "half-turn": 180.0, "round": 0.0}  # for each symmetry, the turn after which it looks the same
 
 
 def rotation(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) -> Floats:
-    """Object-to-camera rotation, shape (..., 3, 3). Roll is counter-clockwise in the picture."""
+    """The rotation (..., 3, 3) from the object's axes to those of a camera that looks straight at it.
+
+    Roll is counter-clockwise in the picture. Away from the picture's centre, the real camera's axes differ from those
+    by the angle of the line of sight: `Detection.rotation` allows for that.
+    """
     a, e, r = np.radians(np.broadcast_arrays(azimuth, elevation, roll))
     right = np.stack([np.cos(a), -np.sin(a), np.zeros_like(a)], -1)
     down = np.stack([-np.sin(e) * np.sin(a), -np.sin(e) * np.cos(a), -np.cos(e)], -1)
@@ -19,6 +24,13 @@ def rotation(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) ->
 def roll_matrix(roll: ArrayLike) -> Floats:
     """The turn in the picture alone, shape (..., 3, 3)."""
     return rotation(0, -90, roll)
+
+
+def from_rotation_vectors(vectors: Floats) -> Floats:
+    """Rodrigues' formula, for vectors (..., 3) whose lengths are radians."""
+    angle = np.linalg.norm(vectors, axis=-1)[..., None, None]
+    cross = np.cross(np.eye(3), vectors[..., None, :])
+    return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
 
 
 def facing(ray: Floats) -> Floats:
@@ -44,3 +56,10 @@ def wrap(azimuth: float) -> float:
 def separation(first: Floats, second: Floats) -> Floats:
     """The angle of the rotation between two rotations; broadcasts over leading axes."""
     return np.degrees(np.arccos(np.clip(((first * second).sum(axis=(-2, -1)) - 1) / 2, -1, 1)))
+
+
+def nearest_equivalent(own: Floats, period: Floats, other: Floats) -> Floats:
+    """Of the rotations that look like `own`, for an object with this `period` in degrees, that nearest `other`."""
+    between = own.swapaxes(-1, -2) @ other
+    spin = np.degrees(np.arctan2(between[..., 0, 1] - between[..., 1, 0], between[..., 0, 0] + between[..., 1, 1]))
+    return own @ roll_matrix(np.where(period, period * np.round(spin / (period + 1e-9)), spin))

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.modelling.views import resized
 from viewsphere_core.frame import Image
 
 STEPS = 3
@@ -50,6 +49,15 @@ def build_pyramid(image: Image, finest: float = 1.0) -> Pyramid:
         else:
             cv2.resize(pictures[level - STEPS][: 2 * h, : 2 * w], (w, h), pictures[level], 0, 0, cv2.INTER_AREA)
     return pyramid
+
+
+def resized(picture: NDArray, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """The picture at `size` (width, height). Halving first is much faster than one large, uneven step."""
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        if picture.shape[0] % 2 or picture.shape[1] % 2:
+            return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(picture if picture.shape[1::-1] == size else cv2.resize(picture, size), np.uint8)
 
 
 def _multiple(length: float) -> int:

@@ -3,20 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+Record = np.void
 
 HYPOTHESIS = np.dtype(
     [
-        ("rotation", "f8", (3, 3)),
-        ("x", "f8"),  # where the pivot is seen, in query pixels
+        ("rotation", "f8", (3, 3)),  # from the object's axes to those that face it
+        ("x", "f8"),  # where the object's origin is seen, in query pixels
         ("y", "f8"),
         ("zoom", "f8"),  # query pixels per unit
-        ("inverse_depth", "f8"),  # the strength of perspective: one unit over the camera's distance
+        ("inverse_depth", "f8"),  # one unit over the camera's distance
+        ("projection", "f8", (3, 3)),  # see `kernels.projection`
         ("centre", "f8", (2,)),  # the circle round the object, in query pixels
         ("radius", "f8"),
         ("score", "f8"),  # of the last stage passed; from the first alignment on, log odds that the pose is right
         ("presence", "f8"),  # log odds that the object is there, in whatever pose
         ("merit", "f8"),  # orders the poses of one object at one place
         ("evidence", "f8", (3,)),  # the same three, from the pixels alone
+        ("verdict", "f8", (3,)),  # the comparator's log odds
+        ("visible", "f8"),  # and the share of the object that it takes to show
+        ("support", "f8"),  # the log odds that keypoints add
         ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
         ("object", "i8"),
         ("view", "i8"),  # the nearest key view
@@ -31,6 +38,7 @@ VIEW = np.dtype(
         ("fill", "f8"),  # the share of that circle that the object covers
         ("level", "f8"),  # its mean brightness
         ("points", "i8"),  # the address of its points
+        ("patch", "i8"),  # and of its patch
     ]
 )
 
@@ -41,6 +49,10 @@ OBJECT = np.dtype(
         ("unit", "f8"),  # in captured pixels
         ("inverse_depth", "f8"),
         ("bulk", "f8", (3,)),  # the middle of its body, in its own axes
+        (
+            "length",
+            "f8",
+        ),  # of its unit: millimetres, or captured pixels unless all objects are calibrated
         ("lowest", "f8"),  # the sines of the trained elevations
         ("highest", "f8"),
     ]
@@ -55,14 +67,29 @@ COLOUR_POINT = 64
 
 
 class Stage(NamedTuple):
-    """One resolution of the points. Its blocks are those on the contour, then on inner edges, then all over the surface."""
+    """One resolution of the points. Its blocks are those on the contour, then on inner edges, then on the surface."""
 
     radius: int  # of the object, in the pixels that it is sampled at
     contour: int  # the first block of each kind
     edges: int
     surface: int
     end: int
+    rounds: int  # of alignment
+    reach: int  # how far its first round looks, in those pixels
 
 
-STAGES = (Stage(14, 0, 2, 4, 8), Stage(28, 8, 12, 16, 24), Stage(56, 24, 32, 40, 64))
+STAGES = (Stage(14, 0, 2, 4, 8, 3, 3), Stage(28, 8, 12, 16, 24, 4, 4), Stage(56, 24, 32, 40, 64, 3, 3))
 BLOCKS = STAGES[-1].end
+
+
+# A view's patch is uint8 planes of blue, green, red, coverage and depth, centred on the circle round the object.
+PATCH_SIDE, PATCH_RADIUS, PATCH_PLANES = 64, 26, 5
+COVERAGE, DEPTH = 3, 4
+DEPTH_POINT, DEPTH_ZERO = 80, 128  # levels to the view's radius, and the level of its centre
+CELL = 4  # patch pixels across a cell of the flow
+CELLS = PATCH_SIDE // CELL
+
+
+def joined(*parts: NDArray) -> NDArray:
+    """NumPy joins records field by field, which takes longer than a stage."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

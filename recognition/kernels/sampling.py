@@ -2,17 +2,16 @@
 
 import math
 
-import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.projection import projected, turned
 from recognition.kernels.pyramid import STEP, Pyramid
-from recognition.kernels.records import COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, NORMAL_X, X
+from recognition.kernels.records import COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, NORMAL_X, Record, X
 from recognition.kernels.simd import (
     WIDTH,
     Vector,
     bilinear,
     inlined,
-    kernel,
     load,
     load_at,
     part,
@@ -22,7 +21,6 @@ from recognition.kernels.simd import (
 )
 
 Colour = tuple[Vector, Vector, Vector]
-Record = np.void
 ROW_BYTES = 2 * WIDTH
 
 
@@ -66,36 +64,6 @@ def appearance(points: int, block: int) -> tuple[Colour, Colour]:
 
 
 @inlined
-def turned(turn: NDArray, x: Vector, y: Vector, z: Vector) -> Colour:
-    return (
-        turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z,
-        turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * z,
-        turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z,
-    )
-
-
-@kernel
-def face_nearest_view(hypothesis: Record, objects: NDArray, views: NDArray, turn: NDArray) -> None:
-    """Set a hypothesis' view and circle, and `turn` to the rotation from that view's camera axes to the query's."""
-    rotation, best = hypothesis["rotation"], -2.0
-    for index in range(objects[hypothesis["object"]]["first_view"], objects[hypothesis["object"]]["end_view"]):
-        other = views[index]["rotation"]
-        alike = other[2, 0] * rotation[2, 0] + other[2, 1] * rotation[2, 1] + other[2, 2] * rotation[2, 2]
-        if alike > best:
-            best, hypothesis["view"] = alike, index
-    view = views[hypothesis["view"]]
-    for i in range(3):
-        for j in range(3):
-            turn[i, j] = 0
-            for k in range(3):
-                turn[i, j] += rotation[i, k] * view["rotation"][j, k]
-    x, y, z = turned(turn, view["centre"][0], view["centre"][1], view["centre"][2])
-    zoom = hypothesis["zoom"] / (1 + hypothesis["inverse_depth"] * z)
-    hypothesis["centre"][0], hypothesis["centre"][1] = hypothesis["x"] + zoom * x, hypothesis["y"] + zoom * y
-    hypothesis["radius"] = hypothesis["zoom"] * view["radius"]
-
-
-@inlined
 def level_for(pyramid: Pyramid, pitch: float) -> tuple:
     """The level whose pixels are about `pitch` query pixels: start, width, height, its zooms, and that pitch in it."""
     index = min(max(int(math.log(pitch * pyramid.zooms[0, 0]) / math.log(STEP) + 0.4), 0), len(pyramid.levels) - 1)
@@ -104,15 +72,21 @@ def level_for(pyramid: Pyramid, pitch: float) -> tuple:
 
 
 @inlined
+def in_level(level: tuple, pixel: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
+    return (pixel[0] + 0.5) * level[3] - 0.5, (pixel[1] + 0.5) * level[4] - 0.5
+
+
+@inlined
 def place(hypothesis: Record, turn: NDArray, level: tuple, points: int, block: int) -> tuple:
     """A block's points in the query's camera axes, then their places and unit normals in a level."""
     x, y, z = triple(points, block, X, 1 / FIXED_POINT)
     point = turned(turn, x, y, z)
-    zoom = hypothesis["zoom"] / (1 + hypothesis["inverse_depth"] * point[2])
-    column = (hypothesis["x"] + 0.5 + zoom * point[0]) * level[3] - 0.5
-    row = (hypothesis["y"] + 0.5 + zoom * point[1]) * level[4] - 0.5
+    column, row = in_level(level, projected(hypothesis, point))
+    # A normal turns with the cofactors of the map that moves its edge.
     along_x, along_y, _ = triple(points, block, NORMAL_X, 1.0)
-    normal_x, normal_y = turn[1, 1] * along_x - turn[1, 0] * along_y, turn[0, 0] * along_y - turn[0, 1] * along_x
+    faced_x, faced_y = turn[1, 1] * along_x - turn[1, 0] * along_y, turn[0, 0] * along_y - turn[0, 1] * along_x
+    lens = hypothesis["projection"]
+    normal_x, normal_y = lens[1, 1] * faced_x - lens[1, 0] * faced_y, lens[0, 0] * faced_y - lens[0, 1] * faced_x
     length = 1 / root(normal_x * normal_x + normal_y * normal_y + 1)
     return point, column, row, normal_x * length, normal_y * length
 

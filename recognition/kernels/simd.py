@@ -25,6 +25,7 @@ inlined = numba.njit(
     fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True
 )
 
+LANE = np.arange(WIDTH, dtype=np.float32)
 Vector = Any  # for annotations: the value exists only inside kernels
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -90,7 +91,7 @@ for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), (
 
 
 def _elementwise(emit: Callable, result: Any = _vector) -> Any:
-    """A function of lanes, to which plain numbers may be given too."""
+    """A function of vectors, to which plain numbers may be given too."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         return emit(builder, *_widened(context, builder, call, values))
@@ -144,6 +145,17 @@ def load_at(typing: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(16), WIDTH).as_pointer())
         return builder.sitofp(builder.load(pointer, align=1), _FLOATS)
+
+    return _vector(types.int64), generate
+
+
+@intrinsic
+def load_bytes_at(typing: Any, address: Any) -> Any:
+    """Like `load_at`, for uint8 values."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
+        return builder.uitofp(builder.load(pointer, align=1), _FLOATS)
 
     return _vector(types.int64), generate
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
@@ -11,15 +11,16 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from recognition.detection import Detection, Follower, Search
+from recognition.detection import Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
+from recognition.labelling import Labelling
 from recognition.methods import find_method
-from recognition.metric import locate
+from recognition.model.migration import current
 from recognition.model.storage import MANIFEST, Manifest
-from viewsphere_core.camera import Intrinsics
+from recognition.model.viewport import Viewport, viewport_for
+from recognition.modelling.library import labelling_of
 from viewsphere_core.frame import Image
 
-MIN_SIDE = 16
 DEFAULT_SEARCH = Search()
 
 
@@ -32,9 +33,10 @@ class Model:
         self._manifest = Manifest.read(path)
         self.method, self.config = self._manifest.method, self._manifest.config
         self.objects = list(self._manifest.objects)
-        self._arrays = {name: stored.read(path) for name, stored in self._manifest.objects.items()}
-        method = find_method(self.method, self.config)
-        self._recogniser = method.recogniser(self._arrays, method.config)
+        self._arrays = {name: current(stored.read(path)) for name, stored in self._manifest.objects.items()}
+        self._labellings = {name: labelling_of(arrays) for name, arrays in self._arrays.items()}
+        self._recogniser_of = lru_cache(8)(self._make_recogniser)
+        self._recogniser_of(tuple(self.objects))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> "Model":
@@ -51,10 +53,9 @@ class Model:
 
     def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
-        image = self._checked(image, search)
-        return [
-            self._located(each, image, search) for each in self._recogniser.detect(image, search)[: search.max_objects]
-        ]
+        recogniser, viewport, image = self._prepared(image, search)
+        found = recogniser.detect(image, viewport.search(search))[: search.max_objects]
+        return [self._in_picture(each, viewport, search) for each in found]
 
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
@@ -62,11 +63,12 @@ class Model:
         """Where each of these objects has moved to in the next frame, or None if it is no longer seen there."""
         if not all(isinstance(each, Detection) and each.object in self._arrays for each in detections):
             raise QueryError("Only detections of this model's objects can be followed. Leave out those that are None.")
-        if isinstance(self._recogniser, Follower):
-            image = self._checked(image, search)
+        recogniser, viewport, picture = self._prepared(image, replace(search, objects=(), expect={}))
+        if isinstance(recogniser, Follower):
+            starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
             return [
-                each and self._located(each, image, search)
-                for each in self._recogniser.follow(image, detections, search)
+                each and self._in_picture(each, viewport, search)
+                for each in recogniser.follow(picture, starts, viewport.search(search))
             ]
         found = self.recognize(image, replace(search, max_objects=None))
         return [_nearest(before, found) for before in detections]
@@ -79,6 +81,9 @@ class Model:
     def symmetry(self, object: str) -> str:
         return self._manifest.objects[object].symmetry
 
+    def labelling(self, object: str) -> Labelling:
+        return self._labellings[object]
+
     def changed_on_disk(self) -> bool:
         return _stamp(self.path) != self._stamp
 
@@ -86,25 +91,29 @@ class Model:
     def _marks(self) -> NDArray[np.uint64]:
         return np.sort(np.concatenate([arrays["trained_on"] for arrays in self._arrays.values()]))
 
-    def _checked(self, image: Image, search: Search) -> Image:
+    def _make_recogniser(self, names: tuple[str, ...]) -> Recogniser:
+        method = find_method(self.method, self.config)
+        return method.recogniser({name: self._arrays[name] for name in names}, method.config)
+
+    def _prepared(self, image: Image, search: Search) -> tuple[Recogniser, Viewport, Image]:
+        sought = {*search.objects, *search.expect}
+        if unknown := sought - self._arrays.keys():
+            raise QueryError(
+                f"The model has no object {min(unknown, key=str)!r}. Choose from: {', '.join(self.objects)}."
+            )
         if search.intrinsics is not None and not any("rig" in arrays for arrays in self._arrays.values()):
             raise QueryError(
                 "Poses in millimetres need the rig's calibration, and this model was trained without it. Add it with "
                 "`viewsphere dataset calibrate` and train again, or leave the intrinsics out."
             )
-        return _as_colour(image)
+        image = _as_colour(image)
+        viewport = viewport_for((image.shape[1], image.shape[0]), search.region, search.intrinsics)
+        names = tuple(name for name in self.objects if name in sought or not sought)
+        return self._recogniser_of(names), viewport, viewport.picture(image)
 
-    def _located(self, detection: Detection, image: Image, search: Search) -> Detection:
-        rig = self._arrays[detection.object].get("rig")
-        if search.intrinsics is None or rig is None:
-            return detection
-        mounting = self._arrays[detection.object].get("dense.mounting", np.array([1.0, 0.0]))
-        return locate(detection, image, search.intrinsics, rig, mounting, self._refine)
-
-    def _refine(self, image: Image, detection: Detection, lens: Intrinsics) -> Detection | None:
-        if not isinstance(self._recogniser, Follower):
-            return None
-        return self._recogniser.follow(image, [detection], Search(intrinsics=lens))[0]
+    def _in_picture(self, found: Detection, viewport: Viewport, search: Search) -> Detection:
+        labelling = self.labelling(found.object)
+        return labelling.located(viewport.outward(found, labelling), search.intrinsics)
 
 
 def view_mark(digest: str) -> int:
@@ -134,8 +143,6 @@ def _as_colour(image: Image) -> Image:
         raise QueryError(
             f"The picture is {image.dtype} of shape {image.shape}. Give uint8 of shape (height, width, 3)."
         )
-    if min(image.shape[:2]) < MIN_SIDE:
-        raise QueryError(f"The picture is {image.shape[1]}x{image.shape[0]}. Give at least {MIN_SIDE} pixels a side.")
-    if channels != 3:
+    if channels != 3 and image.size:
         return np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR), np.uint8)
-    return np.ascontiguousarray(image)
+    return image

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from acquisition.store import atomic_write
 from recognition.errors import ModelError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 16 << 20
 ALIGNMENT = 64  # a cache line, so that kernels load whole vectors from the mapped file

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from acquisition.store import Dataset, View
+from recognition import networks
 from recognition.errors import ModelError
+from recognition.labelling import rig_geometry
 from recognition.methods import Method, find_method
-from recognition.metric import rig_geometry
 from recognition.model.opened import view_mark
 from recognition.model.storage import FORMAT, MANIFEST, Manifest, NewerModel, StoredObject, find_object, write_object
 from recognition.modelling.views import ObjectViews, thin
@@ -100,7 +102,14 @@ class _Trainer:
     def _object(self, name: str) -> StoredObject | None:
         if not (views := self._select(name)):
             return None
-        inputs = (FORMAT, name, self._method.config, self._dataset.fingerprint(name), [view.id for view in views])
+        inputs = (
+            FORMAT,
+            _code_mark(),
+            name,
+            self._method.config,
+            self._dataset.fingerprint(name),
+            [view.id for view in views],
+        )
         key = xxhash.xxh3_128_hexdigest(repr(inputs).encode())
         if (stored := find_object(self._model, key)) is not None:
             self.reused.add(name)
@@ -115,6 +124,14 @@ class _Trainer:
     def _check(self) -> None:
         if self._cancelled.is_set():
             raise CancelledError
+
+
+@cache
+def _code_mark() -> str:
+    """Changes with the recognisers' code and networks, so that no object outlives what made it."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.rglob("*.py"), *networks.FOLDER.glob("*.npz")])
+    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
 def _select(views: list[View], wanted: Callable[[View], bool] | None, step: float | None) -> list[View]:

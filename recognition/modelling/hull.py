@@ -1,4 +1,4 @@
-"""A coarse shape from the silhouettes, which gives each pixel of a view a depth, and so predicts the views between."""
+"""The visual hull (Laurentini, 1994), which gives each pixel of a view a depth, and so predicts the views between."""
 
 import math
 from dataclasses import dataclass
@@ -27,14 +27,18 @@ class Projection:
     misfit: float  # how far the silhouettes still disagree, in units
 
 
-def fit_projection(outlines: list[Floats], rotations: Floats, centre: Floats) -> Projection:
-    """The pivot and perspective under which the silhouettes agree best.
+def fit_projection(
+    outlines: list[Floats], rotations: Floats, centre: Floats, measured: tuple[Floats, float] | None = None
+) -> Projection:
+    """The pivot and perspective under which the silhouettes agree best, or a `measured` pivot and focal length.
 
     The two planes through a pair of cameras that touch the object touch both of its silhouettes.
     """
     turn = np.linspace(0, 2 * np.pi, OUTLINE_DIRECTIONS, endpoint=False)
     extremes = np.array([outline[(outline @ [np.cos(turn), np.sin(turn)]).argmax(axis=0)] for outline in outlines])
     unit = float(np.linalg.norm(extremes - centre, axis=2).max())
+    if measured is not None:
+        return Projection(measured[0], unit, min(unit / measured[1], MAX_INVERSE_DEPTH), 0.0)
     first, second = np.random.default_rng(0).integers(len(outlines), size=(2, 300))
     apart = abs((rotations[first, 2] * rotations[second, 2]).sum(axis=1)) < 0.8
     first, second = first[apart], second[apart]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.store import View
+from recognition.modelling.grey import without_colour
 from recognition.modelling.views import ObjectViews
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.geometry import Floats
@@ -18,23 +19,21 @@ MAX_LAMPS = 3
 
 
 @dataclass(frozen=True)
-class KeyView:
-    view: View
-    silhouette: Mask  # holes filled, in the working picture
-    outlines: list[Floats]  # of the object and of its holes, in the working picture
-    centre: Floats  # of the smallest circle round the object
-    radius: float
-    image: Image  # the cut-out, averaged over the lamps, with the object's colours spread past its contour
-    coverage: NDArray[np.float32]
+class Cutout:
+    """A view with the circle round its object in the middle."""
 
-    def in_grey(self) -> "KeyView":
+    image: Image  # with the object's colours spread past its contour
+    coverage: NDArray[np.float32]
+    radius: float = RADIUS
+
+    def in_grey(self) -> "Cutout":
         return replace(self, image=without_colour(self.image))
 
     def shrunk(self, radius: float, side: int, centre: float) -> tuple[Image, NDArray[np.float32]]:
         """The cut-out and its coverage, with the object `radius` pixels large round (`centre`, `centre`)."""
         image: NDArray = self.image
         coverage: NDArray = self.coverage
-        size = float(RADIUS)
+        size = self.radius
         while size >= 2 * radius:
             image, coverage = (
                 cv2.resize(p, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for p in (image, coverage)
@@ -47,8 +46,14 @@ class KeyView:
         )
 
 
-def without_colour(image: Image) -> Image:
-    return np.asarray(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), np.uint8)
+@dataclass(frozen=True)
+class KeyView:
+    view: View
+    silhouette: Mask  # holes filled, in the working picture
+    outlines: list[Floats]  # of the object and of its holes, in the working picture
+    centre: Floats  # of the smallest circle round the object
+    radius: float
+    cutout: Cutout  # averaged over the lamps
 
 
 def key_view(views: ObjectViews, lamps: list[View]) -> KeyView | None:
@@ -69,7 +74,7 @@ def key_view(views: ObjectViews, lamps: list[View]) -> KeyView | None:
     cut = cv2.warpAffine(cv2.merge([image, picture.mask]), move, (SIDE, SIDE))
     coverage = cut[..., 3] * np.float32(1 / 255)
     outlines = [outline[:, 0].astype(np.float64) for outline in found]
-    return KeyView(lamps[0], silhouette, outlines, centre, radius, _spread_colours(cut), coverage)
+    return KeyView(lamps[0], silhouette, outlines, centre, radius, Cutout(_spread_colours(cut), coverage))
 
 
 def _placement(source: Floats, zoom: float, target: float) -> Floats:

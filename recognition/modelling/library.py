@@ -3,38 +3,53 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recognition.errors import ModelError
-from recognition.kernels.records import BLOCKS, FIELDS, OBJECT, VIEW
+from recognition.kernels.records import BLOCKS, FIELDS, OBJECT, PATCH_PLANES, PATCH_SIDE, VIEW
 from recognition.kernels.simd import WIDTH
+from recognition.labelling import Labelling
 from recognition.learned import Arrays
-from recognition.modelling.grey import grey_points
-from recognition.networks.perceptron import Network
+from recognition.modelling.grey import grey_patches, grey_points
 
 PREFIX, GREY = "dense.", "grey_"
+
+
+def labelling_of(arrays: Arrays) -> Labelling:
+    if PREFIX + "mounting" not in arrays:
+        return Labelling(rig=arrays.get("rig"))
+    centre = arrays[PREFIX + "picture_centre"] * arrays[PREFIX + "unit"]
+    sense, tilt = arrays[PREFIX + "mounting"].tolist()
+    return Labelling(tuple(centre.tolist()), sense, tilt, arrays.get("rig"))
 
 
 class Library:
     def __init__(self, objects: Mapping[str, Arrays], grey: bool = False) -> None:
         self.grey = grey
         self.names = list(objects)
-        # Kept for as long as `views` holds the addresses of their points.
+        self.labellings = [labelling_of(arrays) for arrays in objects.values()]
+        # Kept for as long as `views` holds the addresses of their points and patches.
         self.arrays = [
             {name.removeprefix(PREFIX): array for name, array in arrays.items() if name.startswith(PREFIX)}
             for arrays in objects.values()
         ]
         for arrays in self.arrays if grey else ():
-            arrays.update({name: arrays[GREY + name] for name in ("templates", "typical_embeddings")})
-            arrays["points"] = grey_points(arrays["points"])
+            arrays["points"], arrays["patches"] = grey_points(arrays["points"]), grey_patches(arrays["patches"])
         self.colourless = all(arrays["colourless"][0] for arrays in self.arrays)
-        # Templates are good only with the embedding network they were made for, so a model carries its own.
-        self.embedding = Network(*(self.arrays[0][f"embedding_{layer}"] for layer in ("first", "bias", "second")))
+        calibrated = all("rig" in arrays for arrays in objects.values())
+        pixel_lengths = [arrays["rig"][0] if calibrated else 1.0 for arrays in objects.values()]
         ends = np.cumsum([len(arrays["rotations"]) for arrays in self.arrays])
         self.objects, self.views = np.zeros(len(ends), OBJECT), np.zeros(ends[-1], VIEW)
         for index, (arrays, end) in enumerate(zip(self.arrays, ends, strict=True)):
             points, heights = arrays["points"], -arrays["rotations"][:, 2, 2]
-            if points.shape != (len(heights), BLOCKS, FIELDS, WIDTH) or points.dtype != np.int16:
-                raise ModelError(f"The points of {self.names[index]!r} are damaged. Train the model again.")
+            patches = arrays["patches"]
+            if (points.shape, points.dtype, patches.shape, patches.dtype) != (
+                (len(heights), BLOCKS, FIELDS, WIDTH),
+                np.int16,
+                (len(heights), PATCH_PLANES, PATCH_SIDE, PATCH_SIDE),
+                np.uint8,
+            ):
+                raise ModelError(f"The views of {self.names[index]!r} are damaged. Train the model again.")
             first = end - len(points)
             self.objects[index] = (
                 first,
@@ -42,6 +57,7 @@ class Library:
                 arrays["unit"][0],
                 arrays["inverse_depth"][0],
                 arrays["bulk"],
+                arrays["unit"][0] * pixel_lengths[index],
                 heights.min(),
                 heights.max(),
             )
@@ -53,9 +69,17 @@ class Library:
             )
             views["fill"], views["level"] = arrays["fills"], arrays["levels"]
             views["points"] = points.ctypes.data + points[0].nbytes * np.arange(len(points))
-        self.template_blocks = np.cumsum([0] + [len(arrays["templates"]) for arrays in self.arrays])
+            views["patch"] = patches.ctypes.data + patches[0].nbytes * np.arange(len(points))
+        self.template_blocks = np.cumsum([0] + [-(-len(arrays["template_views"]) // WIDTH) for arrays in self.arrays])
         self.template_views = np.full(self.template_blocks[-1] * WIDTH, -1)  # -1 fills an object's last block
         for arrays, block, known in zip(self.arrays, self.template_blocks, self.objects, strict=False):
             views = known["first_view"] + arrays["template_views"]
             self.template_views[block * WIDTH :][: len(views)] = views
         self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])
+
+    def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
+        """Those of the hypotheses' views."""
+        own = hypotheses["view"] - self.objects["first_view"][hypotheses["object"]]
+        return np.array(
+            [self.arrays[known]["patches"][view] for known, view in zip(hypotheses["object"], own, strict=True)]
+        )

@@ -63,7 +63,7 @@ def _prediction_error(
     projection = fit_projection([np.concatenate(key.outlines) for key in firsts], rotations, picture_centre)
     hull, error, middle = Hull([key.silhouette for key in firsts], rotations, projection), 0.0, (SIDE - 1) / 2
     for first, second, turn, next_turn in zip(firsts, seconds, rotations, mounting.rotations(seconds), strict=True):
-        inside = 5 * np.argwhere(first.coverage[::5, ::5] > 0.5)[:, ::-1]
+        inside = 5 * np.argwhere(first.cutout.coverage[::5, ::5] > 0.5)[:, ::-1]
         pixels = (inside - middle) * first.radius / RADIUS + first.centre
         points = hull.lift(pixels, turn, np.zeros(len(pixels), bool)) @ turn @ next_turn.T
         seen = projection.pivot + projection.unit * points[:, :2] / (1 + projection.inverse_depth * points[:, 2:])
@@ -74,4 +74,4 @@ def _prediction_error(
 
 def _colours(key: KeyView, places: NDArray) -> NDArray[np.float32]:
     columns, rows = np.clip(places.round().astype(int), 0, SIDE - 1).T
-    return cv2.blur(key.image, (5, 5))[rows, columns].astype(np.float32)
+    return cv2.blur(key.cutout.image, (5, 5))[rows, columns].astype(np.float32)

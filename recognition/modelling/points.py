@@ -8,21 +8,20 @@ from numpy.typing import NDArray
 
 from recognition.kernels.records import BLOCKS, COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, STAGES, Stage, Z
 from recognition.kernels.sampling import between, colour_at, contrast, dot
-from recognition.kernels.simd import WIDTH, kernel, load, part, store
+from recognition.kernels.simd import LANE, WIDTH, kernel, load, part, store
 from recognition.modelling.keyviews import RADIUS, SIDE, KeyView
 from viewsphere_core.geometry import Floats
 
 ON_CONTOUR = np.concatenate([np.arange(stage.contour, stage.end).repeat(WIDTH) < stage.edges for stage in STAGES])
 _SCALES = np.array([FIXED_POINT] * 5 + [COLOUR_POINT] * 3 + [FIXED_POINT] * 3, np.float32)[:, None]
-_LANE = np.arange(WIDTH, dtype=np.float32)
 _CLEAR_OF_CONTOUR = np.ones((3, 3), np.uint8)
 
 
 def choose_points(key: KeyView) -> NDArray[np.float32]:
     """All stages' points, shape (FIELDS, BLOCKS * 16), with x and y in working pixels and no depth yet."""
     fields = np.zeros((FIELDS, BLOCKS * WIDTH), np.float32)
-    image: NDArray = cv2.cvtColor(key.image, cv2.COLOR_BGR2BGRA)
-    coverage: NDArray = key.coverage
+    image: NDArray = cv2.cvtColor(key.cutout.image, cv2.COLOR_BGR2BGRA)
+    coverage: NDArray = key.cutout.coverage
     for stage in reversed(STAGES):
         side = SIDE * stage.radius // RADIUS
         if side != len(image):
@@ -48,6 +47,12 @@ def packed(fields: NDArray[np.float32], places: Floats) -> NDArray[np.int16]:
     return np.clip(values.round(), -32767, 32767).astype(np.int16).reshape(FIELDS, BLOCKS, WIDTH).transpose(1, 0, 2)
 
 
+def contour_loops(contour: Floats) -> list[Floats]:
+    """A view's contour points (N, 2), split into unbroken runs: the outline, and those of holes."""
+    steps = np.hypot(*(contour[1:] - contour[:-1]).T)
+    return np.split(contour, np.flatnonzero(steps > 2 * np.sort(steps)[len(steps) * 3 // 4]) + 1)
+
+
 def _contour(outlines: list[Floats], count: int, reach: float) -> tuple[Floats, Floats]:
     """Places spread evenly over the outlines, and their outward normals, taken over `reach` pixels either way."""
     lengths = np.array([len(outline) for outline in outlines])
@@ -71,7 +76,7 @@ def _choose_inner(pixels: NDArray, inner: NDArray, stage: Stage, points: NDArray
     tensor = np.zeros((3, side, side), np.float32)
     for row in range(side):
         for column in range(0, side, WIDTH):
-            x = load(_LANE, 0) + column
+            x = load(LANE, 0) + column
             y = x * 0 + row
             across = contrast(colour_at(pixels, level, x + 1, y), colour_at(pixels, level, x - 1, y))
             down = contrast(colour_at(pixels, level, x, y + 1), colour_at(pixels, level, x, y - 1))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from acquisition.store import View
 from recognition.errors import ModelError
+from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
-from viewsphere_core.geometry import rotation
+from viewsphere_core.geometry import Floats, rotation
 
 WORKING_SIDE = 256  # larger captures are cropped to the object and shrunk to about this
 ANGLE_TOLERANCE = 0.25  # degrees: a motor's whole steps miss the planned angle by less
@@ -38,6 +39,14 @@ class Picture:
     mask: Mask
     scale: float  # its pixels per captured pixel
     centre: tuple[float, float]  # where the captured picture's centre lies in it
+
+
+class Framing(NamedTuple):
+    """How an object's working pictures lie against the captured ones."""
+
+    scale: float  # working pixels per captured pixel
+    centre: Floats  # where the captured picture's centre lies in them
+    measured: tuple[Floats, float] | None = None  # from a calibration: the pivot and the focal length, in their pixels
 
 
 class ObjectViews:
@@ -71,14 +80,22 @@ class ObjectViews:
 
     def picture(self, view: View) -> Picture:
         """A view at the working size, which is the same for all of the object's views."""
-        scale, crop = self._framing
-        image, mask = self._load(view, scale, crop)
-        width, height = self._scaled_size(scale)
-        return Picture(view, image, mask, scale, ((width - 1) / 2 - crop[1].start, (height - 1) / 2 - crop[0].start))
+        scale, crop = self._scale_and_crop
+        return Picture(view, *self._load(view, scale, crop), scale, tuple(self.framing.centre.tolist()))
+
+    @cached_property
+    def framing(self) -> Framing:
+        scale, (rows, columns) = self._scale_and_crop
+        centre = (np.array(self._scaled_size(scale)) - 1) / 2 - (columns.start, rows.start)
+        if self.calibration is None:
+            return Framing(scale, centre)
+        lens = self.calibration.intrinsics
+        pivot = lens.project(np.array([self.calibration.pivot_mm]))[0] - (np.array(self.size) - 1) / 2
+        return Framing(scale, centre, (centre + scale * pivot, scale * lens.focal))
 
     def image(self, view: View) -> Image:
         """`picture(view).image`, without the work of finding the area."""
-        scale, crop = self._framing
+        scale, crop = self._scale_and_crop
         return self._read(view, scale)[crop]
 
     def _scaled_size(self, scale: float) -> tuple[int, int]:
@@ -97,7 +114,7 @@ class ObjectViews:
         return image, object_area(image, None if empty_table is None else resized(empty_table, size)[crop])
 
     @cached_property
-    def _framing(self) -> tuple[float, tuple[slice, slice]]:
+    def _scale_and_crop(self) -> tuple[float, tuple[slice, slice]]:
         """The scale and crop that hold the object in every view, from a look at a few of them."""
         whole = (slice(0, None), slice(0, None))
         survey = WORKING_SIDE / min(self.size)
@@ -118,15 +135,6 @@ class ObjectViews:
         return scale, (rows, columns)
 
 
-def resized(picture: NDArray, size: tuple[int, int]) -> NDArray[np.uint8]:
-    """The picture at `size` (width, height). Halving first is much faster than one large, uneven step."""
-    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
-        if picture.shape[0] % 2 or picture.shape[1] % 2:
-            return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
-        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return np.asarray(picture if picture.shape[1::-1] == size else cv2.resize(picture, size), np.uint8)
-
-
 def group_by_pose(views: Sequence[View]) -> list[list[View]]:
     """Views of the same pose together, by elevation and then azimuth."""
     groups = defaultdict(list)
@@ -143,6 +151,16 @@ def spread(directions: NDArray, spacing: float) -> list[int]:
             kept.append(index)
             free &= directions @ direction < math.cos(math.radians(spacing - ANGLE_TOLERANCE))
     return kept
+
+
+def farthest_first(vectors: NDArray, count: int) -> list[int]:
+    """Indices of up to `count` vectors, each the farthest from those before it."""
+    chosen, distances = [], np.full(len(vectors), np.inf)
+    for _ in range(min(count, len(vectors))):
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(vectors - vectors[chosen[-1]], axis=1))
+        distances[chosen[-1]] = -1
+    return chosen
 
 
 def thin(views: Sequence[View], step: float) -> list[View]:

@@ -1,16 +1,15 @@
-"""The small networks that ship with the recogniser. `python -m benchmarks.fitting` fits them on simulated objects."""
+"""The small perceptrons of the first pass and of the cues."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
 from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, load, store
+from recognition.networks import FOLDER
 
-FOLDER = Path(__file__).with_name("weights")
 Singles = NDArray[np.float32]
 
 
@@ -32,6 +31,7 @@ class Network:
     def save(self, name: str) -> None:
         np.savez(FOLDER / f"{name}.npz", first=self.first, bias=self.bias, second=self.second)
         network.cache_clear()
+        fingerprint.cache_clear()
 
     @cached_property
     def _layers(self) -> list[tuple[Singles, Singles, Singles]]:
@@ -51,8 +51,9 @@ def network(name: str) -> Network:
         return Network(**stored)
 
 
-def fingerprint(*names: str) -> str:
-    return xxhash.xxh3_64_hexdigest(b"".join((FOLDER / f"{name}.npz").read_bytes() for name in names))
+@cache
+def fingerprint(*names: str) -> int:
+    return xxhash.xxh3_64_intdigest(b"".join((FOLDER / f"{name}.npz").read_bytes() for name in names))
 
 
 def _in_pairs(matrix: NDArray) -> Singles:

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.kernels.pyramid import Pyramid
-from recognition.kernels.records import Stage
+from recognition.kernels.records import Record, Stage
 from recognition.kernels.sampling import (
     Colour,
-    Record,
     appearance,
     between,
     colour_at,
@@ -34,7 +33,8 @@ from recognition.kernels.simd import (
     store,
     total,
 )
-from recognition.refinement.contours import EDGE_CONTRAST, Effort, align, alignment_scratch, nearest_edge
+from recognition.refinement.contours import EDGE_CONTRAST, align, nearest_edge
+from recognition.refinement.gauss_newton import Constraints, solver_scratch
 
 FAINT, CLEAR = 0.035, 0.14  # two contrasts at which a gradient counts half
 MAX_BLOCKS = 40
@@ -57,15 +57,15 @@ CUES = GENERAL + REGIONS * PER_REGION
 
 @kernel
 def examine(
-    hypotheses: NDArray, pyramid: Pyramid, objects: NDArray, views: NDArray, stage: Stage, effort: Effort
+    hypotheses: NDArray, pyramid: Pyramid, objects: NDArray, views: NDArray, stage: Stage, constraints: Constraints
 ) -> NDArray:
     """Align each hypothesis in place, and return its cues, shape (N, CUES)."""
     cues = np.zeros((len(hypotheses), CUES), np.float32)
-    scratch, rows = alignment_scratch(), np.zeros((MAX_BLOCKS, ROWS, WIDTH), np.float32)
+    scratch, rows = solver_scratch(), np.zeros((MAX_BLOCKS, ROWS, WIDTH), np.float32)
     contour, edges, blocks = stage.edges - stage.contour, stage.surface - stage.contour, stage.end - stage.contour
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
-        contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, effort, scratch)
+        contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, constraints, scratch)
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows)
         gain, cast_a, cast_b = light = _light(rows, edges, blocks)

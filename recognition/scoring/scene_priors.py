@@ -1,19 +1,20 @@
-"""What a pose owes to the scene rather than to its pixels: things mostly stand upright, and on a shared surface."""
+"""What a pose owes to the scene rather than to its pixels: things mostly stand upright, and on a shared plane."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.modelling.library import Library
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import Floats
 
 UPRIGHT_SHARPNESS = 3.0  # half of all pictures are taken to be level within some 30 degrees, and half any way at all
-LEAN_SPREAD, SIZE_SPREAD = 0.22, 0.3  # radians and log scale, among objects on one surface
-COMPANY_ODDS = 7.9  # log odds for agreeing in both; benchmarks/fitting measures this on simulated desks
-LEAST_COMPANY = 2.0  # the expected number of real objects that makes a company; no one counts for more than 0.9
-MODESTY = 8.0  # scores allow for look-alikes; these log odds come back when only asking whether a thing stands there
-WITNESS = 2.0  # a member vouches in full from this far under even odds
+LEAN_SPREAD, SIZE_SPREAD = 0.22, 0.3  # radians and log scale, among objects on one plane
+PLANE_ODDS = 3.5  # the log odds for agreeing with the plane in both
+LEAST_MEMBERS = 1.6  # the expected number of real objects that establishes a plane; none counts for more than 0.9
+MEMBER_OFFSET = 1.5  # added to an object's log odds when only asking whether a thing stands there, and not what it is
+LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
+UNASKED = -30.0
 _TILTS = np.linspace(0, 1, 33)
 _LEVEL_MEANS = np.i0(UPRIGHT_SHARPNESS * _TILTS)
 
@@ -33,66 +34,85 @@ def lean_beyond(up: Floats, max_roll: float) -> Floats:
     return tilt * np.sin(np.clip(roll - np.radians(max_roll), 0, np.pi / 2))
 
 
-class Lens(NamedTuple):
-    centre: Floats
-    focal: float
+class SupportPlane(NamedTuple):
+    """Objects that stand on one plane share its normal as their up, and are seen at about one scale."""
 
-    def to_camera(self, up: Floats, places: Floats, back: bool = False) -> Floats:
-        """Directions (N, 3) as seen along the rays through `places` (N, 2), in the camera's own axes; or `back`."""
-        rays = np.column_stack([(places - self.centre) / self.focal * (-1 if back else 1), np.ones(len(places))])
-        halfway = rays / np.linalg.norm(rays, axis=1, keepdims=True) + (0, 0, 1)
-        mirrored = up * (1, 1, -1)  # two reflections make the least rotation
-        return mirrored - 2 * halfway * ((halfway * mirrored).sum(axis=1) / (halfway * halfway).sum(axis=1))[:, None]
-
-
-class Company(NamedTuple):
-    """Objects that stand on one surface share its up, and, if one rig captured them, are seen at about one scale."""
-
-    lens: Lens
+    camera: Intrinsics
     up: Floats  # in the camera's own axes
-    scale: float
-    presences: Floats  # for each object of the model, its own log odds of standing among them
+    scale: float  # pixels for each of the objects' lengths
+    members: Floats  # for each object of the model, its own log odds of standing on the plane
 
     def ups_at(self, places: Floats) -> Floats:
-        return self.lens.to_camera(self.up, places, back=True)
+        return _between_axes(self.camera, self.up, places, -1)
 
-    def odds(self, library: Library, hypotheses: NDArray, proven: bool) -> Floats:
-        """Log odds for each hypothesis: a thing may well lie on its side, so these only ever count in its favour.
-
-        A search may follow any company. But `proven` odds are only as good as the second best of the other members.
-        """
+    def odds(self, objects: NDArray, hypotheses: NDArray, proven: bool) -> Floats:
+        """A search may follow any plane. But `proven` odds are only as good as the best of the other members."""
         cosines = (hypotheses["rotation"][:, :, 2] * self.ups_at(hypotheses["centre"])).sum(axis=1)
-        odds = COMPANY_ODDS - _misfit(cosines, _log_scales(library, hypotheses) - np.log(self.scale))
+        odds = PLANE_ODDS - _misfit(cosines, _log_scales(objects, hypotheses) - np.log(self.scale))
         if proven:
-            third, second = np.sort(self.presences)[-3:-1]
-            odds += np.minimum(np.where(self.presences[hypotheses["object"]] >= second, third, second) + WITNESS, 0)
+            second, first = np.sort(self.members)[-2:]
+            odds += np.minimum(np.where(self.members[hypotheses["object"]] >= first, second, first), 0)
         return odds
 
 
-def find_company(library: Library, leaders: NDArray, lens: Lens) -> Company | None:
-    """The up and scale that three or more different objects among the leaders agree on."""
-    # Like objects of one model all answer to the same thing, which must count once.
-    apart = np.linalg.norm(leaders["centre"][:, None] - leaders["centre"], axis=2)
-    overlapping = apart < 0.5 * np.maximum(leaders["radius"][:, None], leaders["radius"])
-    leaders = leaders[~(overlapping & (leaders["presence"][:, None] < leaders["presence"])).any(axis=1)]
-    if len(set(leaders["object"].tolist())) < 3:
-        return None
-    ups, scales = lens.to_camera(leaders["rotation"][:, :, 2], leaders["centre"]), _log_scales(library, leaders)
-    belief = 0.9 / (1 + np.exp(-np.maximum(leaders["presence"] + MODESTY, -30)))
-    agreeing = belief * (_misfit(ups @ ups.T, scales[:, None] - scales) < 2)
-    # Repeats do not count: a row of like strangers would vouch for each other.
-    support = sum(agreeing[:, leaders["object"] == known].max(axis=1) for known in np.unique(leaders["object"]))
-    if np.max(support) < LEAST_COMPANY:
-        return None
-    weights = agreeing[np.argmax(support)]
-    up = weights @ ups
-    presences = np.full(len(library.objects), -30.0)
-    np.maximum.at(presences, leaders["object"][weights > 0], leaders["presence"][weights > 0])
-    return Company(lens, up / np.linalg.norm(up), float(np.exp(weights @ scales / weights.sum())), presences)
+class ScenePrior(NamedTuple):
+    objects: NDArray
+    free: bool  # a rig search holds its poses to what was asked for, and needs no prior
+    radii: tuple[float, float]  # the smallest and largest sought
+    max_roll: float
+    camera: Intrinsics  # the user's, or a usual one
+    plane: SupportPlane | None = None
+
+    def added(self, hypotheses: NDArray, odds: Floats, *, proven: bool = False) -> NDArray:
+        """Set the score, presence and merit from these `odds` (N, 3) of the pixels alone."""
+        prior = np.zeros(len(hypotheses))
+        if self.free:
+            up, radius = hypotheses["rotation"][:, :, 2], hypotheses["radius"]
+            prior += upright_odds(up)
+            if self.plane is not None:  # a thing may well lie on its side, so the plane only ever counts in its favour
+                prior = np.maximum(prior, self.plane.odds(self.objects, hypotheses, proven))
+            unasked = (radius < self.radii[0] / LEEWAY) | (radius > self.radii[1] * LEEWAY)
+            if self.max_roll < 180:
+                unasked |= lean_beyond(up, self.max_roll) > LEEWAY - 1
+            prior[unasked] = UNASKED
+        hypotheses["score"], hypotheses["presence"], hypotheses["merit"] = (odds + prior[:, None]).T
+        return hypotheses
+
+    def with_plane_of(self, leaders: NDArray) -> "ScenePrior":
+        """With the plane that two or more different objects among the leaders agree on, if any."""
+        # Like objects of one model all answer to the same thing, which must count once.
+        apart = np.linalg.norm(leaders["centre"][:, None] - leaders["centre"], axis=2)
+        overlapping = apart < 0.5 * np.maximum(leaders["radius"][:, None], leaders["radius"])
+        leaders = leaders[~(overlapping & (leaders["presence"][:, None] < leaders["presence"])).any(axis=1)]
+        if not self.free or len(set(leaders["object"].tolist())) < 2:
+            return self._replace(plane=None)
+        ups, scales = (
+            _between_axes(self.camera, leaders["rotation"][:, :, 2], leaders["centre"], 1),
+            _log_scales(self.objects, leaders),
+        )
+        belief = 0.9 / (1 + np.exp(-np.maximum(leaders["presence"] + MEMBER_OFFSET, -30)))
+        agreeing = belief * (_misfit(ups @ ups.T, scales[:, None] - scales) < 2)
+        # Repeats do not count: a row of like strangers would support each other.
+        support = sum(agreeing[:, leaders["object"] == known].max(axis=1) for known in np.unique(leaders["object"]))
+        if np.max(support) < LEAST_MEMBERS:
+            return self._replace(plane=None)
+        weights = agreeing[np.argmax(support)]
+        up, members = weights @ ups, np.full(len(self.objects), -30.0)
+        np.maximum.at(members, leaders["object"][weights > 0], leaders["presence"][weights > 0])
+        scale = float(np.exp(weights @ scales / weights.sum()))
+        return self._replace(plane=SupportPlane(self.camera, up / np.linalg.norm(up), scale, members))
 
 
-def _log_scales(library: Library, hypotheses: NDArray) -> Floats:
-    return np.log(hypotheses["zoom"] / library.objects["unit"][hypotheses["object"]])
+def _between_axes(camera: Intrinsics, directions: Floats, places: Floats, sign: int) -> Floats:
+    """From axes that face `places` (N, 2) to the camera's own, or with a sign of -1 back."""
+    rays = np.column_stack([sign * (places - (camera.cx, camera.cy)) / camera.focal, np.ones(len(places))])
+    halfway = rays / np.linalg.norm(rays, axis=1, keepdims=True) + (0, 0, 1)
+    mirrored = directions * (1, 1, -1)  # two reflections make the least rotation
+    return mirrored - 2 * halfway * ((halfway * mirrored).sum(axis=1) / (halfway * halfway).sum(axis=1))[:, None]
+
+
+def _log_scales(objects: NDArray, hypotheses: NDArray) -> Floats:
+    return np.log(hypotheses["zoom"] / objects["length"][hypotheses["object"]])
 
 
 def _misfit(cosines: Floats, log_scales: Floats) -> Floats:

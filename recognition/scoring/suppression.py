@@ -1,4 +1,4 @@
-"""Keeping the best hypotheses that differ from each other."""
+"""Non-maximum suppression: keeping the best hypotheses that differ from each other."""
 
 import math
 from typing import NamedTuple
@@ -21,16 +21,16 @@ class Quota(NamedTuple):
     fairness: float = 0.0  # times the log of its rank within its object, is taken off a score, so that none starves
 
 
-def shortlist(hypotheses: NDArray, quota: Quota) -> NDArray:
+def distinct(hypotheses: NDArray, quota: Quota) -> NDArray:
     """The best that the quota admits, best first."""
-    kept, merits = _distinct(hypotheses, (-hypotheses["score"]).argsort(), quota)
+    kept, merits = _suppress(hypotheses, (-hypotheses["score"]).argsort(), quota)
     return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(merits.argsort()[-quota.most :])])
 
 
-def nearby(hypotheses: NDArray, others: NDArray) -> NDArray[np.bool_]:
+def nearby(hypotheses: NDArray, others: NDArray, radii: float = 0.35) -> NDArray[np.bool_]:
     """Which pairs are of one object at one place, shape (N, M)."""
     circles, other_circles = (np.column_stack([each["centre"], each["radius"]]) for each in (hypotheses, others))
-    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < 0.35**2 * circles[:, 2:] * other_circles[:, 2]
+    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < radii**2 * circles[:, 2:] * other_circles[:, 2]
     return near & (hypotheses["object"][:, None] == others["object"])
 
 
@@ -46,7 +46,7 @@ def best_poses(hypotheses: NDArray) -> NDArray:
 
 
 @kernel
-def _distinct(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArray, NDArray]:
+def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArray, NDArray]:
     objects = 0
     for hypothesis in hypotheses:
         objects = max(objects, hypothesis["object"] + 1)

@@ -6,25 +6,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+import numpy as np
+
 from recognition.detection import Detection, Search
-from recognition.tracking.smoothing import aligned, moved, pose_of, size_of, smoothed
+from recognition.labelling import Labelling
+from recognition.tracking.smoothing import Smoother, posed
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import separation
+from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
+from viewsphere_core.pose import Pose
 
 MEMORY_S = 5.0  # a hidden object keeps its id this long
 SAME_PLACE = 0.35  # of the object's size
 SAME_PIXELS = 0.7  # intersection over union of two boxes
-SAME_POSE = 60.0  # degrees: a pose nearer than this is a correction, and one farther a flip
-SURE = 0.95  # a score that needs no second look
+SAME_POSE = 10.0  # degrees
+CERTAIN = 0.95  # a score that needs no second look
 DOUBTFUL = 0.03  # below this an object is still followed, but its pose is not worth reporting
 # A search that finds an object raises its standing by one, and a search that overlooks it lowers that by one.
 REPORTED_STANDING = 2
 BEST_STANDING = 4
-# A rival pose gathers the log odds by which it beats the followed one, less a slack for noise, search by search.
-# Scores above SURE count alike there: they say only that a pose fits, as several do on a near-symmetric object.
-FLIP_SLACK = 1.0
-FLIP_EVIDENCE = 3.0
-CORRECTION_LEAD = 1.0
+# A search's pose replaces the followed one if it beats that by these log odds, or if so many searches in a row agree on
+# it. Searches of an object that looks alike in several poses choose among them by chance, which must not flip it.
+CLEAR_LEAD, DISSENTERS = 2.0, 3
 
 
 class Follows(Protocol):
@@ -33,6 +35,7 @@ class Follows(Protocol):
     def recognize(self, image: Image, search: Search) -> list[Detection]: ...
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]: ...
     def symmetry(self, object: str) -> str: ...
+    def labelling(self, object: str) -> Labelling: ...
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,13 @@ class Track:
 class _State:
     id: int
     measured: Detection
-    reported: Detection
+    smoother: Smoother
     seen: float
     visible: bool = True
     velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
     standing: int = 0
     admitted: bool = False  # it has had the standing to be reported
-    doubt: float = 0.0  # the evidence for a rival pose
+    dissent: tuple[Floats, ...] = ()  # from its pose to those of the last searches, while they differ from it alike
 
     @property
     def clear(self) -> bool:
@@ -82,7 +85,7 @@ class Tracker:
         reported = [state for state in self._states if state.clear and state.admitted]
         guesses = [_predicted(state, time) for state in self._states]
         for state, found in zip(self._states, self._model.follow(image, guesses, self._search), strict=True):
-            if found is None or not (state.visible or (found.score >= SURE and not self._doubled(state, found))):
+            if found is None or not (state.visible or (found.score >= CERTAIN and not self._doubled(state, found))):
                 state.visible = False
                 continue
             if state.visible and (elapsed := time - state.seen) > 0:
@@ -106,15 +109,15 @@ class Tracker:
                 new.append(found)
         for found in new:
             # Only a sure detection may claim that a lost object has moved here, or any phantom could steal its id.
-            lost = [each for each in unclaimed if not each.clear and (at_once or found.score >= SURE)]
+            lost = [each for each in unclaimed if not each.clear and (at_once or found.score >= CERTAIN)]
             if state := _nearest(found, lost + [each for each in unclaimed if _entangled(each.measured, found)]):
                 unclaimed.remove(state)
                 self._confirm(state, found, image, time)
             else:
-                self._states.append(_State(next(self._ids), found, found, time))
+                self._states.append(_State(next(self._ids), found, Smoother(self._pose(found)), time))
         for state in [state for state in self._states if state.visible]:
             points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
-            sure = state.measured.score >= SURE and not self._doubled(state, state.measured)
+            sure = state.measured.score >= CERTAIN and not self._doubled(state, state.measured)
             state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
             state.visible = state.standing > 0
             state.admitted = state.visible and (state.admitted or state.standing >= REPORTED_STANDING)
@@ -126,40 +129,43 @@ class Tracker:
         reported = [state for state in seen if state.clear and state.admitted]
         if self._search.closed_set:
             reported = reported or seen[:1]
-        return [Track(state.id, state.reported) for state in reported[: self._search.max_objects]]
+        return [Track(state.id, self._reported(state)) for state in reported[: self._search.max_objects]]
 
     def _doubled(self, state: _State, found: Detection) -> bool:
         """A part of an object can pass for another of its kind, however sure the score."""
         return any(each.visible and each is not state and _entangled(each.measured, found) for each in self._states)
 
+    def _pose(self, found: Detection, near: Pose | None = None) -> Pose:
+        """Of the poses that a symmetric object cannot tell apart, the one nearest to `near`."""
+        pose, symmetry = self._model.labelling(found.object).pose(found), self._model.symmetry(found.object)
+        if near is None or symmetry == "none":
+            return pose
+        return replace(pose, rotation=nearest_equivalent(pose.rotation, np.array(PERIODS[symmetry]), near.rotation))
+
+    def _reported(self, state: _State) -> Detection:
+        labelling = self._model.labelling(state.measured.object)
+        return labelling.located(posed(state.measured, state.smoother.pose, labelling), self._search.intrinsics)
+
     def _see(self, state: _State, found: Detection, time: float) -> None:
-        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
-        state.reported = smoothed(state.reported, found) if state.visible else found
-        if not state.visible:
-            state.velocity = (0.0, 0.0)
+        pose = self._pose(found, state.smoother.pose)
+        if state.visible:
+            state.smoother.add(pose, max(*found.box[2:], 1))
+        else:
+            state.smoother, state.velocity, state.dissent = Smoother(pose), (0.0, 0.0), ()
         state.measured, state.seen, state.visible = found, time, True
 
-    def _confirm(self, state: _State, found: Detection, image: Image, time: float) -> None:
+    def _confirm(self, state: _State, searched: Detection, image: Image, time: float) -> None:
         # A search's scores rest on more evidence than following has, so a pose is judged as following would judge it.
-        found = self._model.follow(image, [found], self._search)[0] or found
-        found = aligned(found, state.measured.azimuth, self._model.symmetry(found.object))
-        agrees = separation(pose_of(found), pose_of(state.measured)) <= SAME_POSE
-        if not state.clear:
-            state.visible = False  # so that it starts afresh, without smoothing or speed
-            self._see(state, found if agrees else self._unflipped(state.measured, found, image), time)
-        elif agrees:
-            state.doubt = 0.0
-            if _lead(found, state.measured) > CORRECTION_LEAD:
-                state.measured = found  # following had settled on a poorer fit nearby
+        found = self._model.follow(image, [searched], self._search)[0] or searched
+        followed = self._pose(state.measured)
+        turn = followed.rotation.T @ self._pose(found, followed).rotation
+        if separation(turn, np.eye(3)) <= SAME_POSE:
+            state.dissent = ()
         else:
-            state.doubt = max(0.0, state.doubt + _lead(found, state.measured, SURE) - FLIP_SLACK)
-            if state.doubt > FLIP_EVIDENCE:
-                state.measured, state.reported, state.doubt = found, found, 0.0
-
-    def _unflipped(self, before: Detection, found: Detection, image: Image) -> Detection:
-        """The pose an object had before it was hidden, if that fits where it is now about as well as the new one."""
-        (kept,) = self._model.follow(image, [moved(before, found.x, found.y, found.scale)], self._search)
-        return kept if kept is not None and _lead(found, kept, SURE) <= FLIP_SLACK + FLIP_EVIDENCE else found
+            state.dissent = (*(each for each in state.dissent if separation(each, turn) <= 2 * SAME_POSE), turn)
+        if not state.clear or _lead(found, state.measured) > CLEAR_LEAD or len(state.dissent) >= DISSENTERS:
+            state.visible = False  # so that it starts afresh, without smoothing or speed
+            self._see(state, found, time)
 
     def _drop_doubles(self) -> None:
         """Two tracks on the same pixels are one object: of one name the older stays, and of two the better."""
@@ -184,7 +190,7 @@ def _distance(first: Detection, second: Detection) -> float:
 
 
 def _same_place(first: Detection, second: Detection) -> bool:
-    return _distance(first, second) <= SAME_PLACE * size_of(second)
+    return _distance(first, second) <= SAME_PLACE * max(second.box[2:])
 
 
 def _nearest(found: Detection, states: Sequence[_State]) -> _State | None:
@@ -209,10 +215,10 @@ def _shared_area(first: Detection, second: Detection) -> int:
     return math.prod(max(0, min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
 
 
-def _lead(first: Detection, second: Detection, ceiling: float = 1.0) -> float:
-    """By how much the first beats the second, in log odds: scores near 1 differ little as they stand."""
+def _lead(first: Detection, second: Detection) -> float:
+    """By how much the first beats the second, in log odds. Certain scores count alike: many poses may fit."""
 
     def log_odds(score: float) -> float:
-        return math.log((score + 1e-12) / (1 - score + 1e-12))
+        return math.log((score + 1e-12) / (1 - score))
 
-    return log_odds(min(first.score, ceiling)) - log_odds(min(second.score, ceiling))
+    return log_odds(min(first.score, CERTAIN)) - log_odds(min(second.score, CERTAIN))

@@ -3,10 +3,11 @@
 from simulators.render.layers import Layer, Light, Viewpoint, render, shadow
 from simulators.render.mesh import Mesh, Symmetry
 from simulators.render.sensor import expose, filled, other_camera
-from simulators.render.studio import DISTANCE_MM, lamp, studio_intrinsics, training_view
+from simulators.render.studio import DISTANCE_MM, EVEN_LIGHT, lamp, studio_intrinsics, training_view
 
 __all__ = [
     "DISTANCE_MM",
+    "EVEN_LIGHT",
     "Layer",
     "Light",
     "Mesh",

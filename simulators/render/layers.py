@@ -48,6 +48,7 @@ class Layer:
     top: int
     colour: Singles  # already multiplied by the coverage
     coverage: Singles  # 0 to 1
+    inverse_depth: Singles | None = None  # of a rendered mesh, per millimetre; 0 beside it
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -78,7 +79,7 @@ def render(mesh: Mesh, viewpoint: Viewpoint, lights: Sequence[Light]) -> Layer:
     colour, coverage = np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32)
     lamps = np.array(rows, np.float64).reshape(-1, 15)
     kernels.shade(points, mesh.faces, nearest, closeness, *mesh.shading_inputs, lamps, colour, coverage)
-    return Layer(left, top, colour, coverage)
+    return Layer(left, top, colour, coverage, closeness[::2, ::2])
 
 
 def shadow(mesh: Mesh, viewpoint: Viewpoint, light: Light, darkness: float, softness_mm: float = 5.0) -> Layer:

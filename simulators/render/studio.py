@@ -13,6 +13,9 @@ from viewsphere_core.geometry import rotation
 DISTANCE_MM = 700.0
 FIELD_MM = 256.0  # what the picture's shorter side spans at the pivot
 
+EVEN_LIGHT = Light((0.0, 0.0, -1), 0.45, 0.55)
+"""For teaching a mesh: from the lens, so that its shading shows the shape and favours no side and no roll."""
+
 _LAMPS = (
     Light((-0.55, -0.6, -1), 0.68, 0.42),
     Light((0.65, -0.35, -1), 0.55, 0.36),
@@ -35,7 +38,7 @@ def training_view(
     mesh: Mesh,
     azimuth: float,
     elevation: float,
-    lamp_number: int = 0,
+    lamp_number: int | Light = 0,
     *,
     size: int = 256,
     backdrop: ArrayLike = 10,
@@ -45,6 +48,7 @@ def training_view(
     """The rig's picture without table or shadow, and the share of each pixel that the object covers."""
     sides = (size, size)
     viewpoint = Viewpoint(rotation(azimuth, elevation), (0, 0, DISTANCE_MM), studio_intrinsics(sides), sides)
-    layer, scene = render(mesh, viewpoint, [lamp(lamp_number)]), filled(sides, backdrop)
+    light = lamp_number if isinstance(lamp_number, Light) else lamp(lamp_number)
+    layer, scene = render(mesh, viewpoint, [light]), filled(sides, backdrop)
     layer.lay_over(scene)
     return expose(scene, rng or np.random.default_rng(0), noise), layer.full_coverage(sides)

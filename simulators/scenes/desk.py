@@ -10,7 +10,7 @@ from numpy.random import Generator
 from simulators.patterns import Size, fractal_noise
 from simulators.render import Light, Mesh, shadow
 from simulators.scenes.backgrounds import background, desk_top
-from simulators.scenes.stage import Pose, Stage, room_light, stranger
+from simulators.scenes.stage import Placement, Stage, room_light, stranger
 from viewsphere_core.geometry import Floats, angles, facing, rotation
 
 _DESK_SIDE = 2.6  # lengths on the desk are in units of the camera's distance from its middle
@@ -25,7 +25,7 @@ class _Thing:
     known: bool
     spot: Floats  # on the desk
     radius: float  # of its footprint
-    pose: Pose
+    pose: Placement
 
 
 def crowded_desk(objects: Sequence[Mesh], size: Size, training_size: int, rng: Generator) -> Stage:
@@ -54,7 +54,7 @@ def crowded_desk(objects: Sequence[Mesh], size: Size, training_size: int, rng: G
                 middle = turn @ (*spot, -mesh.base * per_mm) + (0, 0, 1)
                 x, y, _ = lens @ middle / middle[2]
                 _, elevation, tilt = angles(facing(middle) @ turn)
-                pose = Pose(rng.uniform(0, 360), elevation, x, y, tilt, stage.scale_for(mesh, pixels))
+                pose = Placement(rng.uniform(0, 360), elevation, x, y, tilt, stage.scale_for(mesh, pixels))
                 things.append(_Thing(mesh, known, spot, radius, pose))
                 break
     _light_and_draw(stage, sorted(things, key=lambda thing: -thing.spot[1]), turn[:, 2], rng)

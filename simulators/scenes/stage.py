@@ -15,11 +15,11 @@ from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import rotation, wrap
 
-_FIRST_STRANGER, _STRANGERS = 1_000_000, 150  # seeds that are kept for strangers
+_FIRST_STRANGER = 1_000_000  # seeds from here on are kept for strangers
 
 
 @dataclass(frozen=True)
-class Pose:
+class Placement:
     """As in a detection: angles are taken along the ray to the object, and `scale` is against the training picture."""
 
     azimuth: float
@@ -31,13 +31,14 @@ class Pose:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Instance(Pose):
+class Instance(Placement):
     """The truth about one known object in a picture."""
 
     object: str
     symmetry: Symmetry
     box: tuple[int, int, int, int]  # left, top, width, height: of all of it that is in the picture, hidden or not
     visible: float  # the share of it that is in the picture and not hidden
+    distance_mm: float  # from the camera
     tolerance: float  # pixels by which an answer's position may be off
     seen: Layer = field(repr=False, compare=False)  # its coverage is that of the visible part
 
@@ -66,9 +67,9 @@ class Stage:
         self.size = (background.shape[1], background.shape[0])
         self.training_size = training_size
         self._focal = studio_intrinsics((training_size, training_size)).fx
-        self._known: list[tuple[Mesh, Pose, Layer, Singles]] = []  # the last is what is still seen of the layer
+        self._known: list[tuple[Mesh, Placement, Layer, Singles]] = []  # the last is what is still seen of the layer
 
-    def viewpoint(self, pose: Pose) -> Viewpoint:
+    def viewpoint(self, pose: Placement) -> Viewpoint:
         """Never so near that the perspective would be stronger than a hand-held camera's."""
         distance = max(DISTANCE_MM / pose.scale, 0.7 * DISTANCE_MM)
         focal = self._focal * pose.scale * distance / DISTANCE_MM
@@ -79,12 +80,12 @@ class Stage:
         """The scale at which the mesh's diameter is this long."""
         return pixels * DISTANCE_MM / (self._focal * mesh.diameter)
 
-    def add(self, mesh: Mesh, pose: Pose, lights: list[Light], *, known: bool = False) -> Layer:
+    def add(self, mesh: Mesh, pose: Placement, lights: list[Light], *, known: bool = False) -> Layer:
         layer = render(mesh, self.viewpoint(pose), lights)
         self.place(layer, mesh if known else None, pose)
         return layer
 
-    def place(self, layer: Layer, known: Mesh | None, pose: Pose) -> None:
+    def place(self, layer: Layer, known: Mesh | None, pose: Placement) -> None:
         """Add an object that is rendered already; the truth lists it if it is `known`."""
         self.cover(layer)
         if known is not None and layer.coverage.any():
@@ -109,13 +110,14 @@ class Stage:
                     symmetry=mesh.symmetry,
                     box=(layer.left + left, layer.top + top, width, height),
                     visible=min(float(seen.sum()) / self._whole_area(mesh, pose, layer), 1.0),
+                    distance_mm=self.viewpoint(pose).translation[2],
                     tolerance=max(10 * self.training_size / 256, tolerance_share * max(width, height)),
                     seen=Layer(layer.left, layer.top, layer.colour, seen),
                 )
             )
         return instances
 
-    def _whole_area(self, mesh: Mesh, pose: Pose, layer: Layer) -> float:
+    def _whole_area(self, mesh: Mesh, pose: Placement, layer: Layer) -> float:
         """With the part that is outside the picture."""
         rows, columns = layer.window
         if min(rows.start, columns.start) == 0 or (columns.stop == self.size[0] or rows.stop == self.size[1]):
@@ -125,8 +127,8 @@ class Stage:
         return max(float(layer.coverage.sum()), 1e-6)
 
 
-def stranger(rng: Generator) -> Mesh:
-    return _stranger(int(rng.integers(_STRANGERS)))
+def stranger(rng: Generator, kinds: int = 150) -> Mesh:
+    return _stranger(int(rng.integers(kinds)))
 
 
 @cache

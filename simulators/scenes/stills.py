@@ -12,7 +12,7 @@ from numpy.random import Generator
 from simulators.render import Layer, Light, Mesh, expose, filled, other_camera, render
 from simulators.scenes.backgrounds import background
 from simulators.scenes.desk import crowded_desk
-from simulators.scenes.stage import Pose, Scene, Stage, room_light, stranger
+from simulators.scenes.stage import Placement, Scene, Stage, room_light, stranger
 
 Kind = Literal["plain", "weak", "strong", "wild", "absent", "crowded"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -102,13 +102,13 @@ def _pose_near(
     *,
     any_roll: bool,
     elevations: tuple[float, float] = (5.0, 85.0),
-) -> Pose:
+) -> Placement:
     right, down = rng.uniform(-reach, reach, 2)
     roll = rng.uniform(-180, 180) if any_roll else 0.0
-    return Pose(rng.uniform(0, 360), rng.uniform(*elevations), x + right, y + down, roll, scale)
+    return Placement(rng.uniform(0, 360), rng.uniform(*elevations), x + right, y + down, roll, scale)
 
 
-def _hide_part(stage: Stage, target: Layer, pose: Pose, lights: list[Light], rng: Generator) -> None:
+def _hide_part(stage: Stage, target: Layer, pose: Placement, lights: list[Light], rng: Generator) -> None:
     for _ in range(12):
         place = _pose_near(pose.x, pose.y, 0.33 * stage.training_size, rng.uniform(0.4, 0.7), rng, any_roll=True)
         layer = render(stranger(rng), stage.viewpoint(place), lights)

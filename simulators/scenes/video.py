@@ -10,7 +10,7 @@ import numpy as np
 from simulators.patterns import Size, canvas, fractal_noise, stained
 from simulators.render import Mesh, expose
 from simulators.scenes.backgrounds import background
-from simulators.scenes.stage import Pose, Scene, Stage, room_light, stranger
+from simulators.scenes.stage import Placement, Scene, Stage, room_light, stranger
 from viewsphere_core.geometry import Floats
 
 _SLIDE_S = 0.3  # the time it takes to come in from the edge, or to go
@@ -44,7 +44,7 @@ def video(
     for _ in range(strangers):
         mesh, (x, y) = stranger(rng), rng.random(2) * size
         scale = still.scale_for(mesh, min(size) * rng.uniform(0.2, 0.35))
-        still.add(mesh, Pose(rng.uniform(0, 360), rng.uniform(15, 60), x, y, 0, scale), lights)
+        still.add(mesh, Placement(rng.uniform(0, 360), rng.uniform(15, 60), x, y, 0, scale), lights)
     paper = stained(canvas((128, 128), (120, 160, 190)), fractal_noise((128, 128), rng, roughness=0.9), 0.06)
     card = Mesh.from_picture(paper, 200, 200)
     columns = max(math.ceil(math.sqrt(len(cast) * size[0] / size[1])), 1)
@@ -63,12 +63,12 @@ def video(
                 pose = _wandering(now * actor.speed, habits[number], home, 0.4 * (cell - pixels), scale)
                 stage.add(actor.mesh, pose, lights, known=True)
                 if actor.hidden and actor.hidden[0] <= now < actor.hidden[1]:
-                    stage.add(card, Pose(0, 90, pose.x, pose.y, 0, pose.scale * actor.mesh.diameter / 190), lights)
+                    stage.add(card, Placement(0, 90, pose.x, pose.y, 0, pose.scale * actor.mesh.diameter / 190), lights)
         yield Scene(expose(stage.picture, rng, 2.5, 0.5), stage.truth())
 
 
-def _wandering(time: float, habit: Floats, home: Floats, reach: Floats, scale: float) -> Pose:
+def _wandering(time: float, habit: Floats, home: Floats, reach: Floats, scale: float) -> Placement:
     right, down, nod, lean, zoom = np.sin(time * (0.4 + 0.5 * habit[:5]) + 40 * habit[:5])
     azimuth = 360 * habit[5] + time * math.copysign(25 + 20 * habit[6], habit[5] - 0.5)
     x, y = home + reach * (right, down)
-    return Pose(azimuth, 38 + 20 * nod, x, y, 30 * lean, scale * (0.9 + 0.1 * zoom))
+    return Placement(azimuth, 38 + 20 * nod, x, y, 30 * lean, scale * (0.9 + 0.1 * zoom))

@@ -9,7 +9,9 @@ from acquisition.store import Dataset
 from recognition.model.opened import Model
 from recognition.model.training import train
 from simulators.objects import load_object
-from simulators.render import DISTANCE_MM, studio_intrinsics, training_view
+from simulators.render import DISTANCE_MM, expose, lamp, studio_intrinsics, training_view
+from simulators.scenes import background
+from simulators.scenes.stage import Stage
 from viewsphere_core.camera import Calibration
 from viewsphere_core.geometry import rotation, separation
 
@@ -54,3 +56,15 @@ def errors():
         return pair if found.object == truth.object else (np.inf, np.inf)
 
     return measure
+
+
+@pytest.fixture(scope="session")
+def scene_of():
+    def make(meshes, places, size=(480, 360)):
+        rng = np.random.default_rng(3)
+        stage = Stage(background(size, rng), 256)
+        for mesh, place in zip(meshes, places, strict=True):
+            stage.add(mesh, place, [lamp(2)], known=True)
+        return expose(stage.picture, rng), stage.truth()
+
+    return make

@@ -11,7 +11,7 @@ from recognition.kernels.simd import WIDTH, bilinear, kernel, load, store
 from recognition.networks.perceptron import Network
 from recognition.proposal.templates import cells, rings
 from recognition.proposal.templates.windows import open_windows
-from recognition.scoring.suppression import Quota, shortlist
+from recognition.scoring.suppression import Quota, distinct
 
 
 @pytest.fixture
@@ -114,10 +114,10 @@ def test_a_network_is_its_matrix_products(rng, count):
     assert Network(first, bias, second)(inputs) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_shortlist_drops_repeats_and_keeps_other_poses_places_and_objects():
+def test_suppression_drops_repeats_and_keeps_other_poses_places_and_objects():
     found = np.zeros(6, HYPOTHESIS)
     found["rotation"], found["radius"], found["score"] = np.eye(3), 50, [9, 8, 7, 6, 5, 1]
     found["rotation"][[2, 5]], found["centre"][3], found["object"][4] = np.diag([-1, -1, 1]), 100, 1
     quota = Quota(9, per_place=3, behind=5.0, apart=0.1, degrees=10.0)
-    assert shortlist(found, quota)["score"].tolist() == [9, 7, 6, 5]
-    assert shortlist(found, quota._replace(most=2, fairness=9.0))["score"].tolist() == [9, 5]
+    assert distinct(found, quota)["score"].tolist() == [9, 7, 6, 5]
+    assert distinct(found, quota._replace(most=2, fairness=9.0))["score"].tolist() == [9, 5]

@@ -9,22 +9,14 @@ import pytest
 
 from recognition.detection import Search
 from recognition.errors import QueryError
-from recognition.modelling.keyviews import without_colour
+from recognition.modelling.grey import without_colour
 from simulators.render import Viewpoint, expose, lamp, render
 from simulators.scenes import background, make_scenes
-from simulators.scenes.stage import Pose, Stage
+from simulators.scenes.stage import Placement
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import facing, rotation, separation
 
 RIG = Search(mode="rig", closed_set=True)
-
-
-def scene_of(meshes, poses, size=(480, 360)):
-    rng = np.random.default_rng(3)
-    stage = Stage(background(size, rng), 256)
-    for mesh, pose in zip(meshes, poses, strict=True):
-        stage.add(mesh, pose, [lamp(2)], known=True)
-    return expose(stage.picture, rng), stage.truth()
 
 
 def best_errors(model, scenes, errors, search, change=lambda image: image):
@@ -60,32 +52,36 @@ def test_a_blank_picture_holds_nothing_unless_an_answer_is_demanded(model, shape
     assert forced.score < 0.01
 
 
-def test_every_instance_is_reported_once(model, meshes, errors):
-    poses = [Pose(40, 30, 100, 100, 10, 0.6), Pose(200, 50, 370, 110, 130, 0.5), Pose(310, 20, 240, 260, -70, 0.7)]
+def test_every_instance_is_reported_once(model, meshes, scene_of, errors):
+    poses = [
+        Placement(40, 30, 100, 100, 10, 0.6),
+        Placement(200, 50, 370, 110, 130, 0.5),
+        Placement(310, 20, 240, 260, -70, 0.7),
+    ]
     image, truths = scene_of([meshes[1], meshes[1], meshes[0]], poses)
     found = model.recognize(image)
     assert len(found) == 3
-    assert all(min(errors(each, truth) for each in found) < (8, 0) for truth in truths)
+    assert all(any(np.less(errors(each, truth), (8, 4)).all() for each in found) for truth in truths)
     assert len(model.recognize(image, Search(max_objects=2))) == 2
     assert [each.roll for each in model.recognize(image, Search(max_roll=25))] == [pytest.approx(10, abs=5)]
     assert model.recognize(image, Search(sizes=(250, 360))) == []
 
 
 @pytest.mark.parametrize("zoom", [0.5, 9])
-def test_answers_are_in_the_querys_own_pixels(model, meshes, zoom):
-    image, (truth,) = scene_of(meshes[:1], [Pose(40, 30, 200, 170, 25, 0.8)])
+def test_answers_are_in_the_querys_own_pixels(model, meshes, scene_of, zoom):
+    image, (truth,) = scene_of(meshes[:1], [Placement(40, 30, 200, 170, 25, 0.8)])
     (found,) = model.recognize(cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
     assert ((found.x + 0.5) / zoom - 0.5, (found.y + 0.5) / zoom - 0.5) == pytest.approx((200, 170), abs=2)
     assert found.scale / zoom == pytest.approx(0.8, rel=0.04)
     assert np.divide(found.box, zoom) == pytest.approx(truth.box, abs=6)
 
 
-def test_following_refines_a_near_pose_and_notices_when_the_object_is_gone(model, meshes, errors):
-    image, (truth,) = scene_of(meshes[2:], [Pose(40, 30, 200, 170, 25, 0.8)])
+def test_following_refines_a_near_pose_and_notices_when_the_object_is_gone(model, meshes, scene_of, errors):
+    image, (truth,) = scene_of(meshes[2:], [Placement(40, 30, 200, 170, 25, 0.8)])
     (found,) = model.recognize(image)
     near, far = replace(found, x=found.x + 6, azimuth=found.azimuth + 8), replace(found, x=400)
     followed, gone = model.follow(image, [near, far])
-    assert errors(followed, truth) < (3, 0)
+    assert np.less(errors(followed, truth), (3, 2)).all()
     assert gone is None
 
 

@@ -13,7 +13,7 @@ for module, names in ((os, "fork geteuid sched_getaffinity"), (signal, "SIGALRM 
         vars(module).pop(name, None)
 for package in ("acquisition", "drivers", "recognition", "simulators", "viewsphere", "viewsphere_core"):
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-        if module.name not in ("simulators.pty_port", "viewsphere.__main__"):
+        if module.name not in ("simulators.pty_port", "viewsphere.__main__") and ".fitting." not in module.name:
             importlib.import_module(module.name)
             print(module.name)
 """

@@ -36,7 +36,7 @@ def test_the_wheel_holds_every_file_of_the_package(unpacked, package):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["recognition/networks/weights/*.npz", "viewsphere/ui/static/*.js", "viewsphere/configs/*.yaml", "*/py.typed"],
+    ["recognition/networks/weights/*.onnx", "viewsphere/ui/static/*.js", "viewsphere/configs/*.yaml", "*/py.typed"],
 )
 def test_the_wheel_holds_its_data(unpacked, pattern):
     assert any(unpacked.glob(pattern))

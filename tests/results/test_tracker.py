@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from recognition.detection import Detection, Search
-from recognition.tracking.smoothing import smoothed
+from recognition.labelling import Labelling
 from recognition.tracking.watcher import Watcher
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import rotation
+
+CAMERA, RIG = Intrinsics(800, 800, 100, 100), np.array([1.0, 0, 0, 0, 0, 1])
 
 
 def thing(name="mug", x=100.0, azimuth=40.0, score=0.99, y=100.0):
@@ -19,9 +22,9 @@ def thing(name="mug", x=100.0, azimuth=40.0, score=0.99, y=100.0):
 
 
 class Scripted:
-    def __init__(self, symmetry="none"):
+    def __init__(self, symmetry="none", labelling=None):
         self.objects, self.searches = ["mug", "cup"], 0
-        self.symmetry = lambda name: symmetry
+        self.symmetry, self.labelling = lambda name: symmetry, lambda name: labelling or Labelling()
 
     def recognize(self, picture, search):
         self.searches += 1
@@ -72,14 +75,20 @@ def test_noise_is_damped_but_motion_is_not_delayed():
     assert last.x == pytest.approx(217, abs=1) and last.azimuth == pytest.approx(68, abs=3.5)
 
 
-def test_a_near_twin_pose_causes_no_flip_even_after_hiding():
-    rng = np.random.default_rng(1)
+def test_searches_that_waver_between_like_poses_cause_no_flip():
+    def twins(better):
+        return [thing(azimuth=turn, score=0.9999 if turn == better else 0.99) for turn in (40, 220)]
 
-    def twins(x):
-        return [thing(x=x, azimuth=turn, score=1 - 10 ** rng.uniform(-8, -2.8)) for turn in (40, 220)]
-
-    pictures = [[thing()], *(picture for x in (100, 300) * 4 for picture in [twins(x) for _ in range(30)] + [[]] * 5)]
+    pictures = [twins(better) for better in (40, 220, 220) * 4 for _ in range(6)]
     assert {round(track.detection.azimuth) for tracks in play(pictures) for track in tracks} == {40}
+
+
+@pytest.mark.parametrize("turn", [25, 160])
+@pytest.mark.parametrize("absence", [0, 15])
+def test_the_pose_does_not_stay_at_odds_with_the_searches(turn, absence):
+    both = [thing(score=0.99), thing(azimuth=40 + turn, score=0.991)]
+    frames = play([[thing()]] * 6 + [[]] * absence + [both] * 20)
+    assert frames[-1][0].id == 1 and frames[-1][0].detection.azimuth == pytest.approx(40 + turn)
 
 
 def test_a_wrong_pose_is_given_up_on_clear_evidence():
@@ -125,16 +134,20 @@ def test_max_objects_keeps_the_best():
     assert [track.detection.object for track in tracks] == ["cup"]
 
 
-def test_the_metric_pose_is_smoothed_with_the_angles():
-    off_axis = rotation(10, 80, 5)
+@pytest.mark.parametrize("sense", [1, -1])
+def test_the_matrix_is_smoothed_with_the_angles_whichever_way_the_table_turned(sense):
+    model = Scripted(labelling=Labelling(sense=sense, rig=RIG))
+    found = play([[thing()], [thing(azimuth=43)]], model, intrinsics=CAMERA)[-1][0].detection
+    assert 40 < found.azimuth < 42
+    assert np.allclose(found.rotation, rotation(sense * found.azimuth, 30))
 
-    def metric(azimuth, depth):
-        matrix = (off_axis @ rotation(azimuth, 30)).tolist()
-        return replace(thing(azimuth=azimuth), rotation=matrix, translation_mm=(0, 0, depth))
 
-    result = smoothed(metric(40, 700), metric(43, 707))
-    assert 40 < result.azimuth < 42 and 700 < result.translation_mm[2] < 704
-    assert np.allclose(result.rotation, off_axis @ rotation(result.azimuth, result.elevation, result.roll))
+def test_a_small_move_in_depth_is_shown_whole_once_the_part_stops():
+    rng = np.random.default_rng(0)
+    depths = np.array([750] * 20 + [755, 760, 765, 770] + [770] * 4) + rng.normal(0, 1, 28)
+    pictures = [[replace(thing(), scale=800 / depth)] for depth in depths]
+    found = play(pictures, Scripted(labelling=Labelling(rig=RIG)), intrinsics=CAMERA)[-1][0].detection
+    assert found.translation_mm == pytest.approx((0, 0, 770), abs=2)
 
 
 def test_frames_do_not_wait_for_a_search_and_its_answer_catches_up():

@@ -12,13 +12,12 @@ from recognition.kernels.simd import WIDTH
 from recognition.modelling.library import Library
 from recognition.proposal.templates.rings import ROLLS, SPOKES
 from recognition.proposal.templates.windows import Windows
-from recognition.scoring.scene_priors import LEAN_SPREAD, SIZE_SPREAD, Company, lean_beyond, upright_odds
+from recognition.scoring.scene_priors import LEAN_SPREAD, SIZE_SPREAD, SupportPlane, lean_beyond, upright_odds
 from viewsphere_core.geometry import Floats
 
 BARRED = -1e3
 SIZE_PRIOR = 0.7  # small windows are many, so each is less likely to hold an object than one of the few large ones
 ROLL_SLACK = math.radians(9)  # what alignment can mend
-FOUND_ALREADY = 4.0  # taken off an object's odds in a second pass, which is for the missing ones
 SPECK = 22.0  # pixels of radius
 TILES = 4  # across and down a picture, in each of which a surface is seen at about one angle
 
@@ -36,6 +35,7 @@ class Expectations:
         self._objects = np.arange(len(library.objects)).repeat(np.diff(library.template_blocks) * WIDTH)
         units = library.objects["unit"][self._objects]
         self._radii = np.where(views >= 0, library.views["radius"][views] * units, np.nan)
+        self._lengths = self._radii / units * library.objects["length"][self._objects]
         self._ups = np.einsum("rij,bvj->brvi", ROLLS, library.views["rotation"][views, :, 2].reshape(-1, WIDTH, 3))
         # A thin object seen end on is a speck, whose level costs more than all the others: that is for a second pass.
         largest = np.fmax.reduceat(self._radii, library.template_blocks[:-1] * WIDTH)
@@ -47,21 +47,22 @@ class Expectations:
         sizes = self._sizes(tuple(windows.radii.tolist()), trained_size)
         return Priors(sizes, *self._rolls(max_roll), np.zeros(len(windows.table), np.int64))
 
-    def among(self, company: Company, windows: Windows, max_roll: float, found: NDArray) -> Priors:
-        """Only poses that agree with the company, give or take the coarseness of the templates."""
-        size = 2 * company.lens.centre + 1
+    def on_plane(self, plane: SupportPlane, windows: Windows, max_roll: float) -> Priors:
+        """Only poses that agree with the plane, give or take the coarseness of the templates."""
+        size = np.array([windows.table["x"].max(), windows.table["y"].max()]) + 1
         across, down = (
             np.minimum(windows.table[name] * TILES // side, TILES - 1) for name, side in zip("xy", size, strict=True)
         )
         middles = (np.mgrid[:TILES, :TILES].reshape(2, -1).T + 0.5) * size / TILES
-        cosines = company.ups_at(middles).astype(np.float32) @ self._ups.reshape(-1, 3).T.astype(np.float32)
+        cosines = plane.ups_at(middles).astype(np.float32) @ self._ups.reshape(-1, 3).T.astype(np.float32)
         odds = (cosines.reshape(len(middles), -1, SPOKES, WIDTH) - 1) / np.float32(1.5 * LEAN_SPREAD**2)
         rolls = np.where((odds > -2) & (self._rolls(max_roll)[0] > BARRED), odds, np.float32(BARRED))
-        off = np.log(windows.radii[:, None] / (company.scale * self._radii)) / SIZE_SPREAD
-        sizes = np.where(abs(off) < 1.5, -(off**2) / 2 - FOUND_ALREADY * np.isin(self._objects, found), BARRED).astype(
-            np.float32
-        )
+        off = np.log(windows.radii[:, None] / (plane.scale * self._lengths)) / SIZE_SPREAD
+        sizes = np.where(abs(off) < 1.5, -(off**2) / 2, BARRED).astype(np.float32)
         return Priors(sizes, rolls, rolls.max(axis=(2, 3)) > BARRED, (across * TILES + down).astype(np.int64))
+
+    def favouring(self, priors: Priors, odds: Floats) -> Priors:
+        return priors._replace(sizes=np.maximum(priors.sizes + odds[self._objects], BARRED, dtype=np.float32))
 
     def _find_rolls(self, max_roll: float) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         odds = np.where(lean_beyond(self._ups, max_roll) < ROLL_SLACK, upright_odds(self._ups) * (max_roll > 0), BARRED)

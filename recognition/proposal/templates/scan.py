@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.projection import usual_inverse_depth
 from recognition.kernels.records import HYPOTHESIS
 from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store
-from recognition.modelling.library import Library
+from recognition.modelling.library import GREY, Library
 from recognition.proposal.templates.priors import BARRED, Priors
 from recognition.proposal.templates.rings import EMBEDDING, HARMONICS, ROLLS, SPOKES, TERMS, best_rolls, describe
 from recognition.proposal.templates.weights import WEIGHT_POINT
@@ -20,9 +21,10 @@ HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 class Scanner:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self._weights = np.concatenate([arrays["templates"] for arrays in library.arrays])
+        kind = GREY if library.grey else ""
+        self._weights = np.concatenate([arrays[kind + "templates"] for arrays in library.arrays])
         self._typical = aligned_zeros((len(library.arrays), EMBEDDING, WIDTH))
-        self._typical[:] = [arrays["typical_embeddings"].T for arrays in library.arrays]
+        self._typical[:] = [arrays[kind + "typical_embeddings"].T for arrays in library.arrays]
 
     def scan(self, windows: Windows, embeddings: NDArray, priors: Priors, count: int, trained_size: bool) -> NDArray:
         """Hypotheses from about the best `count` pairs of window and object, in no order."""
@@ -163,9 +165,10 @@ def _pose(
                 for k in range(3):
                     hypothesis["rotation"][i, j] += roll[i, k] * view["rotation"][k, j]
         hypothesis["zoom"] = known["unit"] if trained_size else windows.radii[window["level"]] / view["radius"]
-        hypothesis["radius"], hypothesis["inverse_depth"] = hypothesis["zoom"] * view["radius"], known["inverse_depth"]
+        hypothesis["radius"] = hypothesis["zoom"] * view["radius"]
+        hypothesis["inverse_depth"] = usual_inverse_depth(known, hypothesis["zoom"])
         hypothesis["centre"][0], hypothesis["centre"][1] = window["x"], window["y"]
         centre = view["centre"]
-        zoom = hypothesis["zoom"] / (1 + known["inverse_depth"] * centre[2])
+        zoom = hypothesis["zoom"] / (1 + hypothesis["inverse_depth"] * centre[2])
         hypothesis["x"] = window["x"] - zoom * (roll[0, 0] * centre[0] + roll[0, 1] * centre[1])
         hypothesis["y"] = window["y"] - zoom * (roll[1, 0] * centre[0] + roll[1, 1] * centre[1])

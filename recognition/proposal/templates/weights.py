@@ -9,18 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.kernels.simd import WIDTH
-from recognition.modelling.keyviews import KeyView
+from recognition.modelling.keyviews import Cutout
+from recognition.modelling.library import GREY
+from recognition.modelling.patches import cutout_of
+from recognition.modelling.views import farthest_first
+from recognition.networks.perceptron import fingerprint, network
 from recognition.proposal.templates.cells import BORDER, EDGE_CHANNELS, USUAL, cell_features
 from recognition.proposal.templates.rings import EMBEDDING, RADIUS, RINGS, SPOKES, TERMS, TO_TERMS, on_rings
 
+MADE_BY = "templates_made_by"
 TERM_GAIN = np.float32(1 / SPOKES**2)
 WEIGHT_POINT = 1024  # weights are kept as int16, which halves the memory that the scan runs through
 SIDE = 4 * BORDER + 2  # pixels, so that the window's centre is a cell's
 
 
-def appearance_on_rings(key: KeyView) -> NDArray[np.float32]:
+def networks_mark() -> NDArray[np.uint64]:
+    """Templates are good only with the networks that made them."""
+    return np.array([fingerprint("template", "embedding")], np.uint64)
+
+
+def template_arrays(patches: NDArray[np.uint8]) -> dict[str, NDArray]:
+    """What a model keeps of these views' templates, for pictures in colour and in grey."""
+    cutouts, arrays = [cutout_of(patch) for patch in patches], {MADE_BY: networks_mark()}
+    for prefix, shown in (("", cutouts), (GREY, [each.in_grey() for each in cutouts])):
+        templates = learn_templates(np.stack([appearance_on_rings(each) for each in shown]))
+        arrays |= {prefix + name: array for name, array in templates.items()}
+    return arrays
+
+
+def appearance_on_rings(cutout: Cutout) -> NDArray[np.float32]:
     """What the view shows at and around each sample, and as a whole: shape (RINGS * SPOKES, features)."""
-    image, coverage = key.shrunk(2 * RADIUS, SIDE, 2 * BORDER + 0.5)
+    image, coverage = cutout.shrunk(2 * RADIUS, SIDE, 2 * BORDER + 0.5)
     silhouette = cv2.cvtColor((60 + 120 * coverage).astype(np.uint8), cv2.COLOR_GRAY2BGRA)
     inner, contour = (
         cell_features(np.asarray(picture, np.uint8))[BORDER:-BORDER, BORDER:-BORDER]
@@ -44,3 +63,22 @@ def weights_from(outputs: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDA
     """The network's outputs (views, samples, 16 + EMBEDDING) as weights on a window's terms and on its embedding."""
     terms = (TO_TERMS * TERM_GAIN) @ np.ascontiguousarray(outputs[..., :WIDTH])
     return terms.reshape(-1, TERMS, 2, WIDTH), outputs[..., WIDTH : WIDTH + EMBEDDING].mean(axis=1)
+
+
+def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
+    outputs = network("template")(appearances.reshape(-1, appearances.shape[2]))
+    weights, embeddings = weights_from(outputs.reshape(*appearances.shape[:2], -1))
+    terms = np.concatenate([embeddings.reshape(-1, 1, 2, WIDTH), weights], axis=1) * WEIGHT_POINT
+    terms = np.pad(np.clip(terms.round(), -32767, 32767).astype(np.int16), [(0, -len(terms) % WIDTH)] + [(0, 0)] * 3)
+    blocks = terms.reshape(-1, WIDTH, *terms.shape[1:]).transpose(0, 2, 4, 3, 1)  # as `rings.best_rolls` reads them
+    return {"templates": np.ascontiguousarray(blocks), "typical_embeddings": _typical(embeddings, WIDTH)}
+
+
+def _typical(vectors: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """The centres of `count` clusters."""
+    centres = vectors[np.resize(farthest_first(vectors, count), count)]
+    for _ in range(3):
+        nearest = ((vectors[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        for index in np.unique(nearest):
+            centres[index] = vectors[nearest == index].mean(axis=0)
+    return centres

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.detection import Detection, Search
-from recognition.modelling.views import resized
+from recognition.detection import EVEN_ODDS, Detection, Search
+from recognition.kernels.pyramid import resized
 from recognition.published.dense.config import PublishedConfig
 from recognition.published.dense.densities import Densities, pose_weights
 from recognition.published.dense.search import Hypothesis, ObjectSearch, Query
@@ -15,7 +15,7 @@ from recognition.published.wavelets import in_colour_space
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import wrap
 
-SURE = 2 / 3  # of a perfect fit. The papers have no test for strangers, and clutter comes near this
+LEAST_FIT = 2 / 3  # of a perfect fit. The papers have no test for strangers, and clutter comes near this
 
 
 class PublishedRecogniser:
@@ -33,9 +33,10 @@ class PublishedRecogniser:
         scales = {name: float(arrays["framing"][0]) for name, arrays in self._objects.items()}
         queries = {scale: self._query(image, scale) for scale in set(scales.values())}
         results = {name: each.best(queries[scales[name]], self._backgrounds) for name, each in self._searches.items()}
-        name = max(results, key=lambda name: results[name][0])
-        detection = self._detection(name, *results[name])
-        return [detection] if search.closed_set or detection.score >= SURE else []
+        ranked = sorted(results, key=lambda name: -results[name][0])
+        found = [self._detection(name, *results[name]) for name in (ranked if search.expect else ranked[:1])]
+        least = LEAST_FIT if search.min_score == EVEN_ODDS else search.min_score
+        return found if search.closed_set or search.expect or found[0].score >= least else []
 
     def _query(self, image: Image, scale: float) -> Query:
         size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)

@@ -9,7 +9,7 @@ from flask import Blueprint, Response
 from pydantic import Field
 
 from acquisition.store import Dataset, Symmetry, View, find_gaps, find_suspects
-from recognition.modelling.views import resized
+from recognition.kernels.pyramid import resized
 from viewsphere.exporting import area_at_any_size
 from viewsphere.ui.jobs import Job
 from viewsphere.ui.lab import Lab

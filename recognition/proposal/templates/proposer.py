@@ -1,0 +1,42 @@
+"""The first pass over one query, which can be run again with other budgets and priors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recognition.kernels.pyramid import STEP, Pyramid
+from recognition.networks.perceptron import network
+from recognition.proposal.templates.priors import Expectations
+from recognition.proposal.templates.scan import Scanner
+from recognition.proposal.templates.windows import open_windows, window_radii
+from recognition.scoring.scene_priors import SupportPlane
+from viewsphere_core.geometry import Floats
+
+
+class Proposer:
+    def __init__(
+        self,
+        scanner: Scanner,
+        expectations: Expectations,
+        pyramid: Pyramid,
+        radii: tuple[float, float],
+        upright: bool,
+        max_roll: float,
+    ) -> None:
+        self._scanner, self._expectations, self._upright, self._max_roll = scanner, expectations, upright, max_roll
+        (low, high), own = radii, window_radii(pyramid)
+        levels = np.flatnonzero((own * STEP**0.5 > low) & (own / STEP**0.5 < high)).tolist()
+        self._windows = open_windows(pyramid, levels or [int(abs(np.log(own / low)).argmin())])
+        self._embeddings = self._windows.embeddings(network("embedding"))
+
+    def propose(self, windows: int, plane: SupportPlane | None = None, odds: Floats | None = None) -> NDArray:
+        """Hypotheses from about so many pairs of window and object: all poses, or those that stand on a `plane`.
+
+        `odds` are added to each object's; BARRED leaves it out.
+        """
+        if plane is None:
+            priors = self._expectations.anywhere(self._windows, self._upright, self._max_roll)
+        else:
+            priors = self._expectations.on_plane(plane, self._windows, self._max_roll)
+        if odds is not None:
+            priors = self._expectations.favouring(priors, odds)
+        return self._scanner.scan(self._windows, self._embeddings, priors, windows, self._upright)

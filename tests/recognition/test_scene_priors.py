@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from recognition.kernels.records import HYPOTHESIS, OBJECT
+from recognition.scoring.scene_priors import PLANE_ODDS, ScenePrior
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.geometry import facing, rotation
+
+CAMERA = Intrinsics(600, 600, 320, 240)
+OBJECTS = np.zeros(2, OBJECT)
+OBJECTS["length"] = 50, 120
+PRIOR = ScenePrior(OBJECTS, True, (20, 300), 180, CAMERA)
+
+
+@pytest.fixture
+def standing():
+    """Two objects on one table, each as its own ray sees it."""
+    found = np.zeros(2, HYPOTHESIS)
+    found["object"], found["centre"], found["radius"] = range(2), [(60, 80), (600, 400)], 40
+    found["zoom"], found["presence"] = 0.5 * OBJECTS["length"], 4
+    for each, azimuth in zip(found, (10, 130), strict=True):
+        each["rotation"] = facing(CAMERA.rays(each["centre"][None])[0]) @ rotation(azimuth, 40, 15)
+    return found
+
+
+def test_objects_on_one_plane_support_each_other(standing):
+    plane = PRIOR.with_plane_of(standing).plane
+    assert plane.up == pytest.approx(rotation(0, 40, 15)[:, 2])
+    assert plane.odds(OBJECTS, standing, proven=True) == pytest.approx(PLANE_ODDS)
+
+
+def test_a_doubtful_member_gives_less_support(standing):
+    plane = PRIOR.with_plane_of(standing).plane._replace(members=np.array([4.0, -2.0]))
+    assert plane.odds(OBJECTS, standing, proven=True) - PLANE_ODDS == pytest.approx([-2, 0])
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("rotation", rotation(0, 10, 170)), ("zoom", 400), ("object", 0), ("presence", -3)]
+)
+def test_one_sure_object_makes_no_plane(standing, field, value):
+    standing[field][1] = value
+    assert PRIOR.with_plane_of(standing).plane is None
