@@ -38,7 +38,9 @@ class Intrinsics:
     def project(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """The pixels (N, 2) at which points (N, 3) in the camera's axes are seen."""
         still = np.zeros(3)
-        return np.reshape(cv2.projectPoints(points, still, still, self.matrix, self.coefficients)[0], (-1, 2))
+        return np.reshape(
+            cv2.projectPoints(points.astype(float), still, still, self.matrix, self.coefficients)[0], (-1, 2)
+        )
 
     def rays(self, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
         """The points (N, 3) at a depth of 1 that are seen at these pixels (N, 2)."""
@@ -48,7 +50,7 @@ class Intrinsics:
         return rays
 
     def _undistorted(self, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
-        flat = np.reshape(cv2.undistortPoints(pixels[:, None], self.matrix, self.coefficients), (-1, 2))
+        flat = np.reshape(cv2.undistortPoints(pixels[:, None].astype(float), self.matrix, self.coefficients), (-1, 2))
         return np.column_stack([flat, np.ones(len(flat))])
 
     def magnification(self, ray: NDArray[np.float64]) -> float:

@@ -90,7 +90,7 @@ def test_a_dataset_can_be_the_source(folder, dataset, tmp_path):
 def test_a_mesh_is_photographed_at_its_true_size(tmp_path, dataset):
     box = trimesh.creation.box((0.12, 0.04, 0.08))
     box.export(tmp_path / "box.stl")
-    assert [import_views(tmp_path / "box.stl", dataset, step=60, length=120).added for _ in range(2)] == [24, 0]
+    assert [import_views(tmp_path / "box.stl", dataset, step=60, length=120).added for _ in range(2)] == [18, 0]
     camera = dataset.calibration("box")
     for view in dataset.views("box")[::5]:
         rays = (

@@ -173,7 +173,7 @@ def test_a_damaged_or_newer_model_gets_one_clear_message(tmp_path, damage):
         "cut": lambda: path.write_bytes(data[:999]),
         "delete": path.unlink,
         "manifest": lambda: manifest.write_text(manifest.read_text().replace("<i2", "<f8")),
-        "newer": lambda: manifest.write_text(json.dumps({"format": 2})),
+        "newer": lambda: manifest.write_text(json.dumps({"format": 99})),
     }[damage]()
     with pytest.raises(ModelError, match="newer release" if damage == "newer" else r"damaged.*train"):
         Model.load(model)
