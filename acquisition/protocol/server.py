@@ -82,7 +82,7 @@ class RigServer:
         raise ProtocolError("The rig's server has failed, as shown above. Start it again.")
 
     def _bind(self) -> None:
-        self._socket.maxmsgsize = 16 * messages.LARGEST_REQUEST  # past this, ZeroMQ drops the connection unread
+        self._socket.maxmsgsize = 4 * messages.LARGEST_REQUEST  # past this, ZeroMQ drops the connection unread
         self._socket.sndhwm = self._socket.rcvhwm = 4 * MOST_WAITING
         self._socket.router_mandatory = True  # so that sending to a client that has gone tells us so
         self._socket.ipv6 = "[" in self.address
@@ -105,11 +105,18 @@ class RigServer:
             if self._now() > self._probed + messages.HEARTBEAT_S:
                 self._check_driver()
             if self._socket in ready:
-                client, *parts = self._socket.recv_multipart()
+                client, *parts = self._receive()
                 try:
                     self._handle(client, messages.parse_request(parts))
                 except ViewsphereError as error:
                     self._reply(client, messages.request_id(parts[0]), error=Failure.of(error))
+
+    def _receive(self) -> list[bytes]:
+        """The sender and at most two frames, which is enough to refuse a request of several. The rest is not copied."""
+        frames = [self._socket.recv()]
+        while self._socket.rcvmore:
+            frames = [*frames, self._socket.recv()][:3]
+        return frames
 
     def _handle(self, client: bytes, request: Request) -> None:
         command, station = request.command, self._station
