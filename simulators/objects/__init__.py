@@ -4,7 +4,8 @@ import zlib
 from pathlib import Path
 
 from simulators.objects.built_in import BUILT_IN, built_in_object
-from simulators.objects.files import MeshError, read_mesh
+from simulators.objects.errors import MeshError
+from simulators.objects.files import read_mesh
 from simulators.objects.generated import generated_object
 from simulators.render import Mesh
 
