@@ -37,17 +37,17 @@ def evaluate(
     model = model if isinstance(model, Model) else Model.load(model)
     declared = _symmetries(model, symmetries or {})
     with ExitStack() as stack:
-        notes, errors = list[str](), list[str]()
+        notes, errors, passed_over = list[str](), list[str](), list[str]()
         if not isinstance(tests, Dataset) and labelled.is_test_folder(Path(tests)):
             found = labelled.read_test_folder(Path(tests), model.objects, limit)
-            cases, errors = found.cases, found.errors
+            cases, errors, passed_over = found.cases, found.errors, found.notes
         else:
             dataset = tests if isinstance(tests, Dataset) else _open_dataset(Path(tests), stack)
             declared = {name: dataset.symmetry(name) for name in dataset.objects()} | dict(symmetries or {})
             model, cases, notes = _hold_out(model, dataset, stack, progress)
             cases = labelled.evenly(cases, limit)
         fresh = [case for case in cases if not model.trained_on(case.digest)]
-        notes += _notes(model, fresh, len(cases) - len(fresh))
+        notes += [*_notes(model, fresh, len(cases) - len(fresh)), *passed_over]
         if not fresh:
             raise EvaluationError(errors[0] if errors else _nothing_to_test(len(cases)))
         if answers is None:
@@ -105,7 +105,8 @@ def _hold_out(
     model: Model, dataset: Dataset, stack: ExitStack, progress: Progress | None
 ) -> tuple[Model, list[Case], list[str]]:
     """The model to test and its cases: views it never saw or, failing that, a twin trained without some."""
-    views = {name: dataset.views(name) for name in dataset.objects()}
+    views = {name: dataset.proven_views(name) for name in dataset.objects()}
+    views = {name: listed for name, listed in views.items() if listed}
     chosen = {name: labelled.unseen_views(views[name], model.trained_on) for name in views}
     note = "These are the dataset's views of the poses that the model was not trained on."
     if not all(chosen.values()):

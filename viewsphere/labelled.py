@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from acquisition.formats.paths import Confined
-from acquisition.formats.poses import find_poses, read_poses
+from acquisition.formats.poses import find_poses, read_table
 from acquisition.store import Dataset, PictureError, View, picture_digest, read_picture
 from acquisition.store.files import digest_of, stored_form
 from acquisition.store.pictures import picture_bytes
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 class Labelled:
     cases: list[Case] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # one for each picture that cannot be read
+    notes: list[str] = field(default_factory=list)  # what was passed over or assumed
 
 
 def is_test_folder(folder: Path) -> bool:
@@ -58,8 +59,13 @@ def read_test_folder(folder: Path, known: Collection[str], limit: int | None = N
     if (folder / TRUTH_FILE).is_file():
         for entry in evenly(list(read_truth(folder / TRUTH_FILE).items()), limit):
             add(partial(scene, *entry))
+        if poses := find_poses(folder):
+            labelled.notes.append(f"{poses.name} was not used, as the folder has a {TRUTH_FILE}.")
     else:
-        for row in evenly(read_poses(folder), limit):
+        rows, labelled.notes = read_table(folder)
+        if strangers := sorted({row.object for row in rows} - set(known)):
+            labelled.notes.append(f"The model does not know {', '.join(strangers)}: these count as strangers.")
+        for row in evenly(rows, limit):
             assert isinstance(row.file, Path)
             add(partial(view, row.file, row.object, row.azimuth, row.elevation))
     return labelled

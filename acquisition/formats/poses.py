@@ -1,9 +1,10 @@
 """`poses.csv`, read as people and spreadsheets save it."""
 
 import csv
-import difflib
+import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
@@ -13,6 +14,7 @@ from typing import TextIO
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import SourceView
 from acquisition.store import DatasetError, object_name
+from viewsphere_core.headings import may_mean
 
 POSES_NAME = "poses.csv"
 COLUMNS = ("file", "object", "azimuth", "elevation", "illumination")
@@ -21,9 +23,20 @@ MAX_ROWS = 1_000_000
 _MAX_LINE = 100_000
 _HEADER_WITHIN = 50
 _REQUIRED = COLUMNS[:3]
-_ALIASES = {"filename": "file", "image": "file", "path": "file", "lamp": "illumination", "elev": "elevation"}
+_READ = (*COLUMNS, "mask")
+_ALIASES = {
+    alias: column
+    for column, aliases in {
+        "file": ("filename", "image", "imagefile", "picture", "path"),
+        "azimuth": ("az", "azim"),
+        "elevation": ("el", "elev"),
+        "illumination": ("lamp", "light", "lighting", "illum"),
+        "mask": ("masks", "maskfile"),
+    }.items()
+    for alias in aliases
+}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_HEADING_OR_UNIT = re.compile(r"azimuth.*|[(\[]?(°|deg|degrees?)[)\]]?", re.IGNORECASE)
+_HEADING_OR_UNIT = re.compile(r"az|azim.*|[(\[]?(°|deg|degrees?)[)\]]?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9][.,]\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -37,6 +50,11 @@ def find_poses(path: Path) -> Path | None:
 
 def read_poses(folder: str | Path) -> list[SourceView]:
     """The rows of a folder's poses.csv, each with the path of its picture as `file`."""
+    return read_table(folder)[0]
+
+
+def read_table(folder: str | Path) -> tuple[list[SourceView], list[str]]:
+    """`read_poses`, and notes on what was not used."""
     path = find_poses(Path(folder))
     if path is None or not path.is_file():
         raise DatasetError(f"{folder} has no {POSES_NAME}. Add one with the columns {','.join(COLUMNS)}.")
@@ -48,12 +66,13 @@ def read_poses(folder: str | Path) -> list[SourceView]:
                     "line. Split it, and import the parts one by one."
                 )
             file.seek(0)
-            views = _Table(path, file).views()
+            table = _Table(path, file)
+            views = table.views()
     except UnicodeDecodeError as error:
         raise DatasetError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
     if not views:
         raise DatasetError(f"{path} lists no views. Add a row for each picture under its header.")
-    return views
+    return views, table.notes()
 
 
 def write_poses(path: Path, rows: Iterable[Sequence[str | float]], *, masks: bool = False) -> None:
@@ -98,11 +117,27 @@ def _column(heading: str) -> str:
     return _ALIASES.get(word, word)
 
 
+def _tells_rings_apart(cells: list[str], views: list[SourceView]) -> bool:
+    """Whether the cells are a few angles, each of which has views at the same azimuths as the others."""
+    texts = {cell: cell.replace("\N{MINUS SIGN}", "-").removesuffix("°") for cell in set(cells)}
+    if 2 * len(texts) > len(cells) or not all(map(_NUMBER.fullmatch, texts.values())):
+        return False
+    by_place = defaultdict(set)
+    for cell, view in zip(cells, views, strict=True):
+        by_place[view.object, view.azimuth, view.illumination].add(cell)
+    largest = max(abs(float(text.replace(",", "."))) for text in texts.values())
+    return 5 <= largest <= 180 and any(len(found) > 1 for found in by_place.values())
+
+
 class _Table:
     def __init__(self, path: Path, lines: Iterator[str]) -> None:
         self._path = path
         self._files = Confined(path.parent)
-        self._header_line, delimiter, self._columns = self._find_header(lines)
+        self._header_line, delimiter, self._headings = self._find_header(lines)
+        self._columns = [_column(heading) for heading in self._headings]
+        if twice := [name for name in _READ if self._columns.count(name) > 1]:
+            raise self._error(self._header_line, f"two columns give the {twice[0]}. Remove one.")
+        self._unread: dict[int, list[str]] = {n: [] for n, name in enumerate(self._columns) if name not in _READ}
         self._rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         self._decimal_marks = {"."} if delimiter == "," else set()
         self._grouped: dict[str, tuple[int, str]] = {}
@@ -124,7 +159,39 @@ class _Table:
         for mark, (line, text) in self._grouped.items():
             if self._decimal_marks and mark not in self._decimal_marks:
                 raise self._error(line, f"{text!r} may be a decimal or thousands. Write angles with one decimal mark.")
+        self._check_degrees(views)
+        for number, cells in self._unread.items():
+            self._check_unread(self._headings[number].strip(), cells, views)
         return views
+
+    def notes(self) -> list[str]:
+        headings = [repr(self._headings[number].strip()) for number, cells in self._unread.items() if any(cells)]
+        return [f"These columns of {self._path} were not used: {', '.join(headings)}."] if headings else []
+
+    def _check_degrees(self, views: list[SourceView]) -> None:
+        """Nobody turns a table through six degrees in steps that are no round numbers."""
+        azimuths = {view.azimuth for view in views}
+        odd = [azimuth for azimuth in azimuths if abs(20 * azimuth - round(20 * azimuth)) > 1e-6]
+        if len(odd) >= 3 and max(azimuths) - min(azimuths) > 3 and max(map(abs, azimuths)) <= 2 * math.pi + 0.01:
+            raise DatasetError(f"The azimuths in {self._path} seem to be radians. Give degrees, 0 to 360.")
+
+    def _check_unread(self, heading: str, cells: list[str], views: list[SourceView]) -> None:
+        """Passing over a column of angles would give every view a wrong label."""
+        if not any(char in "123456789" for cell in set(cells) for char in cell):
+            return
+        wanted = may_mean(heading, {"elevation", "mask"} - set(self._columns) | {"roll"})
+        if wanted == "roll":
+            problem = f"the column {heading!r} turns the pictures, but views must be upright. Turn them, and remove it."
+        elif wanted == "mask":
+            problem = f"the column {heading!r} is unknown. Name it 'mask', or remove it."
+        elif wanted or ("elevation" not in self._columns and _tells_rings_apart(cells, views)):
+            problem = (
+                f"the column {heading!r} is unknown, and there is no elevation. Name it 'elevation', in degrees with "
+                "0 for level and 90 for above, or remove it."
+            )
+        else:
+            return
+        raise self._error(self._header_line, problem)
 
     def _error(self, line: int, problem: str) -> DatasetError:
         return DatasetError(f"{self._path}, line {line}: {problem}")
@@ -135,21 +202,14 @@ class _Table:
             if "\0" in line:
                 raise DatasetError(f"{self._path} is not UTF-8 text. Save it again as 'CSV UTF-8'.")
             for delimiter in ",;\t|":
-                columns = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+                headings = next(csv.reader([line], delimiter=delimiter), [])
+                columns = [_column(heading) for heading in headings]
                 found = [name for name in _REQUIRED if name in columns]
                 best = max(best, found, key=len)
                 if len(found) == len(_REQUIRED):
-                    self._check_header(number, columns)
-                    return number, delimiter, columns
+                    return number, delimiter, headings
         missing = " or ".join(name for name in _REQUIRED if name not in best)
         raise DatasetError(f"{self._path} has no column named {missing}. Start it with the line: {','.join(COLUMNS)}")
-
-    def _check_header(self, line: int, columns: list[str]) -> None:
-        if twice := [name for name in COLUMNS if columns.count(name) > 1]:
-            raise self._error(line, f"two columns give the {twice[0]}. Remove one.")
-        # Passing over a misspelt heading would label every view as level.
-        if "elevation" not in columns and (near := difflib.get_close_matches("elevation", columns, 1, 0.7)):
-            raise self._error(line, f"the column {near[0]!r} is unknown. Name it 'elevation', and give degrees.")
 
     def _is_view(self, cells: list[str]) -> bool:
         """Not an empty row, a comment, a row of units or the header again."""
@@ -162,6 +222,8 @@ class _Table:
         if any(cells[len(self._columns) :]):
             raise DatasetError("there are more cells than columns. Put quotes around a cell that holds a comma.")
         row = dict(zip(self._columns, cells, strict=False))
+        for number, column in self._unread.items():
+            column.append("".join(cells[number : number + 1]))
         if empty := [name for name in _REQUIRED if not row.get(name)]:
             raise DatasetError(f"the {empty[0]} is empty. Fill it in, or delete the row.")
         if not row.get("elevation"):

@@ -1,5 +1,6 @@
 """Answers that were given earlier, by `recognize --json` or by another program."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,17 +30,27 @@ class _Line(BaseModel):
 
 def read_answers(path: Path, cases: Sequence[Case]) -> list[Result | None]:
     """Each case's answer, or None. An answer belongs to the case whose name is the longest ending of its path."""
-    shape, names = TypeAdapter(_Line), {case.name for case in cases}
-    answers = {}
+    shape, names = TypeAdapter(_Line), {_spelling(case.name) for case in cases}
+    answers: dict[str, Result] = {}
+    lines: dict[str, tuple[int, int]] = {}  # the depth of its path, and its number
     for number, text in enumerate(read_text(path).split("\n"), 1):
         if not text.strip():
             continue
         line = parse(shape, text, f"{path}, line {number}")
-        name = line.image.replace("\\", "/")
+        name = whole = _spelling(line.image)
         while name and name not in names:
             name = name.partition("/")[2]
-        if name:
-            answers[name] = Result(name, line.ms, [found.detection() for found in line.detections])
+        if not name:
+            continue
+        result, rest = Result(name, line.ms, [found.detection() for found in line.detections]), whole.count("/")
+        if name in lines and lines[name][0] == rest and answers[name].detections != result.detections:
+            raise EvaluationError(f"{path}, lines {lines[name][1]} and {number} both answer {name}. Remove one.")
+        if name not in lines or rest < lines[name][0]:
+            answers[name], lines[name] = result, (rest, number)
     if not answers:
         raise EvaluationError(f"No line of {path} answers one of these tests. Check that it was made from them.")
-    return [answers.get(case.name) for case in cases]
+    return [answers.get(_spelling(case.name)) for case in cases]
+
+
+def _spelling(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")

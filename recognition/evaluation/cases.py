@@ -1,15 +1,20 @@
 """Test pictures, and the truth about them."""
 
+import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError, model_validator
 
-from acquisition.store import Symmetry
+from acquisition.store import Symmetry, object_name
 from recognition.evaluation import EvaluationError
+from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.frame import Image
+from viewsphere_core.headings import may_mean
 
 TRUTH_FILE = "truth.json"
 LARGEST_FILE = 256 << 20  # bytes: about a million labelled objects
@@ -17,6 +22,7 @@ TOLERANCE = 10.0  # pixels, in the published protocol's pictures
 TOLERANCE_SIDE = 256
 
 Parsed = TypeVar("Parsed")
+_may_mean = lru_cache(256)(may_mean)
 
 
 class Posed(BaseModel):
@@ -24,13 +30,21 @@ class Posed(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    object: str
+    object: Annotated[str, AfterValidator(object_name)]
     x: float
     y: float
     azimuth: float
     elevation: float = 0.0
     roll: float = 0.0
     scale: PositiveFloat = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_default_hides_a_value(cls, given: Any) -> Any:
+        for key in given.keys() - cls.model_fields.keys() if isinstance(given, dict) else ():
+            if meant := _may_mean(key, frozenset(cls.model_fields.keys() - given.keys())):
+                raise ValueError(f"the key {key!r} is unknown, and {meant!r} is missing; rename or remove it")
+        return given
 
 
 class Instance(Posed):
@@ -76,10 +90,20 @@ def read_text(path: Path) -> str:
         raise EvaluationError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _require_distinct_keys(pairs: list[tuple[str, object]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise EvaluationError(f"{key!r} is given twice. Make one entry of the two.")
+
+
 def parse(shape: TypeAdapter[Parsed], text: str, where: str) -> Parsed:
     """JSON of that shape, or an error that names the first entry at fault."""
     try:
-        return shape.validate_json(text)
+        parsed = shape.validate_json(text)
+        json.loads(text, object_pairs_hook=_require_distinct_keys)
+        return parsed
+    except ViewsphereError as error:
+        raise EvaluationError(f"{where}: {error}") from None
     except ValidationError as error:
         first = error.errors()[0]
         entry = "".join(f"[{part!r}]" for part in first["loc"])

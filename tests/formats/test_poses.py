@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from acquisition.formats import read_poses
 from acquisition.formats.paths import folder_names
+from acquisition.formats.poses import read_table
 from acquisition.store import DatasetError
 
 HEADER = "file,object,azimuth,elevation,illumination\n"
@@ -17,6 +18,7 @@ FORMS = {
     "byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "old Mac line ends": lambda text: text.replace("\n", "\r"),
     "typed header": lambda text: text.replace(HEADER, 'File name, "Object" ,AZIMUTH (deg),Elevation [°],Lamp\n'),
+    "short headings": lambda text: text.replace(HEADER, "image,object,az,el,light\n"),
     "title rows": lambda text: "sep=,\nViews, taken on Monday\n\n" + text,
     "empty rows and columns": lambda text: text.replace("\n", ",,\n\n,,,,\n"),
     "units and a second header": lambda text: text.replace(HEADER, f"{HEADER},,deg,deg,\n# note\n") + HEADER,
@@ -41,6 +43,12 @@ def test_a_list_reads_the_same_however_it_is_saved(folder, form):
     assert rewritten(folder, FORMS[form]((folder / "poses.csv").read_text(encoding="utf-8"))) == clean
 
 
+def test_other_columns_are_named_and_do_no_harm(folder):
+    (folder / "poses.csv").write_text("id,file,object,azimuth,roll,pitch\n10,a.png,m,0,0,0\n11,b.png,m,0,0.0,\n")
+    views, (note,) = read_table(folder)
+    assert len(views) == 2 and "'id', 'roll', 'pitch'" in note
+
+
 def test_elevation_and_illumination_may_be_left_out(folder):
     (view,) = rewritten(folder, "azimuth,object,file\n5,mug,a.png\n")
     assert (view.file.name, view.azimuth, view.elevation, view.illumination) == ("a.png", 5, 0, "")
@@ -61,6 +69,13 @@ def test_elevation_and_illumination_may_be_left_out(folder):
         (HEADER, "no views"),
         ("file,object,angle\na.png,mug,0", "no column named azimuth"),
         ("file,object,azimuth,elevaton\na.png,mug,0,5", "'elevaton' is unknown"),
+        *[
+            (f"file,object,azimuth,{heading}\na.png,mug,0,5", f"'{heading}' is unknown")
+            for heading in ("pitch", "Tilt angle", "cameraElevation", "arm_deg", "elevation rad")
+        ],
+        ("file,object,azimuth,Neigung\n" + "a.png,m,0,10\nb.png,m,0,40\n" * 2, "'Neigung' is unknown"),
+        ("file,object,azimuth,elevation,roll\na.png,mug,0,5,90", "must be upright"),
+        ("file,object,azimuth\n" + "".join(f"a.png,mug,{n * 0.7854:.4f}\n" for n in range(8)), "radians"),
         ("file,object,azimuth,azimuth\na.png,mug,0,5", "two columns"),
         ((HEADER + "a.png,thé,0,0,").encode("cp1252"), "UTF-8"),
         (HEADER.encode("utf-16-le"), "UTF-8"),
