@@ -1,9 +1,10 @@
 """Results in the BOP benchmark's CSV format: `scene_id,im_id,obj_id,score,R,t,time`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
-from acquisition.store import atomic_write, object_numbers
+from acquisition.store import object_numbers
 from recognition.batch import Result
 from recognition.errors import QueryError
 
@@ -14,21 +15,24 @@ def object_ids(names: Sequence[str], given: Mapping[str, str]) -> dict[str, int]
     """Those given, or else the numbers that a BOP export gives these objects."""
     if not given:
         return object_numbers(names)
-    if set(given) != set(names) or not all(number.isdecimal() for number in given.values()):
-        raise QueryError(f"Give a whole number as the BOP id of each of the model's objects: {', '.join(names)}.")
+    numbers = {int(number) for number in given.values() if number.isdecimal()}
+    if set(given) != set(names) or len(numbers) < len(names):
+        raise QueryError(f"Give each of the model's objects a whole number of its own as BOP id: {', '.join(names)}.")
     return {name: int(given[name]) for name in names}
 
 
 def image_ids(pictures: Sequence[Path]) -> dict[str, tuple[int, int]]:
-    """Scene and image numbers from paths such as `000002/rgb/000036.png`; else scene 0, and a count from 0."""
-    ids = {}
+    """Scene and image numbers from paths such as `000002/rgb/000036.png`. Others take the free ones of scene 0."""
+    numbered: dict[tuple[int, int], Path] = {}
     for picture in pictures:
         scene = picture.absolute().parent.parent.name
         if picture.stem.isdecimal():
-            ids[str(picture)] = (int(scene) if scene.isdecimal() else 0, int(picture.stem))
-    if len(set(ids.values())) == len(set(pictures)):
-        return ids
-    return {str(picture): (0, number) for number, picture in enumerate(pictures)}
+            first = numbered.setdefault((int(scene) if scene.isdecimal() else 0, int(picture.stem)), picture)
+            if first != picture and scene.isdecimal():
+                raise QueryError(f"{first} and {picture} are the same BOP scene and image. Leave one of them out.")
+    ids = {picture: id for id, picture in numbered.items()}
+    free = ((0, number) for number in count() if (0, number) not in numbered)
+    return {str(picture): ids.get(picture) or next(free) for picture in dict.fromkeys(pictures)}
 
 
 def rows(result: Result, image: tuple[int, int], objects: Mapping[str, int]) -> list[str]:
@@ -46,6 +50,5 @@ def rows(result: Result, image: tuple[int, int], objects: Mapping[str, int]) -> 
     return lines
 
 
-def write(path: Path, lines: Iterable[str]) -> None:
-    with atomic_write(path) as file:
-        file.write("\n".join([HEADER, *lines, ""]).encode())
+def as_file(lines: Iterable[str]) -> bytes:
+    return "\n".join([HEADER, *lines, ""]).encode()

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from acquisition.store import Dataset, Progress, atomic_write
+from acquisition.store import Dataset, OwnedFolder, Progress
 from recognition.drawing import draw
 from recognition.evaluation.summary import Evaluation
 from recognition.model.opened import Model
@@ -47,7 +47,8 @@ class DemoReport:
 
 def demo(folder: str | Path, stage: Stage = lambda *_: nullcontext()) -> DemoReport:
     """Leave `dataset`, `model`, `queries` and `detections.png` in the folder. Run again, it reuses what is done."""
-    folder, seconds = _claim(Path(folder)), {}
+    folder, seconds = Path(folder), {}
+    owned = _claim(folder)
     meshes = [load_object(name) for name in OBJECTS]
 
     @contextmanager
@@ -65,24 +66,25 @@ def demo(folder: str | Path, stage: Stage = lambda *_: nullcontext()) -> DemoRep
             views = train(dataset, folder / "model", progress=progress).views
     with timed("Recognising", "pictures") as progress:
         scenes = chain.from_iterable(make_scenes(kind, meshes, count) for kind, count in QUERIES.items())
-        write_scenes(folder / "queries", scenes)
+        with owned.staged(folder / "queries") as scratch:
+            write_scenes(scratch, scenes)
         model = Model.load(folder / "model")
         evaluation = evaluate(model, folder / "queries", progress=progress)
         desk = next(make_scenes("crowded", meshes, 1)).image
         sheet = _sheet(draw(desk, model.recognize(desk)), evaluation)
-    with atomic_write(folder / "detections.png") as file:
-        file.write(cv2.imencode(".png", sheet)[1].tobytes())
+    owned.write(folder / "detections.png", cv2.imencode(".png", sheet)[1].tobytes())
     return DemoReport(views, evaluation, folder / "detections.png", seconds)
 
 
-def _claim(folder: Path) -> Path:
+def _claim(folder: Path) -> OwnedFolder:
     """Simulated views must never end up in someone's own dataset, nor replace their model."""
     if not (folder / _MARK).exists():
         if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
             raise DemoError(f"{folder} already holds {taken[0]!r}, which the demo did not make. Name a new folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).touch()
-    return folder
+        (folder / _MARK).write_text("\n")
+    unrecorded = not (folder / _MARK).stat().st_size  # release 0.1.0 left an empty mark for all that it made
+    return OwnedFolder(folder, record=_MARK, sealed=lambda _: unrecorded)
 
 
 def _part(progress: Progress | None, number: int, parts: int) -> Progress | None:

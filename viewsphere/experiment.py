@@ -3,19 +3,19 @@
 import fnmatch
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from acquisition.store import Dataset, Progress, View, atomic_write
+from acquisition.store import Dataset, OwnedFolder, Progress, View, atomic_write
 from recognition.detection import Search
 from recognition.evaluation import EvaluationError, curves
 from recognition.evaluation.cases import Case
 from recognition.evaluation.curves import Measurement
 from recognition.methods import METHODS, configurations, find_method
+from recognition.model.folder import delete_model
 from recognition.model.opened import Model
 from recognition.model.storage import FORMAT
 from recognition.model.training import train
@@ -24,6 +24,7 @@ from viewsphere import __version__, labelled
 from viewsphere.evaluation import run_cases
 
 FORMAT_VERSION = 1
+_OUTPUTS = ("results.json", "table.txt", "curves.png")
 PUBLISHED_STEPS = (4.5, 9.0, 13.5, 18.0, 22.5, 27.0)
 PUBLISHED_SEARCH = Search(mode="rig", closed_set=True)
 
@@ -82,7 +83,11 @@ def run_experiment(
 
     if not (names := dataset.objects()):
         raise EvaluationError(f"The dataset at {dataset.path} has no views. Add some with `acquire` or `import`.")
-    sweep = _Sweep(dataset, _read_tests(dataset, tests, limit), out, search, threads)
+    # Release 0.1.0 kept no record, so there its measurements vouch for the folder.
+    unrecorded = not OwnedFolder(out).record.exists() and any(map(_kept, out.glob("measurements/*.json")))
+    owned = OwnedFolder(out, sealed=lambda _: unrecorded)
+    owned.require_replaceable(*(out / name for name in _OUTPUTS))
+    sweep = _Sweep(dataset, _read_tests(dataset, tests, limit), owned, search, threads)
     spacings = reachable_steps(dataset.views(names[0]), steps)
     plan = [(*config, spacing, step) for config in configs or choose_configs() for spacing, step in spacings.items()]
     measurements: list[Measurement] = []
@@ -90,13 +95,10 @@ def run_experiment(
         if progress:
             progress(done, len(plan))
         measurements += sweep.measure(*trial)
-    for name, content in {
-        "results.json": json.dumps(as_json(measurements), indent=1).encode(),
-        "table.txt": f"{curves.table(measurements)}\n".encode(),
-        "curves.png": as_png(curves.curves(measurements)),
-    }.items():
-        with atomic_write(out / name) as file:
-            file.write(content)
+    results, table = json.dumps(as_json(measurements), indent=1), f"{curves.table(measurements)}\n"
+    picture = as_png(curves.curves(measurements))
+    for name, content in zip(_OUTPUTS, (results.encode(), table.encode(), picture), strict=True):
+        owned.write(out / name, content)
     if progress:
         progress(len(plan), len(plan))
     return measurements
@@ -126,7 +128,7 @@ def _read_tests(dataset: Dataset, folders: Sequence[Path], limit: int | None) ->
 
 class _Sweep:
     def __init__(
-        self, dataset: Dataset, tests: Mapping[str, list[Case]], out: Path, search: Search, threads: int
+        self, dataset: Dataset, tests: Mapping[str, list[Case]], out: OwnedFolder, search: Search, threads: int
     ) -> None:
         self._dataset, self._tests, self._out, self._search, self._threads = dataset, tests, out, search, threads
         self._symmetries = {name: dataset.symmetry(name) for name in dataset.objects()}
@@ -135,13 +137,12 @@ class _Sweep:
             test: _key(test, search, self._symmetries, [(case.digest, case.instances) for case in cases])
             for test, cases in tests.items()
         }
-        (out / "measurements").mkdir(parents=True, exist_ok=True)
 
     def measure(self, method: str, config: str, spacing: float, step: float) -> Iterator[Measurement]:
         model_key = _key(self._data_key, method, config, find_method(method, config).config, spacing)
-        model_path, model, views = self._out / "models" / model_key, None, 0
+        model_path, model, views = self._out.path / "models" / model_key, None, 0
         for test, cases in self._tests.items():
-            path = self._out / "measurements" / f"{_key(model_key, self._test_keys[test])}.json"
+            path = self._out.path / "measurements" / f"{_key(model_key, self._test_keys[test])}.json"
             if (measurement := _kept(path)) is None:
                 if model is None:
                     views = train(self._dataset, model_path, method=method, config=config, view_step=step).views
@@ -151,11 +152,11 @@ class _Sweep:
                 rates = (figures["classified"], figures["localized"], figures.get("median_degrees"))
                 images = len(evaluation.outcomes)
                 measurement = Measurement(method, config, spacing, test, views, images, *rates, figures["median_ms"])
-                with atomic_write(path) as file:
+                path.parent.mkdir(exist_ok=True)
+                with atomic_write(path) as file:  # its name is a hash of ours
                     file.write(json.dumps(asdict(measurement)).encode())
             yield measurement
-        del model
-        shutil.rmtree(model_path, ignore_errors=True)  # scores of models would fill a disk
+        delete_model(model_path)  # scores of models would fill a disk
 
 
 def _kept(path: Path) -> Measurement | None:

@@ -1,5 +1,6 @@
 """Importing any source: the layouts of `acquisition.formats`, and meshes, which the simulator photographs."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +11,9 @@ from acquisition import formats
 from acquisition.formats import ImportReport
 from acquisition.formats.importer import created
 from acquisition.formats.ingest import ingest
-from acquisition.formats.source import Origin, Source, SourceView
+from acquisition.formats.source import Origin, Source, SourceView, identity_of
 from acquisition.store import Dataset, DatasetError, Progress, object_name
+from acquisition.store.files import digest_of
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 
@@ -38,9 +40,10 @@ def import_views(
 ) -> ImportReport:
     """Add a folder of views, COIL, ETH-80, BOP scenes, a dataset, a video or a mesh to a dataset, made if it is new.
 
-    Views that the dataset has are not added again. `object` names what a video or mesh shows, and `step` is the
-    degrees between its views. `elevation` and `period` (seconds a turn) replace what is found in a video. `length` is
-    the longest side of a mesh's bounding box in millimetres, and gives it a calibration.
+    Views that the dataset has are not added again, and corrected ones replace them. `object` names what a video or
+    mesh shows, and `step` is the degrees between its views. `elevation` and `period` (seconds a turn) replace what is
+    found in a video. `length` is the longest side of a mesh's bounding box in millimetres, and gives it
+    a calibration.
     """
     path = Path(source)
     if path.suffix.lower() not in MESH_SUFFIXES or not path.is_file():
@@ -70,14 +73,15 @@ def _mesh_views(path: Path, name: str, step: float, length: float | None) -> Sou
         for elevation in (np.arange(lowest, 90 + 1e-6, step).round(6) + 0.0).tolist()
         for azimuth in np.arange(0, 360 - 1e-6, step).round(6).tolist()
     ]
-    origins = {name: Origin.of(mesh.vertices.tobytes())}
+    origins = {name: Origin(digest_of(mesh.vertices.tobytes()), may_join=False)}
+    source = Source("mesh", views, len(views), origins=origins, identity=identity_of(path))
     if length is None:
         note = "A mesh's unit is unknown, so it has no calibration. For poses in millimetres, give its --length."
-        return Source("mesh", views, len(views), notes=(note,), origins=origins)
+        return replace(source, notes=(note,))
     # The simulator sizes every mesh to fill its picture; the real object would stand this far away to look the same.
     distance = DISTANCE_MM * length / float(np.ptp(mesh.vertices, axis=0).max())
     calibration = Calibration(studio_intrinsics((_MESH_SIDE, _MESH_SIDE)), (0.0, 0.0, distance))
-    return Source("mesh", views, len(views), {name: calibration}, origins=origins)
+    return replace(source, calibrations={name: calibration})
 
 
 def _photograph(mesh: "Mesh", azimuth: float, elevation: float) -> tuple[Image, Mask]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from acquisition.store import PictureError, Progress, list_pictures, read_picture
+from acquisition.store import OwnedFolder, PictureError, Progress, list_pictures, read_picture
 from recognition import bop_results
 from recognition.batch import Result, recognize_all
 from recognition.detection import Search
@@ -38,7 +38,7 @@ def recognize_files(
     model = Model.load(model_path, threads=threads // workers)
     if bop_file:
         objects, images = bop_results.object_ids(model.objects, bop_ids or {}), bop_results.image_ids(pictures)
-        bop_file.parent.mkdir(parents=True, exist_ok=True)
+        OwnedFolder(bop_file.parent).require_replaceable(bop_file)
     then = _drawer(draw_into, pictures) if draw_into else None
     named = [(str(picture), partial(read_picture, picture)) for picture in pictures]
     bop_rows = []
@@ -49,7 +49,7 @@ def recognize_files(
             progress(done, len(pictures))
         yield result
     if bop_file:
-        bop_results.write(bop_file, bop_rows)
+        OwnedFolder(bop_file.parent).write(bop_file, bop_results.as_file(bop_rows))
 
 
 def _drawer(folder: Path, pictures: Sequence[Path]) -> Callable[[Image, Result], None]:
@@ -62,8 +62,11 @@ def _drawer(folder: Path, pictures: Sequence[Path]) -> Callable[[Image, Result],
             stem = f"{stem}-{number}"
         taken.add(stem.casefold())
         targets[str(picture)] = folder / f"{stem}.drawn.jpg"
+    owned = OwnedFolder(folder)
+    owned.require_replaceable(*targets.values())
 
     def save(image: Image, result: Result) -> None:
-        targets[result.image].write_bytes(cv2.imencode(".jpg", draw(image, result.detections))[1].tobytes())
+        drawing = cv2.imencode(".jpg", draw(image, result.detections))[1].tobytes()
+        owned.write(targets[result.image], drawing, durable=False)
 
     return save

@@ -20,6 +20,7 @@ from viewsphere_core.frame import Image, Mask
 from viewsphere_core.geometry import Floats, rotation
 
 MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
+_NEAREST_MM = 10
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ class _Instance:
 
 def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Source:
     """The views in these scenes. Objects that `dataset` already has keep their camera there."""
-    root = next((up for up in scenes[0].parents[:2] if (up / "models").is_dir() or (up / OWN_FILE).is_file()), source)
-    files, models = Confined(source), Confined(root)
-    infos = read_by_id(models.find("models/models_info.json"), ModelInfo)
+    root = next((up for up in scenes[0].parents[:2] if _model_folders(up) or (up / OWN_FILE).is_file()), source)
+    files, models, folders = Confined(source), Confined(root), _model_folders(root)
+    info_file = models.first(f"{folder}/models_info.json" for folder in folders)
+    infos = read_by_id(info_file, ModelInfo) if info_file else {}
     own = read_by_id(models.find(OWN_FILE), OwnObject)
     found = [instance for scene in scenes for instance in _instances(files, scene.relative_to(source).as_posix())]
     by_object = defaultdict(list)
@@ -46,29 +48,48 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
     if not by_object:
         raise DatasetError(f"No object in {source} is {MIN_VISIBLE:.0%} visible. Import scenes that show them whole.")
 
+    if not own and np.median([instance.placement.distance for instance in found]) < _NEAREST_MM:
+        raise DatasetError(f"The cam_t_m2c in {source} seem to be metres. Give them in millimetres, as BOP defines.")
+
     views, calibrations, symmetries = [], {}, {}
+    lacking = defaultdict(list)
     read_frame = lru_cache(4)(read_picture)  # a frame's instances come one after another
     for number, instances in by_object.items():
         ours, info = own.get(number), infos.get(number, ModelInfo())
         name = object_name(ours.name) if ours else f"obj_{number:06}"
         symmetries[name] = ours.symmetry if ours else _symmetry(info)
+        if not ours and number not in infos:
+            lacking["No models_info.json describes {}, so no symmetry is known."].append(name)
+        elif not ours and _has_other_symmetries(info):
+            lacking["Of the symmetries of {}, only half and whole turns about z are kept."].append(name)
         if ours and (calibration := _rig_of(instances)):
             for one in instances:
                 pose = upright_pose(one.placement.turn)
                 views.append((one.picture, SourceView(one.picture, name, *pose, one.illumination, one.mask)))
         else:
             calibration, size = _held_camera(dataset, name) or _new_camera(instances, info)
-            model = models.find(f"models/obj_{number:06}.ply")
-            faces = _read_faces(model) if model.is_file() and not all(one.mask for one in instances) else None
+            model = models.first(f"{folder}/obj_{number:06}.ply" for folder in folders)
+            unmasked = not all(one.mask for one in instances)
+            faces = _read_faces(model) if model and unmasked else None
+            if unmasked and not model:
+                lacking["There are no masks and no model of {}, so the backdrop must be plain."].append(name)
             for one in instances:
                 make = partial(_make_view, one, calibration, size, faces, read_frame)
                 views.append((one.picture, SourceView(make, name, *one.placement.pose, one.illumination)))
         if ours is None or ours.calibrated:
             calibrations[name] = calibration
     hidden = len(found) - len(views)
-    notes = (f"{hidden} instances were left out, being less than {MIN_VISIBLE:.0%} visible.",) if hidden else ()
+    notes: tuple[str, ...] = (
+        (f"{hidden} instances were left out, being less than {MIN_VISIBLE:.0%} visible.",) if hidden else ()
+    )
+    notes += tuple(note.format(", ".join(names)) for note, names in lacking.items())
     in_order = [view for _, view in sorted(views, key=lambda pair: str(pair[0]))]
-    return Source("BOP", in_order, len(views), calibrations, symmetries, notes)
+    return Source("BOP", in_order, len(views), calibrations, symmetries, notes, in_scenes=True)
+
+
+def _model_folders(root: Path) -> list[str]:
+    """T-LESS has no `models`, but `models_cad` and `models_reconst`."""
+    return sorted(folder.name for folder in root.glob("models*") if folder.is_dir())
 
 
 def _instances(files: Confined, scene: str) -> Iterator[_Instance]:
@@ -138,6 +159,13 @@ def _symmetry(info: ModelInfo) -> Symmetry:
         return "round"
     half_turn = any(matrix[0] < -0.99 and matrix[5] < -0.99 for matrix in info.symmetries_discrete)
     return "half-turn" if half_turn else "none"
+
+
+def _has_other_symmetries(info: ModelInfo) -> bool:
+    """Any that `_symmetry` leaves out."""
+    tilted = any(abs(symmetry.axis[2]) <= 0.99 for symmetry in info.symmetries_continuous)
+    kept = 1 if _symmetry(info) == "round" else -0.99  # the cosine of a turn about z, at most
+    return tilted or any(matrix[10] < 0.99 or matrix[0] > kept for matrix in info.symmetries_discrete)
 
 
 def _make_view(

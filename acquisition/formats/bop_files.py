@@ -1,9 +1,10 @@
 """The JSON files of the BOP layout, checked as they are read. Lengths are millimetres."""
 
+import re
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from acquisition.store import DatasetError, Symmetry
 
@@ -30,6 +31,14 @@ class Pose(Entry):
 class Camera(Entry):
     cam_K: Matrix
     illumination: str = ""  # written by `export` only
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_distortion(cls, given: Any) -> Any:
+        for key, values in given.items() if isinstance(given, dict) else ():
+            if re.search(r"dist|^(cam_)?d$", key, re.IGNORECASE) and isinstance(values, list) and any(values):
+                raise ValueError(f"{key} gives a distortion, which BOP's camera lacks; undistort the pictures first")
+        return given
 
 
 class Visibility(Entry):

@@ -1,9 +1,9 @@
 """Writing a dataset's views and poses for other tools."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,12 +14,14 @@ import numpy as np
 from acquisition.formats.cameras import ASSUMED_DISTANCE_MM, ASSUMED_FIELD_DEG, Orbit, write_colmap, write_nerfstudio
 from acquisition.formats.paths import folder_names
 from acquisition.formats.poses import POSES_NAME, write_poses
-from acquisition.store import Dataset, DatasetError, Progress, View, object_numbers
+from acquisition.formats.sense import runs_clockwise
+from acquisition.store import Dataset, DatasetError, OwnedFolder, Progress, View, contents, object_numbers, sole_writer
 from acquisition.store.files import encode_png
 from acquisition.store.parallel import parallel_map
 from viewsphere_core.frame import Image, Mask
 
 FORMATS = ("folder", "bop", "colmap", "nerfstudio")
+_RECORD, _LOCK = ".viewsphere-export", ".viewsphere-export.lock"
 Result = TypeVar("Result")
 
 FindArea = Callable[[Image, Image | None], Mask]
@@ -42,7 +44,7 @@ def export_views(
     find_area: FindArea | None = None,
     progress: Progress | None = None,
 ) -> ExportReport:
-    """Write all objects, or those named, into a new or empty folder. A failed export leaves it empty."""
+    """Write all objects, or those named, into a new or empty folder. A failed export takes its files back."""
     if not isinstance(dataset, Dataset):
         with Dataset.open(dataset) as opened:
             return export_views(opened, out, format, objects=objects, find_area=find_area, progress=progress)
@@ -51,39 +53,61 @@ def export_views(
     names, out = sorted({dataset.require_object(name) for name in objects}) or dataset.objects(), Path(out)
     if not names:
         raise DatasetError(f"{dataset.path} has no views to export. Capture or import some first.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise DatasetError(f"{out} is in use, and nothing is overwritten. Choose a new or empty folder.")
-    out.mkdir(parents=True, exist_ok=True)
-    export = _Export(dataset, names, out, find_area, progress)
-    try:
-        {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
-    except BaseException:
-        for entry in out.iterdir():
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-        raise
+    warnings = tuple(f"{doubt} Until then they are left out." for doubt in dataset.warnings(names))
+    if not (names := [name for name in names if dataset.unproven(name) < dataset.view_count(name)]):
+        raise DatasetError(" ".join(["No view is left to export.", *warnings]))
     assumed = [] if format == "folder" else [name for name in names if dataset.calibration(name) is None]
-    warnings = tuple(dataset.warnings(names))
-    if not assumed:
-        return ExportReport(tuple(names), export.done, warnings)
     note = (
         f"There is no calibration for {'these objects' if assumed == names else ', '.join(assumed)}. The rotations are "
         f"the views' own, but the camera is assumed: {ASSUMED_FIELD_DEG:g} degrees across, {ASSUMED_DISTANCE_MM:g} mm "
         "away. For true geometry, run `viewsphere dataset calibrate` and export again."
     )
-    (out / "ASSUMED_CAMERA.txt").write_text(note + "\n", encoding="utf-8")
-    return ExportReport(tuple(names), export.done, (note, *warnings))
+    with _claimed(out) as owned:
+        export = _Export(dataset, names, owned, find_area, progress)
+        if assumed:
+            owned.write(out / "ASSUMED_CAMERA.txt", f"{note}\n".encode())
+        {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
+    return ExportReport(tuple(names), export.done, (*([note] if assumed else []), *warnings, *export.notes))
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[OwnedFolder]:
+    """The folder, empty and for this export alone."""
+    in_use = DatasetError(f"{out} is in use, and nothing is overwritten. Choose a new or empty folder.")
+    owned = OwnedFolder(out, record=_RECORD)
+    if out.is_file():
+        raise in_use
+    out.mkdir(parents=True, exist_ok=True)
+    with sole_writer(out / _LOCK, in_use):
+        try:
+            owned.clear()  # what an export that was killed has left
+            if contents(out):
+                raise in_use
+            yield owned
+            owned.hand_over()
+        finally:
+            owned.clear()
+            with suppress(OSError):  # Windows does that when the lock is let go
+                (out / _LOCK).unlink()
 
 
 class _Export:
     """Each layout writes its list of poses last, so an export that was killed is not mistaken for a whole one."""
 
     def __init__(
-        self, dataset: Dataset, names: list[str], out: Path, find_area: FindArea | None, progress: Progress | None
+        self,
+        dataset: Dataset,
+        names: list[str],
+        out: OwnedFolder,
+        find_area: FindArea | None,
+        progress: Progress | None,
     ) -> None:
         self._find_area = find_area
-        self._dataset, self._names, self._out, self._progress = dataset, names, out, progress
-        self._total = sum(map(dataset.view_count, names))
+        self._dataset, self._names, self._out, self._progress = dataset, names, out.path, progress
+        self._write, self._staged = partial(out.write, durable=False), out.staged
+        self._total = sum(dataset.view_count(name) - dataset.unproven(name) for name in names)
         self.done = 0
+        self.notes: list[str] = []
 
     def folder(self) -> None:
         """All that training reads is kept, so that the import of this folder trains to the same model."""
@@ -94,13 +118,12 @@ class _Export:
         def empty_table(name: str, folder: str) -> Iterator[EmptyTable]:
             for number, (lamp, elevation, stored) in enumerate(dataset.backdrops(name)):
                 file = f"{folder}/empty-table/{number:03}{Path(stored).suffix}"
-                (self._out / file).parent.mkdir(exist_ok=True)
-                (self._out / file).write_bytes(dataset.files.get(stored))
+                self._write(self._out / file, dataset.files.get(stored))
                 yield EmptyTable(file=file, elevation=elevation, illumination=lamp)
 
         def rows() -> Iterator[tuple[str, str, float, float, str, str]]:
             for name, folder in folder_names(self._names).items():
-                views = dataset.views(name)
+                views = dataset.proven_views(name)
                 masks = self._out / folder / "masks" if any(view.mask_file for view in views) else None
                 for view, file in zip(views, self._copy(views, self._out / folder, masks), strict=True):
                     mask = f"{folder}/masks/{file}.png" if view.mask_file else ""
@@ -112,38 +135,37 @@ class _Export:
                     empty_table=list(empty_table(name, folder)),
                 )
 
-        unfinished, held = self._out / f".{POSES_NAME}", dataset.info()["objects"]
-        write_poses(unfinished, rows(), masks=any(held[name]["masks"] for name in self._names))
-        write_sidecar(self._out, facts)
-        unfinished.rename(self._out / POSES_NAME)
+        held = dataset.info()["objects"]
+        with self._staged(self._out) as scratch:
+            write_poses(scratch / POSES_NAME, rows(), masks=any(held[name]["masks"] for name in self._names))
+            write_sidecar(scratch, facts)
 
     def scenes(self, format: str) -> None:
         """COLMAP and nerfstudio describe one rigid scene, so each object gets a folder."""
         for name, folder in folder_names(self._names).items():
-            orbit, scene = Orbit.of(self._dataset, name), self._out / folder
+            orbit, scene = self._orbit(name), self._out / folder
             masks = self._all_masked(orbit)
             files = self._copy(orbit.views, scene / "images", scene / "masks" if masks else None)
-            if format == "colmap":
-                write_colmap(orbit, scene, files)
-            else:
-                write_nerfstudio(orbit, scene, files, masks=masks)
+            with self._staged(scene) as scratch:
+                if format == "colmap":
+                    write_colmap(orbit, scratch, files)
+                else:
+                    write_nerfstudio(orbit, scratch, files, masks=masks)
 
     def bop(self) -> None:
         from acquisition.formats.bop_files import OWN_FILE, OwnObject
 
         numbers, own = object_numbers(self._dataset.objects()), {}
         for name in self._names:
-            orbit, number = Orbit.of(self._dataset, name), numbers[name]
+            orbit, number = self._orbit(name), numbers[name]
             self._bop_scene(orbit, number, self._out / "train" / f"{number:06}")
             symmetry = self._dataset.symmetry(name)
             own[number] = OwnObject(name=name, symmetry=symmetry, calibrated=not orbit.assumed).model_dump()
-        (self._out / OWN_FILE).write_text(json.dumps(own, indent=1), encoding="utf-8")
+        self._write(self._out / OWN_FILE, json.dumps(own, indent=1).encode())
 
     def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
         lens, masks = orbit.calibration.intrinsics, self._all_masked(orbit)
         mask_folders = ("mask", "mask_visib") if masks else ()
-        for folder in ("rgb", *mask_folders):
-            (scene / folder).mkdir(parents=True)
         straighten = any(lens.distortion) and cv2.initUndistortRectifyMap(  # BOP's camera has no distortion
             lens.matrix, np.array(lens.distortion), np.eye(3), lens.matrix, orbit.size, cv2.CV_16SC2
         )
@@ -156,19 +178,19 @@ class _Export:
 
         def write(image: int, view: View) -> dict[str, object]:
             picture = as_png(self._dataset.files.get(view.file), cv2.IMREAD_COLOR, cv2.INTER_LINEAR)
-            (scene / "rgb" / f"{image:06}.png").write_bytes(picture)
+            self._write(scene / "rgb" / f"{image:06}.png", picture)
             if not (masks and (found := self._mask(view))):
                 return {}
             mask = as_png(found, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
             for folder in mask_folders:
-                (scene / folder / f"{image:06}_000000.png").write_bytes(mask)
+                self._write(scene / folder / f"{image:06}_000000.png", mask)
             pixels = np.asarray(cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE))
             box, area = cv2.boundingRect(pixels), cv2.countNonZero(pixels)
             areas = dict.fromkeys(("px_count_all", "px_count_valid", "px_count_visib"), area)
             return {"bbox_obj": box, "bbox_visib": box, **areas, "visib_fract": 1.0}
 
         def write_by_id(name: str, entries: Iterable[object]) -> None:
-            (scene / name).write_text(json.dumps(dict(enumerate(entries))), encoding="utf-8")
+            self._write(scene / name, json.dumps(dict(enumerate(entries))).encode())
 
         visibilities = self._each(write, orbit.views)
         if masks:
@@ -180,22 +202,26 @@ class _Export:
 
     def _copy(self, views: list[View], folder: Path, masks: Path | None = None) -> list[str]:
         """Copy the pictures as they are stored, and return their names."""
-        for path in filter(None, (folder, masks)):
-            path.mkdir(parents=True)
 
         def copy(number: int, view: View) -> str:
             name = f"{number:06}.{view.file.rpartition('.')[2]}"
-            (folder / name).write_bytes(self._dataset.files.get(view.file))
+            self._write(folder / name, self._dataset.files.get(view.file))
             if masks and (mask := self._mask(view)):
-                (masks / f"{name}.png").write_bytes(mask)
+                self._write(masks / f"{name}.png", mask)
             return name
 
         return self._each(copy, views)
 
     def _all_masked(self, orbit: Orbit) -> bool:
         """Without a picture of the empty table a mask would be a guess, and other tools take masks on trust."""
-        lamps = {lamp for lamp, _, _ in self._dataset.backdrops(orbit.object)} if self._find_area else set()
-        return all(view.mask_file or view.illumination in lamps for view in orbit.views)
+        return all(view.mask_file or (self._find_area and self._dataset.backdrop_file(view)) for view in orbit.views)
+
+    def _orbit(self, name: str) -> Orbit:
+        orbit, views = Orbit.of(self._dataset, name), self._dataset.proven_views(name)
+        if runs_clockwise(self._dataset, views):
+            self.notes.append(f"The azimuths of {name!r} run clockwise, so its cameras are made from their negatives.")
+            views = [replace(view, azimuth=-view.azimuth) for view in views]
+        return replace(orbit, views=views)
 
     def _mask(self, view: View) -> bytes | None:
         if view.mask_file:

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from acquisition.formats.ingest import ImportReport, ingest
 from acquisition.formats.named_views import read_collection
-from acquisition.formats.poses import COLUMNS, POSES_NAME, find_poses, read_poses
-from acquisition.formats.source import Source, SourceView
+from acquisition.formats.poses import COLUMNS, POSES_NAME, find_poses, read_table
+from acquisition.formats.source import Source, SourceView, identity_of
 from acquisition.store import Dataset, DatasetError, Progress
-from acquisition.store.index import INDEX_NAME
+from acquisition.store.index import INDEX_NAME, has_stored_data
+from acquisition.store.merging import merge
 
 VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv")
 
@@ -40,10 +41,10 @@ def import_views(
         views = read_video(path, object=object, step=step, elevation=elevation, period=period)
     elif any(option is not None for option in (object, step, elevation, period)):
         raise DatasetError(f"{path} labels its own views. Leave out the object, step, elevation and period options.")
-    elif (path / INDEX_NAME).is_file():
+    elif (path / INDEX_NAME).is_file() or (path.is_dir() and has_stored_data(path) and not find_poses(path)):
         with Dataset.open(path) as other, created(dataset) as target:
-            added = target.merge(other, progress)
-            return ImportReport("dataset", tuple(other.objects()), added, other.view_count() - added)
+            added, replaced, notes = astuple(merge(other, target, progress))
+            return ImportReport("dataset", tuple(other.objects()), added, other.view_count() - added, notes, replaced)
     else:
         views = _read(path, dataset)
     with created(dataset) as target:
@@ -59,7 +60,7 @@ def _read(path: Path, dataset: str | Path | Dataset) -> Source:
     if poses := find_poses(path):
         return _read_folder(poses)
     if path.is_dir() and (source := _read_scenes(path, dataset) or read_collection(path)):
-        return source
+        return replace(source, identity=identity_of(path))
     if inner := next(path.glob(f"*/{POSES_NAME}"), None):
         raise DatasetError(f"{path} has no {POSES_NAME}, but {inner.parent} has. Import that folder.")
     raise DatasetError(
@@ -71,8 +72,10 @@ def _read(path: Path, dataset: str | Path | Dataset) -> Source:
 def _read_folder(poses: Path) -> Source:
     from acquisition.formats.sidecar import with_sidecar
 
-    views = read_poses(poses)
-    return with_sidecar(Source("folder of views", views, len(views), notes=tuple(_doubts(views))), poses.parent)
+    views, notes = read_table(poses)
+    identity = identity_of(poses.parent, poses)
+    source = Source("folder of views", views, len(views), notes=(*notes, *_doubts(views)), identity=identity)
+    return with_sidecar(source, poses.parent)
 
 
 def _doubts(views: list[SourceView]) -> Iterator[str]:

@@ -1,18 +1,19 @@
-"""Storing a source's views: pictures are checked and written on all cores, and committed in batches."""
+"""Storing a source's views: pictures are checked and written on all cores, and then admitted together."""
 
-import time
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from acquisition.formats.sense import note_clockwise
 from acquisition.formats.source import Origin, Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, PictureError, Progress
+from acquisition.store.admission import Arrival, Backdrop, admit, imported_from
 from acquisition.store.files import stored_form
 from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import picture_bytes
 from acquisition.store.records import NewView
 
-_COMMIT_EVERY_S = 2.0
 _PROBLEMS_SHOWN = 5
 
 
@@ -22,84 +23,87 @@ class ImportReport:
     objects: tuple[str, ...]
     added: int
     already_there: int
-    notes: tuple[str, ...] = ()  # what was assumed or left out
+    notes: tuple[str, ...] = ()  # what was assumed, left out or replaced
+    replaced: int = 0  # earlier views that went out; `Dataset.undo` brings them back
 
 
 def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -> ImportReport:
     """Add the views that the dataset lacks. Unreadable pictures raise one error, after the others are stored."""
-    _set_properties(source, dataset)
-    objects: dict[str, None] = {}
-    problems = dict.fromkeys(_add_backdrops(source, dataset))
-    batch: list[NewView] = []
-    added, readable, committed_at = 0, 0, time.monotonic()
-    # Pictures that are made in memory must not pile up ahead of the workers.
-    chunk = 16 if isinstance(source.views, list) else 1
-    for done, result in enumerate(parallel_map(partial(_write_files, dataset), source.views, chunk=chunk), 1):
-        if isinstance(result, str):
-            problems[result] = None
-        else:
-            batch.append(result)
-            objects[result.object] = None
-            readable += 1
-        if time.monotonic() - committed_at > _COMMIT_EVERY_S:
-            added += dataset.add_views(batch)
-            batch, committed_at = [], time.monotonic()
-        if progress:
-            progress(done, source.count)
-    added += dataset.add_views(batch)
-    if problems:
-        raise DatasetError(_summary(list(problems), readable))
-    return ImportReport(source.kind, tuple(objects), added, readable - added, source.notes)
-
-
-def _set_properties(source: Source, dataset: Dataset) -> None:
-    with dataset.index.transaction():
-        for name, origin in source.origins.items():
-            _claim(dataset, name, origin)
-        for name, calibration in source.calibrations.items():
-            dataset.adopt_calibration(name, calibration)
-        for name, symmetry in source.symmetries.items():
-            if dataset.symmetry(name) == "none":
-                dataset.set_symmetry(name, symmetry)
-
-
-def _add_backdrops(source: Source, dataset: Dataset) -> list[str]:
-    """Store the pictures of the empty table that the dataset lacks, and return what is wrong with any of them."""
-    problems = []
-    names = {backdrop.object for backdrop in source.backdrops}
-    held = {(name, lamp, elevation) for name in names for lamp, elevation, _ in dataset.backdrops(name)}
+    for name, origin in source.origins.items():
+        _require_may_join(dataset, name, origin, source.identity)
+    views, bits, problems = _write_views(source, dataset, progress)
+    backdrops: dict[str, list[Backdrop]] = defaultdict(list)
     for backdrop in source.backdrops:
-        if (place := (backdrop.object, backdrop.illumination, backdrop.elevation)) not in held:
-            try:
-                picture = stored_form(picture_bytes(backdrop.file), str(backdrop.file))
-                dataset.link_backdrop(*place, dataset.files.put(picture.data, picture.suffix))
-            except PictureError as error:
-                problems.append(str(error))
-    return problems
+        try:
+            picture = stored_form(picture_bytes(backdrop.file), str(backdrop.file), bits.get(backdrop.object, 8))
+            file = dataset.files.put(picture.data, picture.suffix)
+            backdrops[backdrop.object].append((backdrop.illumination, backdrop.elevation, file))
+        except PictureError as error:
+            problems.append(str(error))
+
+    def add_notes() -> None:
+        if source.clockwise:
+            note_clockwise(dataset, views)
+        for name, origin in source.origins.items():
+            dataset.set_note(name, "origins", (dataset.note(name, "origins") or {}) | {origin.digest: ""})
+
+    whole = bool(source.origins)
+    arrival = Arrival(
+        views, source.identity, whole, source.in_scenes, source.calibrations, source.symmetries, backdrops
+    )
+    admission = admit(dataset, arrival, then=add_notes)
+    if problems:
+        raise DatasetError(" ".join([_summary(list(dict.fromkeys(problems)), len(views)), *admission.notes]))
+    objects = tuple(dict.fromkeys(view.object for view in views))
+    notes = (*source.notes, *admission.notes)
+    return ImportReport(source.kind, objects, admission.added, len(views) - admission.added, notes, admission.replaced)
 
 
-def _claim(dataset: Dataset, name: str, origin: Origin) -> None:
-    """Refuse to put unrelated views, or the same ones with other labels, under a name that is in use."""
-    in_use = dataset.view_count(name) > 0
-    origins = (dataset.note(name, "origins") or {}) if in_use else {}
-    if origins.get(origin.digest, origin.labelling) != origin.labelling:
-        raise DatasetError(
-            f"{dataset.path} has these views of {name!r} with other labels. "
-            "Take the object out with `viewsphere dataset remove`, then import again."
-        )
-    if in_use and origin.digest not in origins and not origin.may_join:
+def _require_may_join(dataset: Dataset, name: str, origin: Origin, identity: str) -> None:
+    """Refuse to put a video or mesh, whose zero of azimuth is its own, under a name that is in use."""
+    with dataset.index.transaction():
+        held = {view.id for view in dataset.views(name)}
+        known = origin.digest in (dataset.note(name, "origins") or {}) or held & imported_from(dataset, identity)
+    if held and not known and not origin.may_join:
         raise DatasetError(
             f"{dataset.path} has other views of {name!r}. Give this one another name with --object. "
             "A further video of the same object must start at the same azimuth, and needs --elevation."
         )
-    dataset.set_note(name, "origins", origins | {origin.digest: origin.labelling})
 
 
-def _write_files(dataset: Dataset, view: SourceView) -> NewView | str:
-    """The view, ready for the index, or what is wrong with its picture."""
+def _write_views(
+    source: Source, dataset: Dataset, progress: Progress | None
+) -> tuple[list[NewView], dict[str, int], list[str]]:
+    """The views, the bits that each object's 16-bit pictures use, and what is wrong with the unreadable ones."""
+    views: list[NewView] = []
+    problems: list[str] = []
+    bits: dict[str, int] = {}
+    deep: list[tuple[int, SourceView, int]] = []
+    # Pictures that are made in memory must not pile up ahead of the workers.
+    chunk = 16 if isinstance(source.views, list) else 1
+    for done, result in enumerate(parallel_map(partial(_write_files, dataset, 8), source.views, chunk=chunk), 1):
+        if isinstance(result, str):
+            problems.append(result)
+        else:
+            view, written, used = result
+            if used:
+                bits[view.object] = max(used, bits.get(view.object, 0))
+                deep.append((len(views), view, used))
+            views.append(written)
+        if progress:
+            progress(done, source.count)
+    for number, view, used in deep:  # a dark view alone would seem to have fewer bits, and come out too bright
+        if used < bits[view.object] and not isinstance(again := _write_files(dataset, bits[view.object], view), str):
+            views[number] = again[1]
+    return views, bits, problems
+
+
+def _write_files(dataset: Dataset, least_bits: int, view: SourceView) -> tuple[SourceView, NewView, int | None] | str:
+    """The view, ready for the index, with `StoredForm.bits`; or what is wrong with its picture."""
+    bits = None
     try:
         if isinstance(view.file, Path):
-            data, suffix, width, height, mask = stored_form(picture_bytes(view.file), str(view.file))
+            data, suffix, width, height, mask, bits = stored_form(picture_bytes(view.file), str(view.file), least_bits)
             if view.mask:
                 mask = read_mask(view.mask, width, height)
             file = dataset.files.put(data, suffix)
@@ -110,7 +114,8 @@ def _write_files(dataset: Dataset, view: SourceView) -> NewView | str:
             file, mask_file = dataset.put_picture(image, mask)
     except PictureError as error:
         return str(error)
-    return NewView(view.object, view.azimuth, view.elevation, view.illumination, width, height, file, mask_file)
+    written = NewView(view.object, view.azimuth, view.elevation, view.illumination, width, height, file, mask_file)
+    return view, written, bits
 
 
 def _summary(problems: list[str], readable: int) -> str:

@@ -39,7 +39,7 @@ def read_collection(root: Path) -> Source | None:
             f"{root} holds more than one collection ({', '.join(kinds)}), or two pictures for one pose. "
             "Import each collection's own folder into a dataset of its own."
         )
-    return Source(kinds[0], views, len(views), notes=sets[0].notes)
+    return Source(kinds[0], views, len(views), notes=sets[0].notes, clockwise=kinds[0] in ("COIL-100", "ETH-80"))
 
 
 def _names(root: Path) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What every reader of a foreign layout gives the importer."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,12 +42,7 @@ class Origin:
     """The video or mesh that an object's views are made from. Two of them need not share their zero of azimuth."""
 
     digest: str
-    labelling: str  # what the labels depend on besides
     may_join: bool  # the user has said where these views lie, so they may be added to others
-
-    @classmethod
-    def of(cls, content: bytes, labelling: str = "", may_join: bool = False) -> "Origin":
-        return cls(digest_of(content), labelling, may_join)
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,14 @@ class Source:
     notes: tuple[str, ...] = ()  # what was assumed or left out
     origins: Mapping[str, Origin] = field(default_factory=dict)
     backdrops: Sequence[Backdrop] = ()
+    identity: str = ""  # see `Arrival.source`
+    in_scenes: bool = False
+    clockwise: bool = False  # its azimuths are known to run the other way
+
+
+def identity_of(*places: Path) -> str:
+    """Tells a source from others, without putting the user's paths into a dataset that may be shared."""
+    return "/".join(digest_of(os.fsencode(place.resolve()))[:32] for place in places)
 
 
 def read_mask(path: Path, width: int, height: int) -> Mask:

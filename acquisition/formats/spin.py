@@ -17,27 +17,23 @@ from viewsphere_core.geometry import Floats
 _STARTS = 24
 _ARC_DEG = 20.0  # tracked either way; enough to show a curve, before the surface has changed much
 _HOPS = 5
-_FEWEST_TRACKS = 20
+FEWEST_TRACKS = 20
 
 
 @dataclass(frozen=True)
 class Spin:
-    direction: int  # 1 if len(greys)er-clockwise from above, which is rising azimuth; otherwise -1
+    direction: int  # 1 if counter-clockwise from above, which is rising azimuth; otherwise -1
     period: float | None  # in frames; None if the tracks do not tell
     elevation: float
 
 
 def measure_spin(greys: Sequence[NDArray[np.uint8]], period: float) -> Spin | None:
     """From frames that are thought to repeat after `period`; None if too little can be tracked."""
-    hop = max(1, round(period * _ARC_DEG / 360 / _HOPS))
-    span = hop * max(1, round(period * _ARC_DEG / 360 / hop))
-    if len(greys) <= 2 * span:
+    frames, tracks = corner_tracks(greys, period)
+    if len(tracks) < FEWEST_TRACKS:
         return None
-    middles = np.unique(np.linspace(span, min(len(greys) - 1 - span, span + period), _STARTS).astype(int))
-    tracks = np.concatenate([_track(greys, middle, span, hop) for middle in middles])
-    if len(tracks) < _FEWEST_TRACKS:
-        return None
-    before, here, after = tracks.transpose(1, 0, 2)
+    span = (frames[0, -1] - frames[0, 0]) // 2
+    before, here, after = tracks[:, 0], tracks[:, tracks.shape[1] // 2], tracks[:, -1]
     travel, bend = after - before, before + after - 2 * here
     pull, arc = -_slope(here[:, 0], bend[:, 0]), 2 * np.pi * span / period
     # Corners on an outline slide over the surface, and would make the camera seem lower; they do not circle.
@@ -52,26 +48,37 @@ def measure_spin(greys: Sequence[NDArray[np.uint8]], period: float) -> Spin | No
     return Spin(direction, measured, float(np.degrees(np.arcsin(np.clip(tilt * direction, 0, 1)))))
 
 
+def corner_tracks(greys: Sequence[NDArray[np.uint8]], period: float) -> tuple[NDArray[np.int64], Floats]:
+    """Short tracks from all over one turn: their frames, shape (N, T), and where each corner is in them, (N, T, 2)."""
+    hop = max(1, round(period * _ARC_DEG / 360 / _HOPS))
+    span = hop * max(1, round(period * _ARC_DEG / 360 / hop))
+    if len(greys) <= 2 * span:
+        return np.empty((0, 0), np.int64), np.empty((0, 0, 2))
+    middles = np.unique(np.linspace(span, min(len(greys) - 1 - span, span + period), _STARTS).astype(int))
+    tracks = [_track(greys, middle, span, hop) for middle in middles]
+    frames = np.repeat(middles, list(map(len, tracks)))[:, None] + np.arange(-span, span + 1, hop)
+    return frames, np.concatenate(tracks)
+
+
 def _track(greys: Sequence[NDArray[np.uint8]], middle: int, span: int, hop: int) -> Floats:
-    """Shape (corners, 3, 2): where each corner is `span` frames before the middle one, in it, and as long after."""
+    """Where each corner of the middle frame is, every `hop` frames from `span` before it to as long after."""
     here = greys[middle]
     change = np.maximum(cv2.absdiff(here, greys[middle - span]), cv2.absdiff(here, greys[middle + span]))
     active = cv2.dilate((change > max(6, change.max() // 8)).astype(np.uint8), np.ones((5, 5), np.uint8))
     corners = cv2.goodFeaturesToTrack(here, 80, 0.02, 4, mask=active)
     if corners is None:
-        return np.empty((0, 3, 2))
+        return np.empty((0, 2 * span // hop + 1, 2))
     follow = partial(cv2.calcOpticalFlowPyrLK, winSize=(9, 9))
-    sound, ends = np.ones(len(corners), bool), []
+    sound, places = np.ones(len(corners), bool), {middle: corners}
     for step in (-hop, hop):
         points = corners
         for frame in range(middle, middle + span * np.sign(step), step):
             moved, found, _ = follow(greys[frame], greys[frame + step], points, points.copy())
             back, _, _ = follow(greys[frame + step], greys[frame], moved, moved.copy())
             sound &= found.ravel().astype(bool) & (np.linalg.norm(back - points, axis=-1).ravel() < 0.5)
-            points = moved
-        ends.append(points)
-    tracks = np.stack([ends[0], corners, ends[1]], axis=1).reshape(-1, 3, 2).astype(np.float64)
-    return tracks[sound & (np.linalg.norm(tracks[:, 2] - tracks[:, 0], axis=1) > 3)]  # highlights stand still
+            points = places[frame + step] = moved
+    tracks = np.hstack([places[frame] for frame in sorted(places)]).astype(np.float64)
+    return tracks[sound & (np.linalg.norm(tracks[:, -1] - tracks[:, 0], axis=1) > 3)]  # highlights stand still
 
 
 def _slope(x: Floats, y: Floats) -> float:

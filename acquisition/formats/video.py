@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from acquisition.formats import period as periods
 from acquisition.formats.source import Origin, Source, SourceView
 from acquisition.formats.spin import Spin, measure_spin
+from acquisition.formats.wavering import wavering
 from acquisition.store import DatasetError, object_name
+from acquisition.store.files import digest_of
 from acquisition.store.pictures import MAX_PIXELS
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats, wrap
 
 DEFAULT_STEP = 3.0
 MAX_FRAMES = 40_000
+_MOST_WAVERING_DEG = 8
 _KEPT_FRAMES = 1500
 _TRACKED_SIDE = 320
 _COMPARED_SIDE = 80
@@ -49,6 +52,11 @@ def read_video(
     greys, may_join = preview.greys[start:stop], elevation is not None
     if period is None:
         frames, spin = _find_turn(path, preview.levels[start:stop], greys, pause)
+        if (degrees := wavering(greys, preview.levels[start:stop], frames, spin)) > _MOST_WAVERING_DEG:
+            raise DatasetError(
+                f"The speed of the turning in {path} wavers, so labels would be up to {degrees:.0f} degrees wrong. "
+                f"Film it on a table with a motor. If it did turn steadily, add a mark to the table, {_GIVE_PERIOD}."
+            )
         period = spin.direction * frames * preview.interval
     elif elevation is None:
         spin = measure_spin(greys, abs(period) / preview.interval) or Spin(1, None, 0)
@@ -69,8 +77,8 @@ def read_video(
         SourceView(partial(_unmasked, frame), name, azimuths[number], elevation)
         for number, frame in _frames(path, set(numbers))
     )
-    origin = Origin.of(preview.greys[0].tobytes() + preview.times.tobytes(), f"{elevation:g} {period:.2f}", may_join)
-    return Source("video", views, len(numbers), origins={name: origin}, notes=tuple(notes))
+    origin = Origin(digest_of(preview.greys[0].tobytes() + preview.times.tobytes()), may_join)
+    return Source("video", views, len(numbers), origins={name: origin}, notes=tuple(notes), identity=origin.digest)
 
 
 def _find_turn(
@@ -135,9 +143,7 @@ def _frames(path: Path, numbers: set[int]) -> Iterator[tuple[int, Image]]:
 @contextmanager
 def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # or FFmpeg prints its own lines beside our message
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    cv2.utils.logging.setLogLevel(level)
     try:
         if not video.isOpened():
             raise DatasetError(f"{path} is truncated, or is not a video that can be read. Save it again as H.264 MP4.")

@@ -2,8 +2,9 @@
 
 from acquisition.store.dataset import Dataset
 from acquisition.store.durable import atomic_write
-from acquisition.store.errors import DatasetError, PictureError
+from acquisition.store.errors import DatasetError, OwnershipError, PictureError
 from acquisition.store.files import picture_digest
+from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
 from acquisition.store.records import SYMMETRIES, Damage, Progress, Removal, Symmetry, View, object_name, object_numbers
 from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects
@@ -14,6 +15,8 @@ __all__ = [
     "Dataset",
     "DatasetError",
     "Gap",
+    "OwnedFolder",
+    "OwnershipError",
     "PictureError",
     "Progress",
     "Removal",
@@ -21,6 +24,8 @@ __all__ = [
     "Symmetry",
     "View",
     "atomic_write",
+    "checksum",
+    "contents",
     "decode_picture",
     "find_gaps",
     "find_suspects",
@@ -29,4 +34,5 @@ __all__ = [
     "object_numbers",
     "picture_digest",
     "read_picture",
+    "sole_writer",
 ]

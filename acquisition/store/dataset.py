@@ -5,13 +5,12 @@ from typing import Self
 
 from acquisition.store.durable import sync_folder
 from acquisition.store.editor import DatasetEditor
-from acquisition.store.errors import DatasetError
-from acquisition.store.index import INDEX_NAME, Index
+from acquisition.store.errors import DatasetError, IndexDamaged
+from acquisition.store.index import INDEX_NAME, Index, has_stored_data
 from acquisition.store.merging import merge
+from acquisition.store.ownership import contents
 from acquisition.store.parallel import parallel_map
 from acquisition.store.records import Damage, Progress, View
-
-_SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "lost+found")
 
 
 class Dataset(DatasetEditor):
@@ -20,7 +19,7 @@ class Dataset(DatasetEditor):
     @classmethod
     def open(cls, path: str | Path) -> Self:
         path = Path(path)
-        if not (path / INDEX_NAME).is_file():
+        if not (path / INDEX_NAME).is_file() and not has_stored_data(path):
             if (path / "poses.csv").is_file():
                 raise DatasetError(f"{path} is a folder of views. Make a dataset: `viewsphere import {path} DATASET`.")
             raise DatasetError(
@@ -35,8 +34,9 @@ class Dataset(DatasetEditor):
         if path.is_file():
             raise DatasetError(f"{path} is a file, but a dataset is a folder. Choose another name.")
         path.mkdir(parents=True, exist_ok=True)
-        occupied = any(entry.name not in _SYSTEM_FILES and entry.name[0] != "." for entry in path.iterdir())
-        if occupied and not (path / INDEX_NAME).exists():
+        if contents(path) and not (path / INDEX_NAME).exists():
+            if has_stored_data(path):
+                return cls.open(path)  # which says how to rebuild the index
             raise DatasetError(f"{path} holds other files and is not a dataset. Choose a new or empty folder.")
         dataset = cls(path, Index(path, create=True))
         if not dataset.files.folder.exists():
@@ -56,9 +56,10 @@ class Dataset(DatasetEditor):
 
     def verify(self, progress: Progress | None = None) -> list[Damage]:
         """Check the index, and every file against its digest. An empty list means that all is whole."""
-        if (finding := self.index.value("PRAGMA integrity_check(1)")) != "ok":
-            finding = " ".join(finding.split())
-            return [Damage(f"The index {self.index.path} is damaged ({finding}). Restore it from a backup.")]
+        try:
+            self.index.require_whole()
+        except IndexDamaged as error:
+            return [Damage(str(error))]
         damage = []
         done, total = 0, self.view_count()
         for name in self.objects():
@@ -85,7 +86,7 @@ class Dataset(DatasetEditor):
 
     def merge(self, other: "Dataset", progress: Progress | None = None) -> int:
         """Copy in another dataset's objects and views. Returns how many views were new."""
-        return merge(other, self, progress)
+        return merge(other, self, progress).added
 
     def _problem_of(self, view: View) -> str | None:
         return self.files.problem(view.file) or (view.mask_file and self.files.problem(view.mask_file))

@@ -1,26 +1,31 @@
 """Writing files so that a crash or a power cut leaves them whole."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
+
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
-    """Give a binary file that replaces `path`, durably, only if the block ends without an error."""
+def atomic_write(path: str | Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Give a binary file that replaces `path` only if the block ends without an error."""
     path = Path(path)
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    if durable:
+        sync_folder(path.parent)
 
 
 def sync_file(path: str | Path) -> None:

@@ -1,7 +1,6 @@
 """A dataset's picture files. Each is named by its digest, so it never changes and no user's text is in its path."""
 
 import hashlib
-import os
 import re
 from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,13 +11,19 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.store.durable import atomic_write, sync_file, sync_folder
+from acquisition.store.durable import PARTIAL, atomic_write, sync_file, sync_folder
 from acquisition.store.errors import DatasetError
+from acquisition.store.ownership import OwnedFolder
 from acquisition.store.pictures import decode_with_alpha, picture_bytes, plain_picture
 from viewsphere_core.frame import Mask
 
+PICTURES_NAME = "pictures"
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
 _SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush
+
+
+def is_picture_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
 
 
 def digest_of(data: bytes) -> str:
@@ -35,14 +40,15 @@ class StoredForm(NamedTuple):
     width: int
     height: int
     opaque: Mask | None
+    bits: int | None = None  # that a 16-bit picture was taken to use
 
 
-def stored_form(data: bytes, name: str) -> StoredForm:
+def stored_form(data: bytes, name: str, least_bits: int = 8) -> StoredForm:
     """A user's picture as a dataset keeps it: byte for byte if every decoder reads it alike, otherwise as PNG."""
     if plain := plain_picture(data, name):
         return StoredForm(data, *plain, None)
-    image, opaque = decode_with_alpha(data, name)
-    return StoredForm(encode_png(image), ".png", image.shape[1], image.shape[0], opaque)
+    image, opaque, bits = decode_with_alpha(data, name, least_bits)
+    return StoredForm(encode_png(image), ".png", image.shape[1], image.shape[0], opaque, bits)
 
 
 def picture_digest(path: str | Path) -> str:
@@ -55,7 +61,7 @@ class PictureFiles:
         self.folder = folder
 
     def path(self, name: str) -> Path:
-        if not _NAME.fullmatch(name):
+        if not is_picture_name(name):
             raise DatasetError(f"The index of {self.folder.parent} names a file that is not its own: {name[:80]!r}.")
         return self.folder.joinpath(name[:2], name)
 
@@ -99,12 +105,18 @@ class PictureFiles:
             raise DatasetError(f"{self.path(name)} cannot be decoded. Remove its view, and capture or import it again.")
         return np.asarray(pixels, np.uint8)
 
-    def on_disk(self, *, except_for: Container[str]) -> Iterator[Path]:
-        """The store's own files, named in the index or not."""
-        for folder, _, names in os.walk(self.folder):
-            for name in names:
-                if name not in except_for and (_NAME.fullmatch(name) or name.endswith(".partial")):
-                    yield Path(folder, name)
+    def on_disk(self, *, except_for: Container[str] = ()) -> Iterator[Path]:
+        """The files that have the store's names and places, whether the index names them or not."""
+        for path in self.folder.glob("??/*"):
+            if path.name not in except_for and (PARTIAL.fullmatch(path.name) or self._is_sealed(path)):
+                yield path
+
+    def delete(self, paths: Iterable[Path]) -> int:
+        """Returns the bytes freed."""
+        return OwnedFolder(self.folder, sealed=self._is_sealed).delete(paths)
+
+    def _is_sealed(self, path: Path) -> bool:
+        return is_picture_name(path.name) and path == self.path(path.name)
 
     def _read(self, name: str) -> tuple[bytes, str | None]:
         path = self.path(name)

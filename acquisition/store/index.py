@@ -1,5 +1,8 @@
 """A dataset's SQLite index: its schema, its version and its transactions."""
 
+import errno
+import json
+import shlex
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,7 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from acquisition.store.errors import DatasetError
+from acquisition.store.errors import DatasetError, DiskFull, IndexDamaged
+from acquisition.store.files import PICTURES_NAME, PictureFiles
+from acquisition.store.journal import JOURNAL_NAME, Journal
+from acquisition.store.reserve import keep_reserve
 
 FORMAT_VERSION = 1
 INDEX_NAME = "index.sqlite"
@@ -33,6 +39,17 @@ CREATE TABLE backdrops (
     PRIMARY KEY (object, illumination, elevation));
 CREATE TABLE notes (object INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (object, name))
 """
+# Only writers use these, and the first of them makes them, so a dataset that lacks them is of the same format.
+_WRITERS_SCHEMA = """
+CREATE TABLE IF NOT EXISTS imports (source TEXT NOT NULL, first_view INTEGER NOT NULL, last_view INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS successions (removal INTEGER NOT NULL, successor TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS journal (name TEXT NOT NULL, length INTEGER NOT NULL)
+"""
+
+
+def has_stored_data(folder: Path) -> bool:
+    """Whether the folder is a dataset that has been added to, whatever has become of its index."""
+    return (folder / JOURNAL_NAME).is_file() or any(PictureFiles(folder / PICTURES_NAME).on_disk())
 
 
 class Index:
@@ -41,12 +58,16 @@ class Index:
     def __init__(self, folder: Path, *, create: bool) -> None:
         self.path = folder / INDEX_NAME
         self._lock = threading.RLock()
+        if not create and not self.path.is_file():
+            raise self.damaged("is missing")
         with self._guarded():
             self._connection = sqlite3.connect(
                 self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
+        self.journal = Journal(folder, self._connection)
         try:
             self.rows("PRAGMA synchronous = EXTRA")
+            self.rows("PRAGMA temp_store = MEMORY")
             if create and self._is_blank():
                 self._lay_out()
             self._check_format()
@@ -67,6 +88,26 @@ class Index:
         rows = self.rows(query, values)
         return rows[0][0] if rows else None
 
+    def parsed(self, text: str) -> Any:
+        """A column that holds JSON."""
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError) as error:
+            raise self.damaged("is damaged (a row cannot be read)") from error
+
+    def require_whole(self) -> None:
+        """Read all of the index."""
+        if (finding := self.value("PRAGMA integrity_check(1)")) != "ok":
+            raise self.damaged(f"is damaged ({' '.join(finding.split())})")
+        for (text,) in self.rows(
+            "SELECT settings FROM views UNION SELECT value FROM notes UNION SELECT calibration FROM objects"
+        ):
+            self.parsed("null" if text is None else text)
+
+    def damaged(self, finding: str) -> IndexDamaged:
+        folder = shlex.quote(str(self.path.parent))
+        return IndexDamaged(f"The index {self.path} {finding}. Run `viewsphere dataset rebuild {folder}`.")
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Exclude other writers; the block's changes are durable at its end, or none is made. Blocks may nest."""
@@ -76,7 +117,12 @@ class Index:
                 return
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
+                for statement in _WRITERS_SCHEMA.split(";"):
+                    self._connection.execute(statement)
+                self.journal.begin()
                 yield self._connection
+                self.journal.commit()
+            keep_reserve(self.path.parent, self.path.stat().st_size)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -86,35 +132,48 @@ class Index:
             except sqlite3.ProgrammingError:
                 raise
             except sqlite3.DatabaseError as error:
-                raise DatasetError(f"The index {self.path} cannot be used: {error}. {_remedy(error)}") from error
+                raise self._explained(error, getattr(error, "sqlite_errorcode", 0) & 0xFF) from error
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise self._explained(error, sqlite3.SQLITE_FULL) from error
+
+    def _explained(self, error: Exception, code: int) -> DatasetError:
+        cause = f"The index {self.path} cannot be used: {error}."
+        if code == sqlite3.SQLITE_BUSY:
+            return DatasetError(f"{cause} Another program is holding it; close that one and try again.")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return DiskFull(
+                f"{cause} Free some disk space, check the disk, and run the command again; what was stored is kept."
+            )
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            return DatasetError(f"{cause} Check the permissions of the dataset's folder.")
+        return self.damaged(f"is damaged ({error})")
 
     def _is_blank(self) -> bool:
         return not self.value("SELECT count(*) FROM sqlite_master")
 
     def _lay_out(self) -> None:
-        with self.transaction() as connection:
-            if self._is_blank():  # another process may have been quicker
-                for statement in _SCHEMA.split(";"):
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        with self._guarded(), self._connection as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._is_blank():  # another process was quicker
+                return
+            if has_stored_data(self.path.parent):
+                raise self.damaged("is empty, though the dataset has pictures")
+            for statement in _SCHEMA.split(";"):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _check_format(self) -> None:
-        if self.value("PRAGMA application_id") != _APPLICATION_ID:
-            raise DatasetError(f"{self.path} is empty, or is not a dataset's index. Restore it from a backup.")
-        if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
-            raise DatasetError(
-                f"The dataset {self.path.parent} has format {version}, from a newer release; "
-                f"this one reads format {FORMAT_VERSION}. Upgrade viewsphere."
-            )
-
-
-def _remedy(error: sqlite3.DatabaseError) -> str:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_BUSY:
-        return "Another program is holding it; close that one and try again."
-    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        return "Free some disk space, check the disk, and run the command again; what was stored is kept."
-    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
-        return "Check the permissions of the dataset's folder."
-    return "It is damaged; restore it from a backup, or import the views into a new dataset."
+        with self._guarded(), self._connection:
+            self._connection.execute("BEGIN")  # so that no writer changes the file's size meanwhile
+            if self.value("PRAGMA application_id") != _APPLICATION_ID:
+                raise self.damaged("is empty, or is not a dataset's index")
+            if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
+                raise DatasetError(
+                    f"The dataset {self.path.parent} has format {version}, from a newer release; "
+                    f"this one reads format {FORMAT_VERSION}. Upgrade viewsphere."
+                )
+            if self.path.stat().st_size < self.value("PRAGMA page_count") * self.value("PRAGMA page_size"):
+                raise self.damaged("is damaged (it was cut short)")

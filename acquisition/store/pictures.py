@@ -8,19 +8,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pi_heif
 import PIL.Image
 
+from acquisition.store.depth import eight_bit, is_deep
 from acquisition.store.errors import PictureError
 from viewsphere_core.frame import Image, Mask
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 512 << 20
-# HEIC is listed, though it cannot be read, so that a phone's photograph is reported and not passed over.
 SUFFIXES = frozenset(
     f".{name}"
     for name in ("avif", "bmp", "gif", "heic", "heif", "jfif", "jpe", "jpeg", "jpg", "pgm", "png", "pnm", "ppm")
 ) | {".tif", ".tiff", ".webp"}
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
 _ORIENTATION_TAG = 0x0112
 _UPRIGHT = {
     2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
@@ -34,6 +35,7 @@ _UPRIGHT = {
 
 # Pillow warns of what `_opened` reports as an error.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+pi_heif.register_heif_opener()
 
 
 def list_pictures(folder: str | Path) -> list[Path]:
@@ -66,24 +68,31 @@ def picture_bytes(path: Path) -> bytes:
         raise PictureError(f"{path} cannot be read: {error.strerror}. Check its name and permissions.") from error
 
 
-def decode_with_alpha(data: bytes, name: str) -> tuple[Image, Mask | None]:
-    """The picture, and its opaque area if part of it is transparent."""
+def decode_with_alpha(data: bytes, name: str, least_bits: int = 8) -> tuple[Image, Mask | None, int | None]:
+    """The picture, its opaque area if part of it is transparent, and the bits that it uses if it has 16."""
     with _opened(data, name) as picture:
+        deep = is_deep(picture, data)
         picture.load()  # before the orientation is read: a TIFF turns itself here
         turn = _UPRIGHT.get(picture.getexif().get(_ORIENTATION_TAG, 1))
-        pixels = np.asarray(_eight_bit(picture if turn is None else picture.transpose(turn)))
+        narrow, bits = eight_bit(picture, data, least_bits) if deep else (picture, None)
+        pixels = np.asarray(_in_colour(narrow if turn is None else narrow.transpose(turn)))
     if pixels.shape[2] == 3:
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), np.uint8), None
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), np.uint8), None, bits
     image = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), cv2.COLOR_RGBA2BGR)
     opaque = pixels[..., 3] > 127
-    return np.asarray(image, np.uint8), None if opaque.all() else opaque * np.uint8(255)
+    return np.asarray(image, np.uint8), None if opaque.all() else opaque * np.uint8(255), bits
 
 
 def plain_picture(data: bytes, name: str) -> tuple[str, int, int] | None:
     """Suffix, width and height of a whole JPEG or PNG that any decoder reads alike; None for other pictures."""
     with _opened(data, name) as picture:
         suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
-        if suffix is None or picture.mode not in ("RGB", "L") or picture.has_transparency_data:
+        if (
+            suffix is None
+            or picture.mode not in ("RGB", "L")
+            or picture.has_transparency_data
+            or is_deep(picture, data)
+        ):
             return None
         width, height = picture.size
         picture.draft("L", (1, 1))  # all of a JPEG's data is still read, which proves it whole
@@ -127,12 +136,12 @@ def _opened(data: bytes, name: str) -> Iterator[PIL.Image.Image]:
         raise PictureError(f"{name} is truncated or damaged ({error}). Copy or save it again.") from error
 
 
-def _eight_bit(picture: PIL.Image.Image) -> PIL.Image.Image:
+def _in_colour(picture: PIL.Image.Image) -> PIL.Image.Image:
     """As RGB, or as RGBA if it has transparency."""
-    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white
-        picture = PIL.Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
-    elif picture.mode == "F":
-        picture = picture.point(lambda level: level * 255 + 0.5)
+    if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips to white
+        levels = np.nan_to_num(np.asarray(picture, np.float32), posinf=0).clip(0)
+        white = next((white for white in (1, 255, 1023, 4095, 65535) if levels.max() <= 1.5 * white), levels.max())
+        picture = PIL.Image.fromarray((levels * (255 / white) + 0.5).clip(0, 255).astype(np.uint8))
     elif picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
         from PIL import ImageCms
 

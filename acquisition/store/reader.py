@@ -10,14 +10,16 @@ from typing import Any
 import cv2
 
 from acquisition.store.errors import DatasetError
-from acquisition.store.files import PictureFiles, digest_of
+from acquisition.store.files import PICTURES_NAME, PictureFiles, digest_of
 from acquisition.store.index import FORMAT_VERSION, Index
+from acquisition.store.looks import shares_backdrop
 from acquisition.store.records import Symmetry, View, calibration_from_text, object_name
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 
 OBJECT_ID = "(SELECT id FROM objects WHERE name = ? AND removal IS NULL)"
 _CACHED_BACKDROPS = 4  # views come ring by ring, so one for each lamp is enough
+SAME_RING_DEG = 0.5
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
@@ -27,8 +29,9 @@ class DatasetReader:
     def __init__(self, path: Path, index: Index) -> None:
         self.path = path
         self.index = index
-        self.files = PictureFiles(path / "pictures")
+        self.files = PictureFiles(path / PICTURES_NAME)
         self._decode_backdrop = lru_cache(_CACHED_BACKDROPS)(self.files.decode)
+        self._shares_backdrop = lru_cache(1024)(self._files_share_backdrop)
 
     def objects(self) -> list[str]:
         """The names of the objects that have views, sorted."""
@@ -79,13 +82,32 @@ class DatasetReader:
         return self.files.decode(view.mask_file, cv2.IMREAD_GRAYSCALE) if view.mask_file else None
 
     def read_backdrop(self, view: View) -> Image | None:
-        """The empty table under the view's lamp, at the nearest elevation."""
+        """The empty table under the view's lamp, at the nearest elevation, unless that shows another backdrop."""
+        file = self.backdrop_file(view)
+        return self._decode_backdrop(file, cv2.IMREAD_COLOR).copy() if file else None
+
+    def backdrop_file(self, view: View) -> str | None:
         file = self.index.value(
             f"SELECT file FROM backdrops WHERE object = {OBJECT_ID} AND illumination = ? "
             "ORDER BY abs(elevation - ?) LIMIT 1",
             [view.object, view.illumination, view.elevation],
         )
-        return self._decode_backdrop(file, cv2.IMREAD_COLOR).copy() if file else None
+        if not file:
+            return None
+        first = self.first_of_ring(view.object, view.elevation, view.illumination, imported=view.time is None)
+        return file if self._shares_backdrop(first or view.file, file) else None
+
+    def first_of_ring(self, object: str, elevation: float, illumination: str, *, imported: bool) -> str | None:
+        """The file of the view that stands for those taken with it, so that one comparison serves them all."""
+        return self.index.value(
+            f"SELECT file FROM views WHERE object = {OBJECT_ID} AND removal IS NULL AND elevation BETWEEN ? AND ? "
+            "AND illumination = ? AND (time IS NULL) = ? ORDER BY elevation, azimuth LIMIT 1",
+            [object_name(object), elevation - SAME_RING_DEG, elevation + SAME_RING_DEG, illumination, imported],
+        )
+
+    def _files_share_backdrop(self, view: str, empty_table: str) -> bool:
+        pictures = self.files.decode(view, cv2.IMREAD_COLOR), self._decode_backdrop(empty_table, cv2.IMREAD_COLOR)
+        return shares_backdrop(*pictures)
 
     def backdrops(self, object: str) -> list[tuple[str, float, str]]:
         """Lamp, elevation and file of each picture of the empty table."""
@@ -96,7 +118,7 @@ class DatasetReader:
 
     def calibration(self, object: str) -> Calibration | None:
         text = self._property(object, "calibration")
-        return calibration_from_text(text) if text else None
+        return calibration_from_text(text) if text and self.index.parsed(text) else None
 
     def symmetry(self, object: str) -> Symmetry:
         return self._property(object, "symmetry") or "none"
@@ -104,7 +126,7 @@ class DatasetReader:
     def note(self, object: str, name: str) -> Any:
         """The JSON value that `set_note` stored, or None."""
         query = f"SELECT value FROM notes WHERE object = {OBJECT_ID} AND name = ?"
-        return json.loads(self.index.value(query, [object_name(object), name]) or "null")
+        return self.index.parsed(self.index.value(query, [object_name(object), name]) or "null")
 
     def proven_views(self, object: str) -> list[View]:
         """Its views, less those that `unproven` counts: their labels may be wrong."""
@@ -169,6 +191,24 @@ class DatasetReader:
             "objects": objects,
         }
 
+    def has_had(self, object: str) -> bool:
+        """Whether the name is an object's, or was before a removal or a renaming."""
+        return bool(self.index.value("SELECT 1 FROM objects WHERE name = ?", [object]))
+
+    def named_files(self, *, removed: bool = True) -> set[str]:
+        """The files that the index names, with or without those that only removed rows do."""
+        rows = self.index.rows(
+            "SELECT file, mask_file FROM views WHERE ?1 OR removal IS NULL UNION ALL SELECT file, NULL FROM backdrops "
+            "WHERE ?1 OR object IN (SELECT id FROM objects WHERE removal IS NULL)",
+            [removed],
+        )
+        return {file for row in rows for file in row if file}
+
+    def removed_files(self, object: str) -> set[str]:
+        """The pictures of the object's removed views."""
+        query = f"SELECT file FROM views WHERE object = {OBJECT_ID} AND removal IS NOT NULL"
+        return {file for (file,) in self.index.rows(query, [object_name(object)])}
+
     def _property(self, object: str, column: str) -> Any:
         return self.index.value(f"SELECT {column} FROM objects WHERE id = {OBJECT_ID}", [object_name(object)])
 
@@ -179,5 +219,5 @@ class DatasetReader:
             "ORDER BY views.id",
             values,
         )
-        settings = {text: json.loads(text) for text in {row[6] for row in rows}}
+        settings = {text: self.index.parsed(text) for text in {row[6] for row in rows}}
         return [View(*row[:6], settings[row[6]], *row[7:]) for row in rows]  # type: ignore[call-arg]

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from acquisition.store.errors import DatasetError
 from viewsphere_core.camera import Calibration, Intrinsics
@@ -79,6 +79,15 @@ class Removal:
     reason: str
     views: int
     objects: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Successor:
+    """What took the place of a removal, and must make way if that is undone."""
+
+    object: int | None = None  # one that took a removed object's name
+    views: tuple[int, int] | None = None  # the first and last id of those that corrected removed ones
+    facts: Mapping[str, Any] = field(default_factory=dict)  # by object id: calibration, symmetry, backdrops before
 
 
 def object_name(text: str) -> str:

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from acquisition.store.errors import DatasetError
 from acquisition.store.parallel import parallel_map
-from acquisition.store.reader import DatasetReader
+from acquisition.store.reader import SAME_RING_DEG, DatasetReader
 from acquisition.store.records import Progress, View
 from viewsphere_core.geometry import Floats, rotation, separation, wrap
 
-_SAME_RING_DEG = 0.5
 _THUMBNAIL = 32
 _DETAIL_SIDE = 128
 _NEIGHBOURS = 4
@@ -41,7 +40,7 @@ def find_gaps(views: Sequence[View]) -> list[Gap]:
     """The holes in each lamp's rings of views or, if the views are scattered, in the part of the sphere they span."""
     gaps = []
     for lamp, lit in _by_lamp(views).items():
-        rings = [ring for ring in _rings(lit) if len(ring) >= 4]
+        rings = [ring for ring in rings_of(lit) if len(ring) >= 4]
         in_rings = sum(map(len, rings)) >= 0.8 * len(lit) and np.ptp([view.elevation for view in rings[0]]) < 1
         poses = [pose for ring in rings for pose in _ring_gaps(ring)] if in_rings else _sphere_gaps(lit)
         gaps += [Gap(round(azimuth, 2), round(elevation, 2), lamp) for azimuth, elevation in poses]
@@ -53,6 +52,7 @@ def find_suspects(dataset: DatasetReader, object: str, progress: Progress | None
     views = dataset.views(dataset.require_object(object))
     usual_size = Counter((view.width, view.height) for view in views).most_common(1)[0][0]
     frozen = _repeated(views) if dataset.symmetry(object) == "none" else set()
+    emptied = {lamp for lamp, _, _ in dataset.backdrops(object)}
     reasons, looks = {}, {}
     for done, (view, look) in enumerate(zip(views, parallel_map(partial(_look, dataset), views), strict=True), 1):
         if look is None:
@@ -63,6 +63,8 @@ def find_suspects(dataset: DatasetReader, object: str, progress: Progress | None
             reasons[view.id] = "it is blank"
         elif view.id in frozen:
             reasons[view.id] = "the same picture is stored at another pose"
+        elif view.illumination in emptied and not view.mask_file and not _has_backdrop(dataset, view):
+            reasons[view.id] = "its backdrop is not that of the empty table, which training therefore passes over"
         else:
             looks[view.id] = look
         if progress:
@@ -88,6 +90,13 @@ def _look(dataset: DatasetReader, view: View) -> _Look | None:
     detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S)) / (cv2.meanStdDev(grey)[1].item() + 1)
     thumbnail = cv2.resize(small, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
     return _Look(np.asarray(thumbnail, np.uint8).ravel(), detail)
+
+
+def _has_backdrop(dataset: DatasetReader, view: View) -> bool:
+    try:
+        return dataset.backdrop_file(view) is not None
+    except DatasetError:  # a damaged file, which is another view's finding or `verify`'s
+        return True
 
 
 def _outliers(views: list[View], looks: list[_Look]) -> Iterator[tuple[int, str]]:
@@ -125,10 +134,10 @@ def _by_lamp(views: Sequence[View]) -> dict[str, list[View]]:
     return groups
 
 
-def _rings(views: Sequence[View]) -> list[list[View]]:
+def rings_of(views: Sequence[View]) -> list[list[View]]:
     rings: list[list[View]] = []
     for view in sorted(views, key=lambda view: view.elevation):
-        if not rings or view.elevation - rings[-1][-1].elevation > _SAME_RING_DEG:
+        if not rings or view.elevation - rings[-1][-1].elevation > SAME_RING_DEG:
             rings.append([])
         rings[-1].append(view)
     return rings

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 
+import cv2
 import numpy as np
 
 from acquisition.store.errors import DatasetError
 from acquisition.store.files import encode_png
+from acquisition.store.looks import shares_backdrop
 from acquisition.store.reader import OBJECT_ID, DatasetReader
 from acquisition.store.records import (
     SYMMETRIES,
     NewView,
+    Successor,
     Symmetry,
     View,
     calibration_to_text,
@@ -51,9 +55,13 @@ class DatasetWriter(DatasetReader):
     def add_views(self, views: Sequence[NewView]) -> int:
         """Store many views, whose files are in `files`, with one commit. Returns how many were not there before."""
         self.files.sync(file for view in views for file in (view.file, view.mask_file) if file)
+        return len(self.insert_views(views))
+
+    def insert_views(self, views: Sequence[NewView]) -> list[int]:
+        """`add_views` for files that are durable already. Returns the ids of the new views, in order."""
         with self.index.transaction():
             ids = {name: self._object_id(name) for name in dict.fromkeys(view.object for view in views)}
-            return sum(self._insert(ids[view.object], view)[1] for view in views)
+            return [id for id, is_new in (self._insert(ids[view.object], view) for view in views) if is_new]
 
     def put_picture(self, image: Image, mask: Mask | None = None) -> tuple[str, str | None]:
         """Write the files of a `NewView`, and return their names."""
@@ -71,6 +79,13 @@ class DatasetWriter(DatasetReader):
 
     def add_backdrop(self, object: str, image: Image, *, elevation: float, illumination: str = "") -> None:
         """Store a picture of the empty table, in place of an earlier one for that elevation and lamp."""
+        first = self.first_of_ring(object, elevation, illumination, imported=False)
+        if first and not shares_backdrop(self.files.decode(first, cv2.IMREAD_COLOR), image):
+            raise DatasetError(
+                f"The empty table does not look as it does behind {object!r}: the backdrop, the light or the camera "
+                "has changed since its views were taken. They are kept, and train as they are. Put things back and "
+                "run the command again, or give --no-backdrop."
+            )
         self.link_backdrop(object, illumination, checked_pose(0, elevation)[1], self.put_picture(image)[0])
 
     def link_backdrop(self, object: str, illumination: str, elevation: float, file: str) -> None:
@@ -82,17 +97,6 @@ class DatasetWriter(DatasetReader):
 
     def set_calibration(self, object: str, calibration: Calibration | None) -> None:
         self._set_property(object, "calibration", calibration_to_text(calibration) if calibration else None)
-
-    def adopt_calibration(self, object: str, calibration: Calibration | None) -> None:
-        """Prepare for views from elsewhere. One calibration describes all of an object's views, so they must agree."""
-        name, held = object_name(object), self.calibration(object)
-        if name not in self.objects():
-            self.set_calibration(name, calibration)
-        elif held != calibration:
-            raise DatasetError(
-                f"{self.path} already has views of {name!r} with another calibration. Rename one of the two objects "
-                "with `viewsphere dataset rename`, or use a new dataset."
-            )
 
     def set_symmetry(self, object: str, symmetry: Symmetry) -> None:
         if symmetry not in SYMMETRIES:
@@ -112,9 +116,15 @@ class DatasetWriter(DatasetReader):
     def _object_id(self, object: str) -> int:
         """Makes the object if it is new, so it is called inside a transaction."""
         name = object_name(object)
-        return self.index.value(f"SELECT {OBJECT_ID}", [name]) or self.index.value(
-            "INSERT INTO objects (name) VALUES (?) RETURNING id", [name]
-        )
+        if id := self.index.value(f"SELECT {OBJECT_ID}", [name]):
+            return id
+        id = self.index.value("INSERT INTO objects (name) VALUES (?) RETURNING id", [name])
+        for (removal,) in self.index.rows("SELECT removal FROM objects WHERE name = ? AND removal > 0", [name]):
+            self.note_successor(removal, Successor(object=id))
+        return id
+
+    def note_successor(self, removal: int, successor: Successor) -> None:
+        self.index.rows("INSERT INTO successions VALUES (?, ?)", (removal, json.dumps(asdict(successor))))
 
     def _insert(self, object_id: int, view: NewView) -> tuple[int, bool]:
         """The view's id, and whether it is new. A view without a key is known by its picture, pose and lamp."""

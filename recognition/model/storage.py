@@ -1,9 +1,9 @@
 """A model on disk: `model.json`, and one file of plain arrays for each object under `objects/`."""
 
-import hashlib
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,13 +11,13 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from acquisition.store import atomic_write
+from acquisition.store import atomic_write, checksum
 from recognition.errors import ModelError
 
 FORMAT = 2
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 16 << 20
-ALIGNMENT = 64  # a cache line, so that kernels load whole vectors from the mapped file
+ALIGNMENT = 64  # a cache line, so that kernels load whole vectors at once
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,17 @@ class StoredObject:
         return model / "objects" / f"{int(self.key, 16):032x}.bin"
 
     def is_whole(self, model: Path) -> bool:
-        return self.path(model).is_file() and _checksum(self.path(model)) == self.checksum
+        return self.path(model).is_file() and checksum(self.path(model)) == self.checksum
 
     def read(self, model: Path) -> dict[str, NDArray]:
-        if not self.is_whole(model):
+        """The arrays, aligned and writable. They are copied, as a mapped file would stay open for each object."""
+        size = self.path(model).stat().st_size if self.path(model).is_file() else 0
+        room = np.empty(size + ALIGNMENT, np.uint8)
+        data = room[-room.ctypes.data % ALIGNMENT :][:size]
+        with suppress(FileNotFoundError), self.path(model).open("rb") as file:
+            file.readinto(data.data)
+        if xxhash.xxh3_64_hexdigest(data.data) != self.checksum:
             raise damaged(model, f"{self.path(model).name} is missing or has changed")
-        data = np.memmap(self.path(model), np.uint8, "c")  # copy on write: numba compiles read-only arrays anew
         return {
             name: np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
             for name, (dtype, shape, offset) in self.arrays.items()
@@ -88,29 +93,30 @@ def damaged(model: Path, cause: str) -> ModelError:
 
 def write_object(model: Path, key: str, arrays: Mapping[str, NDArray], views: int, warnings: list[str]) -> StoredObject:
     """Store an object's arrays, and beside them their entry, so that an interrupted training keeps its work."""
-    layout, path = {}, model / "objects" / f"{key}.bin"
+    layout, digest, path = {}, xxhash.xxh3_64(), model / "objects" / f"{key}.bin"
     with atomic_write(path) as file:
         for name, array in arrays.items():
             layout[name] = (array.dtype.str, list(array.shape), file.tell())
-            file.write(array.tobytes() + bytes(-array.nbytes % ALIGNMENT))
-    stored = StoredObject(key, _checksum(path), layout, views, warnings)
-    with atomic_write(path.with_suffix(".json")) as file:
-        file.write(json.dumps(asdict(stored)).encode())
+            file.write(data := array.tobytes() + bytes(-array.nbytes % ALIGNMENT))
+            digest.update(data)
+        stored = StoredObject(key, digest.hexdigest(), layout, views, warnings)
+        with atomic_write(path.with_suffix(".json")) as entry:  # first, so that no arrays are ever without one
+            entry.write(json.dumps(asdict(stored)).encode())
     return stored
 
 
 def find_object(model: Path, key: str) -> StoredObject | None:
     """What an earlier training stored under this key, if it is whole."""
+    stored = read_entry(model, key)
+    return stored if stored and stored.is_whole(model) else None
+
+
+def read_entry(model: Path, key: str) -> StoredObject | None:
     try:
         stored = StoredObject(**json.loads((model / "objects" / f"{key}.json").read_bytes()))
-        return stored if stored.key == key and stored.is_whole(model) else None
-    except (FileNotFoundError, ValueError, TypeError):
+        return stored if stored.key == key else None
+    except (FileNotFoundError, IsADirectoryError, ValueError, TypeError, RecursionError):
         return None
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def _content_checksum(content: Mapping) -> str:

@@ -1,20 +1,18 @@
 """From a dataset to a model, object by object, redoing only what changed."""
 
 import contextlib
+import dataclasses
 import math
 import os
-import re
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import xxhash
-from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from acquisition.store import Dataset, View
@@ -22,21 +20,22 @@ from recognition import networks
 from recognition.errors import ModelError
 from recognition.labelling import rig_geometry
 from recognition.methods import Method, find_method
+from recognition.model.folder import claimed, delete_unused
 from recognition.model.opened import view_mark
-from recognition.model.storage import FORMAT, MANIFEST, Manifest, NewerModel, StoredObject, find_object, write_object
+from recognition.model.storage import FORMAT, Manifest, StoredObject, find_object, write_object
 from recognition.modelling.views import ObjectViews, thin
 
-LOCK = "training.lock"
 MAX_WORKERS = 4  # each holds one object's key views in memory
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class TrainingReport:
     trained: list[str]
     reused: list[str]
     views: int
     seconds: float
     warnings: list[str]
+    dropped: list[str]  # objects that the model knew before, and no longer does
 
 
 def train(
@@ -46,12 +45,14 @@ def train(
     method: str = "fused",
     config: str = "default",
     view_step: float | None = None,
+    replace: bool = False,
     views: Callable[[View], bool] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> TrainingReport:
     """Write a model of the dataset's objects, from the views that pass `views`, thinned to `view_step` degrees.
 
     The model that was there stays whole until the new one is. An exception from `progress` cancels.
+    A model that knows objects which this dataset never had is another's, and is replaced only with `replace`.
     """
     started, model, chosen = time.perf_counter(), Path(model_path), find_method(method, config)
     if view_step is not None and not 0 < view_step < math.inf:
@@ -61,20 +62,28 @@ def train(
         names = source.objects()
         if not names:
             raise ModelError(f"The dataset at {source.path} has no views. Add some with `acquire` or `import`.")
-        _claim(model, stack)
+        before = stack.enter_context(claimed(model))
+        known = list(before.objects) if before else []
+        if not replace and (foreign := [name for name in known if not source.has_had(name)]):
+            raise ModelError(
+                f"The model at {model} knows {', '.join(map(repr, foreign[:5]))}, which {source.path} does not have. "
+                "Train into another folder, join the datasets with `viewsphere dataset merge`, or give --replace to "
+                "drop those objects."
+            )
         trainer = _Trainer(source, model, chosen, lambda name: _select(source.proven_views(name), views, view_step))
         objects = trainer.run(names, progress or (lambda done, total: None))
         doubts = [f"{doubt} Until then they are left out." for doubt in source.warnings(names)]
         if not objects:
             raise ModelError(" ".join(["No view is left to train on.", *(doubts or ["Hold fewer views out."])]))
         Manifest(method, config, objects).write(model)
-        _remove_unused(model, {stored.key for stored in objects.values()})
+        delete_unused(model, {stored.key for stored in objects.values()})
     return TrainingReport(
         trained=[name for name in objects if name not in trainer.reused],
         reused=[name for name in objects if name in trainer.reused],
         views=sum(stored.views for stored in objects.values()),
         seconds=time.perf_counter() - started,
         warnings=doubts + [warning for stored in objects.values() for warning in stored.warnings],
+        dropped=[name for name in known if name not in objects],
     )
 
 
@@ -92,7 +101,7 @@ class _Trainer:
                 progress(0, len(names))
                 for done, (name, stored) in enumerate(zip(names, pool.map(self._object, names), strict=True), 1):
                     if stored is not None:
-                        objects[name] = replace(stored, symmetry=self._dataset.symmetry(name))
+                        objects[name] = dataclasses.replace(stored, symmetry=self._dataset.symmetry(name))
                     progress(done, len(names))
             finally:
                 self._cancelled.set()
@@ -137,29 +146,3 @@ def _code_mark() -> str:
 def _select(views: list[View], wanted: Callable[[View], bool] | None, step: float | None) -> list[View]:
     kept = list(filter(wanted, views))
     return thin(kept, step) if step and kept else kept
-
-
-def _claim(model: Path, stack: contextlib.ExitStack) -> None:
-    """Take the folder for this training alone, unless it holds something other than a model of ours."""
-    entries = {entry.name for entry in model.glob("[!.]*")}
-    ours = entries <= {LOCK, "objects"} or {MANIFEST, "objects"} <= entries
-    if model.is_file() or not ours:
-        raise ModelError(f"{model} holds something other than a model. Name a new or empty folder.")
-    try:
-        Manifest.read(model)
-    except NewerModel:
-        raise
-    except ModelError:
-        pass  # absent or damaged: training mends both
-    (model / "objects").mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(model / LOCK, timeout=0))
-    except Timeout:
-        raise ModelError(f"Another training is writing {model}. Wait for it, or name another folder.") from None
-
-
-def _remove_unused(model: Path, keys: set[str]) -> None:
-    for path in (model / "objects").iterdir():
-        if (ours := re.match(r"\.?([0-9a-f]{32})\.(bin|json)", path.name)) and ours[1] not in keys:
-            with contextlib.suppress(PermissionError):  # Windows keeps a file that a running recogniser has mapped
-                path.unlink()

@@ -64,9 +64,10 @@ def test_scenes_give_upright_centred_views_at_one_scale(tmp_path, dataset):
     assert_views_are_what_the_rig_would_take(dataset)
 
 
-def test_without_mask_files_the_model_gives_the_masks(tmp_path, dataset):
+@pytest.mark.parametrize("name", ["models", "models_cad"])
+def test_without_mask_files_the_model_gives_the_masks(tmp_path, dataset, name):
     write_scene(tmp_path / "bop/train/000001", PLACES, masks=False)
-    models, duck = tmp_path / "bop/models", load_object("duck")
+    models, duck = tmp_path / "bop" / name, load_object("duck")
     models.mkdir()
     trimesh.Trimesh(duck.vertices, duck.faces).export(models / "obj_000009.ply")
     info = {f"{key}_{axis}": value for axis in "xyz" for key, value in (("min", -80), ("size", 160))}
@@ -74,6 +75,18 @@ def test_without_mask_files_the_model_gives_the_masks(tmp_path, dataset):
     import_views(tmp_path / "bop/train/000001", dataset)
     assert_views_are_what_the_rig_would_take(dataset)
     assert dataset.symmetry("obj_000009") == "round"
+
+
+def test_what_a_scene_lacks_or_cannot_keep_is_named(tmp_path, dataset):
+    write_scene(scene := tmp_path / "bop/train/000001", PLACES[:1], masks=False)
+    symmetry, masks = import_views(scene, dataset).notes
+    assert "no symmetry is known" in symmetry and "no masks" in masks
+    (tmp_path / "bop/models").mkdir()
+    (tmp_path / "bop/models/models_info.json").write_text('{"9": {"symmetries_continuous": [{"axis": [1, 0, 0]}]}}')
+    assert "about z" in import_views(scene, dataset).notes[0]
+    (scene / "scene_camera.json").write_text(json.dumps({3: {"cam_K": [*LENS.matrix.flat], "cam_dist": [0.2, 0]}}))
+    with pytest.raises(DatasetError, match="cam_dist gives a distortion"):
+        import_views(scene, dataset)
 
 
 def test_hidden_instances_are_left_out(tmp_path, dataset):
@@ -88,6 +101,7 @@ def test_hidden_instances_are_left_out(tmp_path, dataset):
     [
         ('{"3": [{"obj_id": 9, "cam_R_m2c": [1,0,0,0,1,0,0,0,1], "cam_t_m2c": [0, NaN, 1]}]}', "3/0/cam_t_m2c"),
         ('{"3": [{"obj_id": 9, "cam_R_m2c": [1,0,0,0,1,0,0,0,-1], "cam_t_m2c": [0, 0, 1]}]}', "no rotation"),
+        ('{"3": [{"obj_id": 9, "cam_R_m2c": [1,0,0,0,1,0,0,0,1], "cam_t_m2c": [0, 0, 0.7]}]}', "metres"),
         ('{"8": []}', "image 8"),
         ('{"3": [{"obj', "Invalid JSON"),
         pytest.param("[" * 100_000, "Invalid JSON", id="deep"),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from acquisition.capture.control import CaptureControl
 from acquisition.formats import calibrate, export_views, import_views
 from acquisition.store import Dataset, DatasetError, read_picture
+from simulators.objects import load_object
+from simulators.render import training_view
 from viewsphere import exporting
 from viewsphere.capture import acquire
 from viewsphere_core.camera import Calibration, Intrinsics
@@ -171,11 +174,16 @@ def test_the_empty_table_gives_masks_without_the_table(dataset, tmp_path, format
     assert [cv2.boundingRect(read_picture(path)[..., 0]) for path in masks] == [(60, 30, 40, 55)] * 2
 
 
-def test_the_views_of_an_unfinished_capture_are_named(dataset, tmp_path, simulated_rig):
+def test_the_views_of_an_unfinished_capture_are_left_out(dataset, tmp_path, simulated_rig):
     rig, control = simulated_rig("simulated", size=64).open(), CaptureControl()
     cut_short = acquire(rig, dataset, object="mug", step=90, control=control, on_view=lambda _: control.cancel())
     assert dataset.info()["objects"]["mug"]["unproven"] == cut_short.stored > 0
-    assert any("cut short" in note for note in export_views(dataset, tmp_path / "early").notes)
+    with pytest.raises(DatasetError, match=r"No view is left.*cut short"):
+        export_views(dataset, tmp_path / "early")
+    add_dots(dataset)
+    for format in ("folder", "colmap"):
+        report = export_views(dataset, tmp_path / format, format)
+        assert (report.objects, report.views, "left out" in report.notes[0]) == (("the dot",), len(POSES), True)
     acquire(rig, dataset, object="mug")
     assert export_views(dataset, tmp_path / "late").notes == ()
 
@@ -188,6 +196,46 @@ def test_an_export_overwrites_nothing_and_leaves_no_half(dataset, tmp_path):
     with pytest.raises(DatasetError, match="missing"):
         export_views(dataset, tmp_path / "out")
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_failed_export_takes_back_only_its_own_files_and_shuts_out_a_second(dataset, tmp_path):
+    out, mine = tmp_path / "out", ["notes.txt", "the_dot/images/notes.txt", "the_dot/images/000000.png"]
+
+    def interfere(done, total):
+        with pytest.raises(DatasetError, match="in use"):
+            export_views(dataset, out)
+        for name in mine:
+            (out / name).write_text("mine")
+        raise KeyboardInterrupt
+
+    add_dots(dataset)
+    with pytest.raises(KeyboardInterrupt):
+        export_views(dataset, out, "colmap", progress=interfere)
+    assert {path: path.read_text() for path in out.rglob("*") if path.is_file()} == {out / n: "mine" for n in mine}
+
+
+def test_a_killed_export_is_done_again_but_a_finished_one_is_the_users(dataset, tmp_path):
+    def as_if_killed(done, total):
+        if done == total:
+            shutil.copytree(tmp_path / "out", tmp_path / "killed")
+
+    add_dots(dataset)
+    export_views(dataset, tmp_path / "out", "colmap", progress=as_if_killed)
+    export_views(dataset, tmp_path / "killed")
+    assert sorted(path.name for path in (tmp_path / "killed").iterdir()) == ["objects.json", "poses.csv", "the_dot"]
+    assert not (tmp_path / "killed/the_dot/images").exists()
+    with pytest.raises(DatasetError, match="in use"):
+        export_views(dataset, tmp_path / "killed")
+
+
+@pytest.mark.parametrize("sense", [1, -1])
+def test_cameras_are_true_whichever_way_the_azimuths_run(dataset, tmp_path, sense):
+    for azimuth in range(0, 360, 9):
+        image = training_view(load_object("cereal"), sense * azimuth, 25, size=128)[0]
+        dataset.add_view("cereal", image, azimuth=azimuth, elevation=25)
+    export_views(dataset, tmp_path / "out", "bop")
+    (pose,) = json.loads((tmp_path / "out/train/000001/scene_gt.json").read_text())["5"]
+    assert np.allclose(np.reshape(pose["cam_R_m2c"], (3, 3)), rotation(sense * 45, 25))
 
 
 def test_a_typed_calibration_looks_through_the_centre_and_replaces_none(dataset, folder):

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from acquisition.formats import export_views
 from acquisition.store import Dataset, DatasetError, picture_digest, read_picture
 from viewsphere.importing import import_views
 from viewsphere_core.geometry import rotation
@@ -78,6 +79,7 @@ def test_eth80_gives_elevations_and_masks(tmp_path, dataset, save_picture):
     assert import_views(tmp_path / "eth", dataset).kind == "ETH-80"
     assert poses(dataset, "apple1") == [(90, 67.5), (27, 24), (67.5, 0)]
     assert (dataset.read_mask(dataset.view(2)) == np.tri(12, 16) * 255).all()
+    assert "clockwise" in export_views(dataset, tmp_path / "out", "colmap").notes[-1]
 
 
 def test_a_dataset_can_be_the_source(folder, dataset, tmp_path):

@@ -55,8 +55,9 @@ def test_the_elevation_is_estimated(tmp_path, dataset, elevation):
         ("brick", np.arange(0, 280, 5), "does not confirm"),
         ("mug", np.zeros(30), "never shows the same side"),
         ("cereal", np.r_[0:180:5, [180] * 20, 180:360:5], "seems to stop"),
+        ("mug", np.arange(0, 460, 4) + 24 * np.sin(np.radians(np.arange(0, 460, 4))), "wavers"),
     ],
-    ids=["part of a turn", "part of a symmetric turn", "no turn", "a pause"],
+    ids=["part of a turn", "part of a symmetric turn", "no turn", "a pause", "a wavering speed"],
 )
 def test_what_is_not_one_steady_turn_is_refused(tmp_path, dataset, name, azimuths, message):
     with pytest.raises(DatasetError, match=message):
@@ -70,8 +71,10 @@ def test_given_labels_are_used_and_never_doubled(tmp_path, dataset):
     given = {"object": "mug", "period": -36 / 25, "step": 20}
     assert [import_views(path, dataset, elevation=25, **given).added for _ in range(2)] == [10, 0]
     assert label_errors(dataset, "mug", path, azimuths) == pytest.approx([0] * 10, abs=0.01)
-    with pytest.raises(DatasetError, match="other labels"):
-        import_views(path, dataset, elevation=30, **given)
+    assert import_views(path, dataset, elevation=30, **given | {"step": 30}).replaced == 10
+    assert {view.elevation for view in dataset.views("mug")} == {30}
+    dataset.undo()
+    assert [view.elevation for view in dataset.views("mug")] == [25] * 10
     higher = film(tmp_path / "higher.avi", "mug", azimuths, 50)
     with pytest.raises(DatasetError, match="needs --elevation"):
         import_views(higher, dataset, **given)

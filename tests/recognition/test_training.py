@@ -136,6 +136,43 @@ def test_another_programs_model_is_not_overwritten(dataset, capture, tmp_path):
     assert "no view over 330° of azimuth" in train(dataset, tmp_path / "model").warnings[0]
 
 
+def test_training_deletes_only_its_own_files(dataset, capture, tmp_path):
+    capture(dataset, "duck", RING[:2])
+    model = shutil.copytree(FIXTURES / "model", tmp_path / "model")
+    old, stray = sorted(model.glob("objects/*")), model / f"objects/.{'0' * 16}.partial"
+    mine = [model / "notes.txt", model / f"objects/{'d' * 32}.json", model / f"objects/{'e' * 32}.bin"]
+    for path in (*mine, stray):
+        path.write_text("{}")
+    with pytest.raises(ModelError, match=r"knows 'mug'.*--replace"):
+        train(dataset, model)
+    assert Model.load(model).objects == ["duck", "mug"]
+    assert train(dataset, model, replace=True).dropped == ["mug"]
+    assert all(path.exists() for path in mine) and not any(path.exists() for path in (*old, stray))
+    (model / "model.json").write_text('{"format": 2, "meth')
+    assert train(dataset, model).reused == ["duck"]
+    (model / "model.json").write_text('{"mine": "precious"}')
+    with pytest.raises(ModelError, match="something other than a model"):
+        train(dataset, model)
+
+
+def test_an_object_that_was_renamed_or_purged_leaves_the_model(dataset, capture, tmp_path):
+    for name in ("duck", "drill"):
+        capture(dataset, name, RING[:1])
+    train(dataset, tmp_path / "model")
+    dataset.rename_object("duck", "bird")
+    dataset.remove_object("drill")
+    dataset.purge()
+    assert train(dataset, tmp_path / "model").dropped == ["drill", "duck"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux lists them")
+def test_an_objects_arrays_are_aligned_and_hold_no_file_open():
+    stored, before = Manifest.read(FIXTURES / "model").objects["duck"], len(list(Path("/proc/self/fd").iterdir()))
+    copies = [stored.read(FIXTURES / "model") for _ in range(20)]
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before
+    assert all(array.flags.writeable and array.ctypes.data % 64 == 0 for each in copies for array in each.values())
+
+
 def test_grey_views_answer_a_colour_query(dataset, tmp_path):
     for azimuth, elevation in RING:
         image = without_colour(training_view(load_object("drill"), azimuth, elevation)[0])

@@ -129,6 +129,29 @@ def test_bop_file(run, model, tests, tmp_path):
     assert "green, red" in run("recognize", model, scene, *options, "--bop-ids", "red=5")[2]
 
 
+def test_outputs_replace_only_what_was_made_here(run, model, tests, tmp_path):
+    drawing, table, page = tmp_path / "out/0.drawn.jpg", tmp_path / "out/a.csv", tmp_path / "out/a.html"
+    recognize = ("recognize", model, tests / "0.png", "--intrinsics", "500,500,48,48", "--bop", table)
+    assert [run(*recognize, "--draw", drawing.parent)[0] for _ in range(2)] == [0, 0]
+    for path, command in [
+        (drawing, (*recognize, "--draw", drawing.parent)),
+        (table, recognize),
+        (page, ("evaluate", model, tests, "--html", page)),
+    ]:
+        path.write_text("mine")
+        status, _, message = run(*command)
+        assert (status, path.read_text()) == (1, "mine") and f"{path} is in the way" in message
+
+
+def test_one_odd_name_renumbers_no_other_picture():
+    pictures = [Path("000002/rgb/preview.png"), Path("000002/rgb/000036.png"), Path("0.png")]
+    assert list(bop_results.image_ids(pictures).values()) == [(0, 1), (2, 36), (0, 0)]
+    with pytest.raises(ViewsphereError, match="same BOP scene and image"):
+        bop_results.image_ids([*pictures, Path("000002/gray/000036.png")])
+    with pytest.raises(ViewsphereError, match="of its own"):
+        bop_results.object_ids(["a", "b"], {"a": "1", "b": "01"})
+
+
 def test_bop_numbers_never_collide_and_poses_need_millimetres():
     assert set(bop_results.image_ids([Path("a/1.png"), Path("b/1.png")]).values()) == {(0, 0), (0, 1)}
     with pytest.raises(ViewsphereError, match="calibration"):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from acquisition.store import Dataset, DatasetError, atomic_write, object_numbers
+from acquisition.store import Dataset, DatasetError, atomic_write, find_suspects, object_numbers
 from acquisition.store.records import NewView
 from viewsphere_core.camera import Calibration, Intrinsics
 
@@ -64,9 +64,25 @@ def test_bad_labels_are_refused(dataset, picture, change):
 def test_the_backdrop_is_the_nearest_under_the_same_lamp(dataset, picture):
     view = dataset.views("mug")[0]
     assert dataset.read_backdrop(view) is None
-    for seed, (elevation, lamp) in enumerate([(0, ""), (15, ""), (10, "other")]):
-        dataset.add_backdrop("mug", picture(seed), elevation=elevation, illumination=lamp)
-    assert (dataset.read_backdrop(view) == picture(1)).all()
+    for step, (elevation, lamp) in enumerate([(0, ""), (15, ""), (10, "other")]):
+        dataset.add_backdrop("mug", picture(0) // 4 * 4 + step, elevation=elevation, illumination=lamp)
+    assert (dataset.read_backdrop(view) == picture(0) // 4 * 4 + 1).all()
+
+
+def test_an_empty_table_with_another_backdrop_is_refused_or_passed_over(dataset):
+    black, blue = np.full((64, 64, 3), 10, np.uint8), np.full((64, 64, 3), (70, 30, 20), np.uint8)
+    captured, imported = (
+        dataset.add_view("can", cv2.circle(backdrop.copy(), (32, 40), 28, (0, 0, 255), -1), **label)
+        for backdrop, label in [
+            (black, {"azimuth": 0, "elevation": 30, "time": 1.0}),
+            (blue, {"azimuth": 90, "elevation": 30}),
+        ]
+    )
+    with pytest.raises(DatasetError, match="backdrop, the light or the camera has changed"):
+        dataset.add_backdrop("can", blue, elevation=30)
+    dataset.add_backdrop("can", black + 2, elevation=30)
+    assert dataset.read_backdrop(captured) is not None and dataset.read_backdrop(imported) is None
+    assert [suspect.view for suspect in find_suspects(dataset, "can")] == [imported]
 
 
 @pytest.mark.parametrize(

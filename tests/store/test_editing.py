@@ -1,8 +1,12 @@
+import errno
 import os
+import shutil
 
 import pytest
 
 from acquisition.store import Dataset, DatasetError
+from acquisition.store.journal import Journal
+from acquisition.store.reserve import RESERVE_NAME
 from viewsphere_core.camera import Calibration, Intrinsics
 
 
@@ -47,6 +51,55 @@ def test_undo_never_mixes_two_objects_of_one_name(dataset, remove):
     dataset.rename_object("mug", "box")
     dataset.undo()
     assert [view.file for view in dataset.views("mug")] == mug
+
+
+def test_undo_after_starting_an_object_again_swaps_the_two_and_loses_neither(dataset, picture):
+    first = dataset.views("mug")
+    dataset.remove_object("mug")
+    second = [dataset.add_view("mug", picture(50), azimuth=0, elevation=10, key="0")]
+    assert (dataset.undo(), dataset.views("mug")) == (4, first)
+    assert (dataset.undo(), dataset.views("mug")) == (1, second)
+    dataset.rename_object("mug", "cup")
+    assert (dataset.undo(), dataset.objects(), dataset.removals()) == (4, ["box", "cup", "mug"], [])
+
+
+def test_a_full_disk_can_be_freed(dataset, monkeypatch):
+    def commit(journal, real=Journal.commit):
+        if (dataset.path / RESERVE_NAME).exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(journal)
+
+    monkeypatch.setattr(Journal, "commit", commit)
+    with pytest.raises(DatasetError, match="Free some disk space"):
+        dataset.set_symmetry("mug", "round")
+    assert [dataset.remove_views([5]), dataset.remove_object("mug")] == [1, 4]
+    dataset.purge()
+    assert len(list(dataset.files.on_disk())) == dataset.view_count() == 3 and dataset.removals() == []
+
+
+def test_a_purge_leaves_the_users_files_among_the_pictures(dataset):
+    stored = dataset.files.path(dataset.view(1).file)
+    mine = [stored.with_name("film.partial"), dataset.files.folder / "zz" / f"{'0' * 64}.png"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        os.utime(path, (0, 0))
+    dataset.remove_object("mug")
+    dataset.purge()
+    assert not stored.exists() and all(path.exists() for path in mine)
+
+
+def test_a_later_merge_brings_retaken_views_and_the_proof_of_labels(dataset, picture, tmp_path):
+    dataset.set_note("mug", "capture", {"version": 1, "open": ["90"], "unconfirmed": ["0", "90"]})
+    shutil.copytree(dataset.path, tmp_path / "stale")
+    with Dataset.create(tmp_path / "copy") as copy, Dataset.open(tmp_path / "stale") as stale:
+        copy.merge(dataset)
+        assert copy.unproven("mug") == 2
+        dataset.remove_views([2])
+        dataset.add_view("mug", picture(60), azimuth=90, elevation=10, key="90")
+        dataset.set_note("mug", "capture", {"version": 1, "open": [], "unconfirmed": []})
+        assert [copy.merge(dataset), copy.merge(stale)] == [1, 0]
+        assert (copy.unproven("mug"), copy.fingerprint("mug")) == (0, dataset.fingerprint("mug"))
 
 
 def test_a_rename_names_its_mistakes(dataset):

@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -47,12 +48,12 @@ def test_colour_pictures_read_alike(picture, format, mode, tolerance):
     )
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pnm"])
 @pytest.mark.parametrize("grey", [False, True])
-@pytest.mark.parametrize("gain", [np.uint8(1), np.uint16(257)])
+@pytest.mark.parametrize("gain", [np.uint8(1), *np.uint16([1, 4, 16, 64, 256, 257])])
 def test_grey_and_16_bit_pictures_read_alike(picture, suffix, grey, gain):
     image = picture()[..., [0, 0, 0]] if grey else picture()
-    assert_shows(cv2.imencode(suffix, (image[..., 0] if grey else image) * gain)[1].tobytes(), image)
+    assert_shows(cv2.imencode(suffix, (image[..., 0] if grey else image) * gain)[1].tobytes(), image, gain == 256)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
@@ -64,6 +65,15 @@ def test_exif_turns_a_picture_upright(picture, format, orientation, as_stored):
     exif = PIL.Image.Exif()
     exif[0x0112] = orientation
     assert_shows(saved(as_stored(picture()), format, exif=exif), picture(), 7 if format == "JPEG" else 0)
+
+
+def test_a_dark_picture_of_16_whole_bits_stays_dark(picture):
+    assert_shows(cv2.imencode(".png", picture() // 8 * np.uint16(257))[1].tobytes(), picture() // 8)
+
+
+def test_a_phones_heic_is_read_upright():
+    image = read_picture(Path(__file__).parents[1] / "fixtures/red-over-blue.heic")  # stored on its side
+    assert image.shape == (96, 64, 3) and (image[10, 32].argmax(), image[86, 32].argmax()) == (2, 0)
 
 
 def test_transparency_is_black_and_gives_the_mask(picture):

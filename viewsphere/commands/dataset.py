@@ -25,7 +25,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         metavar="VERB", required=True
     )
 
-    def verb(run: Verb, *, as_json: bool = False) -> argparse.ArgumentParser:
+    def verb(run: Callable[..., None], *, as_json: bool = False) -> argparse.ArgumentParser:
         name = run.__name__.replace("_", "-")
         parser = verbs.add_parser(name, help=run.__doc__, description=run.__doc__)
         parser.add_argument("dataset", type=Path, metavar="DATASET")
@@ -39,6 +39,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     verb(views, as_json=True).add_argument("object", metavar="OBJECT")
     verb(review, as_json=True).add_argument("objects", nargs="*", metavar="OBJECT", help="default: all")
     verb(set_aside)
+    verb(rebuild).set_defaults(run=rebuild)
     target = verb(remove).add_mutually_exclusive_group(required=True)
     target.add_argument("--object", metavar="NAME")
     target.add_argument("--views", type=count, nargs="+", metavar="ID", help="as `dataset views` lists them")
@@ -159,6 +160,18 @@ def set_aside(dataset: "Dataset", options: argparse.Namespace) -> None:
     print(f"Set aside {len(damage)}. Capture or import again to retake them." if damage else "Nothing is damaged.")
 
 
+def rebuild(options: argparse.Namespace) -> None:
+    """Make a lost or damaged index anew from the dataset's journal."""
+    from acquisition.store import rebuilding
+
+    report = rebuilding.rebuild(options.dataset)
+    print(f"Rebuilt the index, with {report.views} views. What was left of the old one is in {report.kept_in}.")
+    if report.unlabelled:
+        print(
+            f"So are {report.unlabelled} pictures without labels. To use them, list them in a poses.csv and import it."
+        )
+
+
 def remove(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Take out an object or some views; `undo` puts them back."""
     taken = dataset.remove_views(options.views) if options.views else dataset.remove_object(options.object)
@@ -167,7 +180,14 @@ def remove(dataset: "Dataset", options: argparse.Namespace) -> None:
 
 def undo(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Put back the last removal."""
-    print(f"Put back {dataset.undo()} views.")
+    before, pending = dataset.view_count(), {removal.id for removal in dataset.removals()}
+    restored = dataset.undo()
+    taken_out = before + restored - dataset.view_count()
+    print(f"Put back {restored} views{f', in place of {taken_out} later ones' if taken_out else ''}.")
+    for removal in dataset.removals():
+        if removal.id not in pending:
+            name = removal.objects[0]
+            print(f"Undoing again brings the later {name!r} back. To keep both, rename {name!r} first.")
 
 
 def removed(dataset: "Dataset", options: argparse.Namespace) -> None:
@@ -192,10 +212,14 @@ def rename(dataset: "Dataset", options: argparse.Namespace) -> None:
 
 def merge(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Copy other datasets into this one, which is made if it is new."""
+    from acquisition.store import merging
+
     for path in options.others:
         with dataset.open(path) as other, progress_bar("Merging") as progress:
-            added = dataset.merge(other, progress)
-        print(f"Added {added} views from {path}.")
+            admission = merging.merge(other, dataset, progress)
+        for note in admission.notes:
+            print(f"viewsphere: note: {note}", file=sys.stderr)
+        print(f"Added {admission.added} views from {path}.")
 
 
 def symmetry(dataset: "Dataset", options: argparse.Namespace) -> None:

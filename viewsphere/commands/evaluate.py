@@ -44,11 +44,13 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(options: argparse.Namespace) -> int:
     threads = limit_threads(options.threads)
-    from acquisition.store import atomic_write
+    from acquisition.store import OwnedFolder
     from recognition.evaluation.tables import as_text
     from recognition.model.opened import Model
     from viewsphere.evaluation import evaluate
 
+    if options.html:
+        OwnedFolder(options.html.parent).require_replaceable(options.html)
     with progress_bar("Evaluating", "pictures") as progress:
         evaluation = evaluate(
             Model.load(options.model, threads=1),
@@ -65,9 +67,7 @@ def run(options: argparse.Namespace) -> int:
         from recognition.evaluation.page import as_html
 
         page = as_html(evaluation, f"{options.model} on {options.tests}")
-        options.html.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(options.html) as file:
-            file.write(page.encode(errors="replace"))
+        OwnedFolder(options.html.parent).write(options.html, page.encode(errors="replace"))
     if not options.json:
         print(f"\nPlots and worst failures: {options.html or 'add --html FILE'}")
     for error in evaluation.errors:

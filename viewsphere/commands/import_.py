@@ -13,7 +13,8 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "import",
         help="add existing views, a video or a mesh to a dataset",
         description="Add a folder with a poses.csv, COIL-20, COIL-100, ETH-80, BOP scenes, a video of one steady turn "
-        "or a mesh. The kind is recognised, and views that the dataset has are not added again.",
+        "or a mesh. The kind is recognised. Views that the dataset has are not added again, and corrected ones "
+        "replace them.",
     )
     parser.add_argument("source", type=Path, metavar="SOURCE")
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="made if it is new")

@@ -104,10 +104,11 @@ def _check(options: argparse.Namespace) -> int:
 
 def _calibrate(options: argparse.Namespace) -> int:
     from acquisition.charuco import CharucoBoard
+    from acquisition.store import OwnedFolder
     from viewsphere.rig_setup import calibrate_rig
 
     if options.board:
-        options.board.write_bytes(CharucoBoard(options.square).pdf())
+        OwnedFolder(options.board.parent).write(options.board, CharucoBoard(options.square).pdf())
         print(f"Print {options.board} at 100%, glue it flat, and lay it on the table.")
         return 0
     with interrupted_by_signals(), progress_bar("Calibrating") as progress:

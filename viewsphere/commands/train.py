@@ -21,6 +21,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "--config", default="default", metavar="NAME", help="a named configuration of the method, such as a paper's"
     )
     parser.add_argument("--view-step", type=positive, metavar="DEG", help="thin the views to this spacing")
+    parser.add_argument("--replace", action="store_true", help="replace a model of another dataset's objects")
     parser.set_defaults(run=run)
 
 
@@ -35,11 +36,16 @@ def run(options: argparse.Namespace) -> None:
             method=options.method,
             config=options.config,
             view_step=options.view_step,
+            replace=options.replace,
             progress=progress,
         )
     for warning in report.warnings:
         print(f"viewsphere: warning: {warning}", file=sys.stderr)
-    for title, names in (("Trained", report.trained), ("Unchanged, so reused", report.reused)):
+    for title, names in (
+        ("Trained", report.trained),
+        ("Unchanged, so reused", report.reused),
+        ("Dropped", report.dropped),
+    ):
         if names:
             print(f"{title} ({len(names)}): {', '.join(names)}")
     print(f"Wrote the {options.method} model of {report.views} views to {options.model} in {report.seconds:.1f} s.")

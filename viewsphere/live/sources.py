@@ -55,7 +55,6 @@ def open_source(
         frames = (each if isinstance(each, Frame) else Frame(each, n / USUAL_RATE) for n, each in enumerate(source))
         return Source(itertools.takewhile(lambda _: keep_going(), enumerate(frames)), False)
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # failures are reported once, in our own words
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     text = str(source) if isinstance(source, int) else os.fspath(source)
     if opener := _live_opener(text, objects, keys):
         return Source(newest_frames(opener, keep_going), True)
