@@ -7,11 +7,15 @@ import importlib
 import io
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 
 from viewsphere import __version__, commands
 from viewsphere_core.errors import ViewsphereError
+
+# As OpenCV, C++ libraries and Python's threads say it; none of them raises a MemoryError.
+_OUT_OF_MEMORY = re.compile(r"Insufficient memory|Failed to allocate|bad_alloc|can't start new thread")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,7 +33,11 @@ def parser() -> argparse.ArgumentParser:
 
 def _prepare_process() -> None:
     # OpenCV would print its own warnings before our one message, and BLAS threads only slow our small products.
-    for name, value in (("OPENCV_LOG_LEVEL", "ERROR"), ("OPENCV_FFMPEG_LOGLEVEL", "-8"), ("OPENBLAS_NUM_THREADS", "1")):
+    for name, value in (
+        ("OPENCV_LOG_LEVEL", "SILENT"),
+        ("OPENCV_FFMPEG_LOGLEVEL", "-8"),
+        ("OPENBLAS_NUM_THREADS", "1"),
+    ):
         os.environ.setdefault(name, value)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -51,6 +59,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         print(f"viewsphere: {error}. Check the path, its permissions and the free disk space.", file=sys.stderr)
+        return 1
+    except Exception as error:
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        print(
+            "viewsphere: out of memory. Finished work is kept. Close other programs, or use smaller pictures, fewer "
+            "views or fewer threads.",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         print("viewsphere: interrupted. Finished work is kept; run the command again to go on.", file=sys.stderr)
