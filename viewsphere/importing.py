@@ -42,8 +42,7 @@ def import_views(
 
     Views that the dataset has are not added again, and corrected ones replace them. `object` names what a video or
     mesh shows, and `step` is the degrees between its views. `elevation` and `period` (seconds a turn) replace what is
-    found in a video. `length` is the longest side of a mesh's bounding box in millimetres, and gives it
-    a calibration.
+    found in a video. `length` is the longest side of a mesh's bounding box in millimetres, and gives it a calibration.
     """
     path = Path(source)
     if path.suffix.lower() not in MESH_SUFFIXES or not path.is_file():

@@ -1,5 +1,6 @@
 """Recognising what kind of source a path is, and importing it."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -86,7 +87,7 @@ def _doubts(views: list[SourceView]) -> Iterator[str]:
     for view in views:
         earlier = first.setdefault(str(view.file), view)
         relabelled += (earlier.azimuth % 360, earlier.elevation) != (view.azimuth % 360, view.elevation)
-        spellings[view.object.casefold().rstrip(". ")].add(view.object)
+        spellings[unicodedata.normalize("NFKC", view.object).casefold().rstrip(". ")].add(view.object)
     if relabelled:
         yield f"{relabelled} rows give a picture a second pose; `viewsphere dataset review` lists them."
     for names in spellings.values():

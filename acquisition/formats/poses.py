@@ -1,10 +1,8 @@
 """`poses.csv`, read as people and spreadsheets save it."""
 
 import csv
-import math
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
@@ -12,9 +10,9 @@ from pathlib import Path
 from typing import TextIO
 
 from acquisition.formats.paths import Confined
+from acquisition.formats.slips import problem_of_unread, seem_radians
 from acquisition.formats.source import SourceView
 from acquisition.store import DatasetError, object_name
-from viewsphere_core.headings import may_mean
 
 POSES_NAME = "poses.csv"
 COLUMNS = ("file", "object", "azimuth", "elevation", "illumination")
@@ -117,18 +115,6 @@ def _column(heading: str) -> str:
     return _ALIASES.get(word, word)
 
 
-def _tells_rings_apart(cells: list[str], views: list[SourceView]) -> bool:
-    """Whether the cells are a few angles, each of which has views at the same azimuths as the others."""
-    texts = {cell: cell.replace("\N{MINUS SIGN}", "-").removesuffix("°") for cell in set(cells)}
-    if 2 * len(texts) > len(cells) or not all(map(_NUMBER.fullmatch, texts.values())):
-        return False
-    by_place = defaultdict(set)
-    for cell, view in zip(cells, views, strict=True):
-        by_place[view.object, view.azimuth, view.illumination].add(cell)
-    largest = max(abs(float(text.replace(",", "."))) for text in texts.values())
-    return 5 <= largest <= 180 and any(len(found) > 1 for found in by_place.values())
-
-
 class _Table:
     def __init__(self, path: Path, lines: Iterator[str]) -> None:
         self._path = path
@@ -159,39 +145,17 @@ class _Table:
         for mark, (line, text) in self._grouped.items():
             if self._decimal_marks and mark not in self._decimal_marks:
                 raise self._error(line, f"{text!r} may be a decimal or thousands. Write angles with one decimal mark.")
-        self._check_degrees(views)
-        for number, cells in self._unread.items():
-            self._check_unread(self._headings[number].strip(), cells, views)
+        if views and seem_radians({view.azimuth for view in views}):
+            raise DatasetError(f"The azimuths in {self._path} seem to be radians. Give degrees, 0 to 360.")
+        absent = set(_READ) - set(self._columns)
+        for number, column in self._unread.items():
+            if problem := problem_of_unread(self._headings[number].strip(), column, views, absent):
+                raise self._error(self._header_line, problem)
         return views
 
     def notes(self) -> list[str]:
         headings = [repr(self._headings[number].strip()) for number, cells in self._unread.items() if any(cells)]
         return [f"These columns of {self._path} were not used: {', '.join(headings)}."] if headings else []
-
-    def _check_degrees(self, views: list[SourceView]) -> None:
-        """Nobody turns a table through six degrees in steps that are no round numbers."""
-        azimuths = {view.azimuth for view in views}
-        odd = [azimuth for azimuth in azimuths if abs(20 * azimuth - round(20 * azimuth)) > 1e-6]
-        if len(odd) >= 3 and max(azimuths) - min(azimuths) > 3 and max(map(abs, azimuths)) <= 2 * math.pi + 0.01:
-            raise DatasetError(f"The azimuths in {self._path} seem to be radians. Give degrees, 0 to 360.")
-
-    def _check_unread(self, heading: str, cells: list[str], views: list[SourceView]) -> None:
-        """Passing over a column of angles would give every view a wrong label."""
-        if not any(char in "123456789" for cell in set(cells) for char in cell):
-            return
-        wanted = may_mean(heading, {"elevation", "mask"} - set(self._columns) | {"roll"})
-        if wanted == "roll":
-            problem = f"the column {heading!r} turns the pictures, but views must be upright. Turn them, and remove it."
-        elif wanted == "mask":
-            problem = f"the column {heading!r} is unknown. Name it 'mask', or remove it."
-        elif wanted or ("elevation" not in self._columns and _tells_rings_apart(cells, views)):
-            problem = (
-                f"the column {heading!r} is unknown, and there is no elevation. Name it 'elevation', in degrees with "
-                "0 for level and 90 for above, or remove it."
-            )
-        else:
-            return
-        raise self._error(self._header_line, problem)
 
     def _error(self, line: int, problem: str) -> DatasetError:
         return DatasetError(f"{self._path}, line {line}: {problem}")

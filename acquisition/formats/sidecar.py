@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Backdrop, Source
-from acquisition.store import DatasetError, PictureError, Symmetry, read_picture
+from acquisition.store import DatasetError, PictureError, Symmetry, object_name, read_picture
 from viewsphere_core.camera import Calibration
 
 SIDECAR_NAME = "objects.json"
@@ -81,10 +81,10 @@ def _read(path: Path) -> dict[str, ObjectFacts]:
         return {}
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(MAX_BYTES)
-    if '"viewsphere"' not in text:
+    if text.strip() and '"viewsphere"' not in text:
         return {}
     try:
-        return _Sidecar.model_validate_json(text).objects
+        return {object_name(name): facts for name, facts in _Sidecar.model_validate_json(text).objects.items()}
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = "/".join(str(part)[:40] for part in first["loc"]) or "the top"

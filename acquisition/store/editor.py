@@ -1,4 +1,4 @@
-"""Everything that takes away from a dataset, or renames in it. Only `purge` deletes anything."""
+"""Everything that takes away from a dataset, or renames in it. Only `purge` deletes what was stored."""
 
 import json
 import time

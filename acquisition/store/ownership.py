@@ -15,7 +15,6 @@ from functools import cached_property
 from pathlib import Path
 
 import xxhash
-from filelock import FileLock, Timeout
 
 from acquisition.store.durable import PARTIAL, atomic_write
 from acquisition.store.errors import OwnershipError
@@ -122,6 +121,8 @@ class OwnedFolder:
 @contextmanager
 def sole_writer(lock: Path, refusal: Exception) -> Iterator[None]:
     """Hold a folder's lock file, or raise `refusal`. What its holder finds unfinished is from a command that died."""
+    from filelock import FileLock, Timeout
+
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(lock, timeout=0))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pi_heif
 import PIL.Image
 
 from acquisition.store.depth import eight_bit, is_deep
@@ -21,7 +20,7 @@ SUFFIXES = frozenset(
     f".{name}"
     for name in ("avif", "bmp", "gif", "heic", "heif", "jfif", "jpe", "jpeg", "jpg", "pgm", "png", "pnm", "ppm")
 ) | {".tif", ".tiff", ".webp"}
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _ORIENTATION_TAG = 0x0112
 _UPRIGHT = {
     2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
@@ -35,7 +34,6 @@ _UPRIGHT = {
 
 # Pillow warns of what `_opened` reports as an error.
 warnings.filterwarnings("ignore", module=r"PIL\.")
-pi_heif.register_heif_opener()
 
 
 def list_pictures(folder: str | Path) -> list[Path]:
@@ -117,10 +115,19 @@ def _has_png_checksums(data: bytes) -> bool:
     return data.endswith(b"IEND\xaeB`\x82")
 
 
+def _formats_for(data: bytes) -> tuple[str, ...]:
+    if data[4:8] != b"ftyp":
+        return _FORMATS
+    import pi_heif  # slow to load, so only for the files that may need it
+
+    pi_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")
+
+
 @contextmanager
 def _opened(data: bytes, name: str) -> Iterator[PIL.Image.Image]:
     try:
-        picture = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+        picture = PIL.Image.open(io.BytesIO(data), formats=_formats_for(data))
         if picture.width * picture.height > MAX_PIXELS:
             raise PIL.Image.DecompressionBombError
         yield picture

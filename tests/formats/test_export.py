@@ -136,6 +136,16 @@ def test_a_folder_export_imports_as_all_that_training_reads(dataset, tmp_path):
     assert import_views(tmp_path / "out", dataset).added == 0
 
 
+def test_an_objects_file_is_matched_in_any_spelling_and_refused_if_empty(folder, dataset):
+    (folder / "objects.json").touch()
+    with pytest.raises(DatasetError, match=r"objects\.json is damaged"):
+        import_views(folder, dataset)
+    facts = {"the\u0301ie\u0300re": {"symmetry": "round"}}
+    (folder / "objects.json").write_text(json.dumps({"viewsphere": 1, "objects": facts}))
+    import_views(folder, dataset)
+    assert dataset.symmetry("théière") == "round"
+
+
 def test_a_resized_export_loses_its_calibration_and_says_so(dataset, tmp_path):
     add_dots(dataset)
     export_views(dataset, tmp_path / "out")

@@ -55,7 +55,7 @@ def test_the_elevation_is_estimated(tmp_path, dataset, elevation):
         ("brick", np.arange(0, 280, 5), "does not confirm"),
         ("mug", np.zeros(30), "never shows the same side"),
         ("cereal", np.r_[0:180:5, [180] * 20, 180:360:5], "seems to stop"),
-        ("mug", np.arange(0, 460, 4) + 24 * np.sin(np.radians(np.arange(0, 460, 4))), "wavers"),
+        ("cereal", np.arange(0, 460, 4) + 24 * np.sin(np.radians(np.arange(0, 460, 4))), "wavers"),
     ],
     ids=["part of a turn", "part of a symmetric turn", "no turn", "a pause", "a wavering speed"],
 )
