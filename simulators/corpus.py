@@ -30,6 +30,7 @@ from viewsphere_core.frame import Image, Mask
 from viewsphere_core.geometry import rotation
 
 MEMBERS = 12  # objects that share scenes, and are sought in them together
+FIRST_OF_CLUTTER = 120  # groups from here on show mostly other things, against false alarms
 SIDE = 160
 STEPS = (15, 18, 18, 22.5, 30, 36)  # degrees between views
 HEAPS = {  # for each group
@@ -37,6 +38,10 @@ HEAPS = {  # for each group
     Heap((256, 256), 2, 6, (80, 220), (0, 0.5, 1)): 20,
     Heap((320, 256), 9, 12, (42, 160), (0.3, 0.7, 1, 1)): 44,
 }
+CLUTTER = {
+    Heap((320, 256), 1, 0, (42, 80), (0, 0.3, 0.7)): 110,
+    Heap((256, 256), 1, 7, (42, 80), (0, 0.3)): 50,
+}  # in place of those
 
 
 class Studio:
@@ -83,6 +88,7 @@ class Group:
 
     def __init__(self, number: int, *, small: bool = False) -> None:
         self._number, self._members, self._scenes = number, 3 if small else MEMBERS, 2 if small else None
+        self._heaps = CLUTTER if number >= FIRST_OF_CLUTTER else HEAPS
         self._lowest = -90.0 if number % 5 == 4 else 3.0
 
     @cached_property
@@ -103,7 +109,7 @@ class Group:
         """Each with whether its object is upright and at the trained size."""
         cast = Cast(self._meshes, [main_colour(mesh) for mesh in self._meshes], SIDE, self._lowest, _photographs())
         rng = np.random.default_rng([self._number, MEMBERS])
-        for heap, count in HEAPS.items():
+        for heap, count in self._heaps.items():
             for _ in range(self._scenes or count):
                 yield heap.pixels is None, make_heap(heap, cast, rng)
 

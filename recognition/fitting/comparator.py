@@ -14,7 +14,7 @@ from recognition.fitting.pairs import Pairs
 from recognition.kernels.records import CELL
 
 BATCH = 96
-GREY_SHARE = 0.1
+GREY_SHARE = 0.04
 LUMA = torch.tensor([0.114, 0.587, 0.299])[:, None, None]
 
 
@@ -41,7 +41,7 @@ def fit(
         with torch.autocast("cpu", torch.bfloat16):
             planes, odds = network(batch.views, batch.queries)
         losses = _losses(planes, odds, batch)
-        (losses @ torch.tensor([0.5, 0.5, 1, 1, 1])).backward()
+        (losses @ torch.tensor([0.35, 0.5, 1, 1, 1])).backward()
         nn.utils.clip_grad_norm_(rest, 1.0)
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
             optimiser.step()

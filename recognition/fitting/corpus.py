@@ -14,6 +14,7 @@ from recognition.kernels.records import HYPOTHESIS
 from recognition.learned import Arrays
 from recognition.learning import key_views
 from recognition.model.storage import find_object, write_object
+from recognition.modelling.grey import without_colour
 from recognition.modelling.library import PREFIX, Library
 from recognition.modelling.object_model import model_object
 from recognition.modelling.views import ObjectViews
@@ -53,12 +54,13 @@ class Source(Protocol):
 class Group:
     """Mapped into memory, so that processes share it."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays
+    def __init__(self, arrays: Arrays, grey: bool) -> None:
+        self._arrays, self.grey = arrays, grey
         self.upright = arrays["upright"]  # of each scene: whether its object stands as the rig saw it
         self._truths = np.zeros(len(arrays["truth/scene"]), TRUTH)
         for name, column in _columns(self._truths).items():
             column[:] = arrays[name]
+        self._truths["visible"][(self._truths["twin"] > 0) & grey] = 0  # it may differ in colour alone
         self.members: dict[str, dict[str, NDArray]] = {}
         for name, array in arrays.items():
             if name.startswith("member/"):
@@ -67,7 +69,7 @@ class Group:
     @classmethod
     def open(cls, folder: Path, number: int) -> "Group | None":
         stored = find_object(folder, f"{number:032x}")
-        return cls(stored.read(folder)) if stored else None
+        return cls(stored.read(folder), grey=number % 6 == 3) if stored else None
 
     def __len__(self) -> int:
         return len(self.upright)
@@ -75,6 +77,8 @@ class Group:
     def image(self, scene: int, rng: np.random.Generator | None = None) -> Image:
         """With `rng`, sometimes in a warmer or colder light that the camera has not balanced."""
         image = self._arrays[f"image/{scene}"]
+        if self.grey:
+            return without_colour(image)
         if rng is None or self.upright[scene] or rng.random() < 0.6:
             return image
         return np.asarray(cv2.transform(image, np.diag(np.exp(rng.normal(size=3) @ CASTS))), np.uint8)
@@ -88,7 +92,7 @@ class Group:
 
     @cached_property
     def library(self) -> Library:
-        return Library({name: _prefixed(arrays) for name, arrays in self.members.items()})
+        return Library({name: _prefixed(arrays) for name, arrays in self.members.items()}, self.grey)
 
     def objects(self) -> dict[str, Arrays]:
         """As a model holds them, with templates from the present networks."""

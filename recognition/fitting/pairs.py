@@ -61,12 +61,15 @@ def disturbed(poses: NDArray, amounts: NDArray, rng: Generator) -> NDArray:
 
 def _hypotheses(library: Library, truths: NDArray, mined: NDArray | None, rng: Generator) -> NDArray:
     shown = truths["pose"][truths["visible"] > 0.2]
+    twins = truths["twin"][truths["visible"] > 0.2] > 0
     near = disturbed(shown, rng.choice([0.15, 0.4, 0.7, 1.0, 1.2], len(shown)), rng)
     count = len(shown) // 2 + 1
     if mined is not None:
-        found = mined[(np.log(np.arange(len(mined)) + 8) - rng.gumbel(size=len(mined))).argsort()[: 3 * count + 2]]
+        wrong = ~errors(mined, truths).within(*BASIN)
+        found = mined[rng.random(len(mined)) < np.where(wrong, 0.02 + 1 / (1 + np.exp(-2 - mined["presence"])), 0.3)]
         return joined(
-            near[rng.random(len(near)) < 0.7], disturbed(found, rng.choice([0.03, 0.1, 0.3], len(found)), rng)
+            near[twins | (rng.random(len(near)) < 0.55)],
+            disturbed(found, rng.choice([0.03, 0.1, 0.25], len(found)), rng),
         )
     # Without a search to mine: other objects in their places, and the objects turned another way.
     wrong = disturbed(truths["pose"][rng.integers(len(truths), size=count)], np.full(count, 0.6), rng)

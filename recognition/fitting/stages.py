@@ -16,7 +16,6 @@ from recognition.fitting.corpus import Group
 from recognition.fitting.labels import LEAST_VISIBLE, UNSURE, Errors, errors
 from recognition.fitting.perceptrons import Perceptron, descend
 from recognition.kernels.records import HYPOTHESIS, STAGES, joined
-from recognition.modelling.grey import without_colour
 from recognition.networks.perceptron import Network
 from recognition.pipeline import DenseRecogniser
 from recognition.refinement.alternatives import alternatives
@@ -41,14 +40,13 @@ class Trial:
     hypotheses: NDArray
 
 
-def first_passes(group: Group, rng: Generator, grey: bool = False) -> Iterator[Trial]:
+def first_passes(group: Group, rng: Generator) -> Iterator[Trial]:
     """Each scene searched for all the group's objects, and for one alone, which digs far deeper into the clutter."""
     objects = group.objects()
     together, alone = DenseRecogniser(objects), [DenseRecogniser({name: objects[name]}) for name in objects]
     for scene in range(len(group)):
-        image = without_colour(group.image(scene)) if grey else group.image(scene, rng)
+        image = group.image(scene, rng)
         truths, member = group.truths(scene).copy(), int(rng.integers(len(alone)))
-        truths["visible"][(truths["twin"] > 0) & grey] = 0  # it may differ in colour alone
         own = truths[truths["pose"]["object"] == member]
         own["pose"]["object"] = 0
         for recogniser, first, shown in ((together, 0, truths), (alone[member], member, own)):
@@ -58,11 +56,7 @@ def first_passes(group: Group, rng: Generator, grey: bool = False) -> Iterator[T
 
 
 def fit(groups: Sequence[Group], steps: int, rng: Generator) -> None:
-    trials = [
-        _thinned(trial, rng)
-        for number, group in enumerate(groups)
-        for trial in first_passes(group, rng, number % 6 == 3)
-    ]
+    trials = [_thinned(trial, rng) for group in groups for trial in first_passes(group, rng)]
     for stage in range(len(STAGES)):
         for trial in trials if stage else ():
             trial.hypotheses = (

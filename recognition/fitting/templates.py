@@ -17,7 +17,6 @@ from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import STEP, build_pyramid
 from recognition.kernels.records import HYPOTHESIS
 from recognition.kernels.simd import WIDTH
-from recognition.modelling.grey import without_colour
 from recognition.modelling.patches import cutout_of
 from recognition.proposal.templates.rings import (
     EMBEDDING,
@@ -113,16 +112,16 @@ def _samples(groups: Sequence[Group], rng: Generator) -> tuple[Tensor, Described
     """Every template's appearance; the window nearest to each object in each scene; and windows of clutter."""
     appearances: list[Tensor] = []
     objects, shown, clutter = [], [], []
-    for number, group in enumerate(groups):
-        grey, firsts = number % 8 == 3, []
+    for group in groups:
+        firsts = []
         for arrays in group.members.values():
             firsts.append(len(appearances))
             for cutout in map(cutout_of, arrays["patches"][arrays["template_views"]]):
                 appearances.append(
-                    torch.from_numpy(appearance_on_rings(cutout.in_grey() if grey else cutout)).bfloat16()
+                    torch.from_numpy(appearance_on_rings(cutout.in_grey() if group.grey else cutout)).bfloat16()
                 )
         for scene in list(range(len(group))) * 2:  # at two sizes of the pyramid
-            image = without_colour(group.image(scene)) if grey else group.image(scene, rng)
+            image = group.image(scene, rng)
             pyramid = build_pyramid(image, 0.6 * STEP ** rng.random())
             windows = open_windows(pyramid, list(range(len(pyramid.levels))))
             radii = windows.radii[windows.table["level"]]

@@ -3,14 +3,12 @@
 The scenes are the same on every run, and each floor lies less than five points under the rate measured on them.
 """
 
-import itertools
 
 import numpy as np
 import pytest
 
 import viewsphere
 from simulators.objects import load_object
-from simulators.render import training_view
 from simulators.scenes import Actor, make_scenes, video
 from viewsphere_core.geometry import rotation, separation
 
@@ -23,14 +21,8 @@ def meshes():
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory, meshes):
-    folder = tmp_path_factory.mktemp("gate")
-    with viewsphere.Dataset.create(folder / "dataset") as dataset:
-        for (name, mesh), azimuth, elevation in itertools.product(meshes.items(), range(0, 360, 20), (10, 32, 54, 76)):
-            dataset.add_view(name, training_view(mesh, azimuth, elevation)[0], azimuth=azimuth, elevation=elevation)
-        for method in ("fused", "dense"):
-            viewsphere.train(dataset, folder / method, method=method)
-    return {method: viewsphere.Model.load(folder / method) for method in ("fused", "dense")}
+def models(teach, meshes):
+    return {method: teach(meshes.values(), method) for method in ("fused", "dense")}
 
 
 def is_at(found, truth):
