@@ -3,3 +3,7 @@
 
 class ViewsphereError(Exception):
     """The command line prints these as one message, without a traceback."""
+
+
+class CameraError(ViewsphereError, ValueError):
+    """Intrinsics cannot be read, are not those of a camera, or do not fit a picture."""
