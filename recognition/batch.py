@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from recognition.detection import Detection, Search
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.frame import Image
 
@@ -37,14 +38,16 @@ class Result:
         }
 
 
-def warm_up(model: Recognises, search: Search) -> tuple[Image, list[Detection]]:
-    """Load the compiled kernels, so that the first picture's time is its own. Gives the picture used and its answer.
+def warm_up(model: Recognises, search: Search) -> tuple[Image, list[Detection], Search]:
+    """Load the compiled kernels, so that the first picture's time is its own. Gives what `follow` needs for the same.
 
     The picture is meaningless blotches: a flat one would end the search before its later kernels are reached.
     """
     blotches = np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
     image = np.asarray(cv2.resize(blotches, (192, 192), interpolation=cv2.INTER_CUBIC), np.uint8)
-    return image, model.recognize(image, replace(search, closed_set=True, sizes=(96, 96), max_objects=1, region=None))
+    camera = search.intrinsics and Intrinsics(192, 192, 95.5, 95.5)  # the user's is for pictures of another size
+    search = replace(search, closed_set=True, sizes=(96, 96), max_objects=1, region=None, intrinsics=camera)
+    return image, model.recognize(image, search), search
 
 
 def recognize_all(

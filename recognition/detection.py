@@ -103,13 +103,8 @@ class Search:
             if len(self.region) != 4 or not math.isfinite(sum(self.region)) or min(self.region[2:]) <= 0:
                 raise QueryError(f"The region is {self.region}. Give its left, top, width and height in pixels.")
             object.__setattr__(self, "region", tuple(round(value) for value in self.region))
-        lens = self.intrinsics
-        if lens is not None and not (
-            isinstance(lens, Intrinsics) and min(lens.fx, lens.fy) > 0 and math.isfinite(lens.matrix.sum())
-        ):
-            raise QueryError(
-                f"The intrinsics are {lens}. Give an Intrinsics of finite numbers, with fx and fy above 0."
-            )
+        if not isinstance(self.intrinsics, Intrinsics | None):
+            raise QueryError(f"The intrinsics are {self.intrinsics}. Give an Intrinsics, as `read_intrinsics` does.")
 
     def admits(self, name: str, score: float, reported: Sequence[str]) -> bool:
         """Whether to report an object, after these better ones."""

@@ -55,7 +55,7 @@ class Model:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
         recogniser, viewport, image = self._prepared(image, search)
         found = recogniser.detect(image, viewport.search(search))[: search.max_objects]
-        return [self._in_picture(each, viewport, search) for each in found]
+        return [self._in_picture(each, viewport) for each in found]
 
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
@@ -67,7 +67,7 @@ class Model:
         if isinstance(recogniser, Follower):
             starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
             return [
-                each and self._in_picture(each, viewport, search)
+                each and self._in_picture(each, viewport)
                 for each in recogniser.follow(picture, starts, viewport.search(search))
             ]
         found = self.recognize(image, replace(search, max_objects=None))
@@ -109,11 +109,11 @@ class Model:
         image = _as_colour(image)
         viewport = viewport_for((image.shape[1], image.shape[0]), search.region, search.intrinsics)
         names = tuple(name for name in self.objects if name in sought or not sought)
-        return self._recogniser_of(names), viewport, viewport.picture(image)
+        return viewport.recogniser(self._recogniser_of(names), self.labelling), viewport, viewport.picture(image)
 
-    def _in_picture(self, found: Detection, viewport: Viewport, search: Search) -> Detection:
+    def _in_picture(self, found: Detection, viewport: Viewport) -> Detection:
         labelling = self.labelling(found.object)
-        return labelling.located(viewport.outward(found, labelling), search.intrinsics)
+        return labelling.located(viewport.outward(found, labelling), viewport.real)
 
 
 def view_mark(digest: str) -> int:

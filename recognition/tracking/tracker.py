@@ -66,7 +66,7 @@ class _State:
 
 class Tracker:
     def __init__(self, model: Follows, search: Search) -> None:
-        self._model, self._search = model, search
+        self._model, self._search, self._camera = model, search, search.intrinsics
         self._states: list[_State] = []
         self._ids = itertools.count(1)
 
@@ -77,6 +77,8 @@ class Tracker:
 
     def follow(self, image: Image, time: float) -> bool:
         """Move every object on to this frame. True if one that was reported is no longer."""
+        if (camera := self._search.intrinsics) and camera.size:
+            self._camera = camera.for_picture((image.shape[1], image.shape[0]))
         self._states = [
             state for state in self._states if state.visible or (state.admitted and abs(time - state.seen) <= MEMORY_S)
         ]
@@ -144,7 +146,7 @@ class Tracker:
 
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
-        return labelling.located(posed(state.measured, state.smoother.pose, labelling), self._search.intrinsics)
+        return labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         pose = self._pose(found, state.smoother.pose)

@@ -85,7 +85,7 @@ def watch(
 
 
 def _ready(model: Model, search: Search) -> Model:
-    model.follow(*warm_up(model, search), search)
+    model.follow(*warm_up(model, search))
     return model
 
 
