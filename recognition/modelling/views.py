@@ -1,4 +1,4 @@
-"""One object's training views, streamed at a working size with the object's area."""
+"""One object's training views, streamed at a working size, without distortion and with the object's area."""
 
 import math
 from collections import defaultdict
@@ -15,12 +15,16 @@ from acquisition.store import View
 from recognition.errors import ModelError
 from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
-from viewsphere_core.camera import Calibration
+from viewsphere_core.camera import Calibration, Intrinsics, Maps, Size
+from viewsphere_core.errors import CameraError
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.geometry import Floats, rotation
 
 WORKING_SIDE = 256  # larger captures are cropped to the object and shrunk to about this
 ANGLE_TOLERANCE = 0.25  # degrees: a motor's whole steps miss the planned angle by less
+SQUARE_PIXELS = 0.005  # focal lengths that differ by less are not worth the blur of resampling
+
+Crop = tuple[slice, slice]
 
 
 class ViewSource(Protocol):
@@ -55,7 +59,6 @@ class ObjectViews:
     ) -> None:
         self.name = name
         self.views = list(views)
-        self.calibration = source.calibration(name)
         self._source = source
         self._on_read = on_read
         sizes = sorted({(view.width, view.height) for view in self.views})
@@ -66,6 +69,14 @@ class ObjectViews:
                 "Remove the odd ones, or import them as another object."
             )
         self.size = (self.views[0].width, self.views[0].height)  # other sizes are taken as the same scene, resized
+        calibration = source.calibration(name)
+        try:
+            self.calibration = calibration and calibration.for_views(self.size)
+        except CameraError as error:
+            raise ModelError(f"The calibration of {name!r} does not fit its views. {error}") from None
+        self._straight = self.calibration and straight_camera(self.calibration)
+        self._canvas = (self._straight and self._straight.size) or self.size
+        self._maps: dict[float, Maps] = {}
 
     def poses(self, spacing: float = 0.0) -> list[list[View]]:
         """The views grouped by pose (one for each lamp), thinned to directions at least `spacing` degrees apart."""
@@ -86,35 +97,42 @@ class ObjectViews:
     @cached_property
     def framing(self) -> Framing:
         scale, (rows, columns) = self._scale_and_crop
-        centre = (np.array(self._scaled_size(scale)) - 1) / 2 - (columns.start, rows.start)
+        centre = (np.array(_scaled(self._canvas, scale)) - 1) / 2 - (columns.start, rows.start)
         if self.calibration is None:
             return Framing(scale, centre)
-        lens = self.calibration.intrinsics
-        pivot = lens.project(np.array([self.calibration.pivot_mm]))[0] - (np.array(self.size) - 1) / 2
+        lens = self._straight or self.calibration.intrinsics
+        pivot = lens.project(np.array([self.calibration.pivot_mm]))[0] - (np.array(self._canvas) - 1) / 2
         return Framing(scale, centre, (centre + scale * pivot, scale * lens.focal))
 
     def image(self, view: View) -> Image:
         """`picture(view).image`, without the work of finding the area."""
-        scale, crop = self._scale_and_crop
-        return self._read(view, scale)[crop]
+        return self._read(view, *self._scale_and_crop)
 
-    def _scaled_size(self, scale: float) -> tuple[int, int]:
-        return max(round(self.size[0] * scale), 1), max(round(self.size[1] * scale), 1)
-
-    def _read(self, view: View, scale: float) -> Image:
+    def _read(self, view: View, scale: float, crop: Crop) -> Image:
         self._on_read()
-        size = self._scaled_size(scale)
-        return resized(self._source.read(view, min_side=min(size)), size)
+        return self._framed(self._source.read(view, min_side=min(_scaled(self.size, scale))), scale, crop)
 
-    def _load(self, view: View, scale: float, crop: tuple[slice, slice]) -> tuple[Image, Mask]:
-        size, image = self._scaled_size(scale), self._read(view, scale)[crop]
+    def _load(self, view: View, scale: float, crop: Crop) -> tuple[Image, Mask]:
+        image = self._read(view, scale, crop)
         if (given := self._source.read_mask(view)) is not None:
-            return image, (resized(given, size)[crop] > 127) * np.uint8(255)
+            return image, (self._framed(given, scale, crop, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
         empty_table = self._source.read_backdrop(view)
-        return image, object_area(image, None if empty_table is None else resized(empty_table, size)[crop])
+        return image, object_area(image, None if empty_table is None else self._framed(empty_table, scale, crop))
+
+    def _framed(self, pixels: Image, scale: float, crop: Crop, border: int = cv2.BORDER_REPLICATE) -> Image:
+        """A captured picture or mask: resized, straightened and cropped."""
+        size, canvas = _scaled(self.size, scale), _scaled(self._canvas, scale)
+        pixels = resized(pixels, size)
+        if not (self.calibration and self._straight):
+            return pixels[crop]
+        if scale not in self._maps:
+            real = self.calibration.intrinsics.scaled(*np.divide(size, self.size))
+            self._maps[scale] = real.maps_to(self._straight.scaled(*np.divide(canvas, self._canvas)), canvas)
+        whole, fractions = self._maps[scale]
+        return np.asarray(cv2.remap(pixels, whole[crop], fractions[crop], cv2.INTER_CUBIC, borderMode=border), np.uint8)
 
     @cached_property
-    def _scale_and_crop(self) -> tuple[float, tuple[slice, slice]]:
+    def _scale_and_crop(self) -> tuple[float, Crop]:
         """The scale and crop that hold the object in every view, from a look at a few of them."""
         whole = (slice(0, None), slice(0, None))
         survey = WORKING_SIDE / min(self.size)
@@ -133,6 +151,30 @@ class ObjectViews:
             for start, extent in ((top, height), (left, width))
         )
         return scale, (rows, columns)
+
+
+def straight_camera(calibration: Calibration) -> Intrinsics | None:
+    """The pinhole with square pixels that training needs, unless the rig's camera is one.
+
+    The pivot keeps its magnification and its place from the picture's centre, so that `x`, `y` and `scale` keep their
+    meaning. The picture grows on all sides alike, to hold what a barrel-shaped distortion had drawn in.
+    """
+    lens, pivot = calibration.intrinsics, np.array(calibration.pivot_mm)
+    if lens.size is None or (not lens.distorts and abs(lens.fx / lens.fy - 1) < SQUARE_PIXELS):
+        return None
+    size, focal = np.array(lens.size), lens.magnification(pivot) / Intrinsics(1, 1, 0, 0).magnification(pivot)
+    straight, middle = Intrinsics(focal, focal, 0, 0), (size - 1) / 2
+    principal = (lens.project(pivot[None]) - straight.project(pivot[None]))[0]
+    rays = lens.rays(middle + middle * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]))
+    rays[:, 2] = rays[:, 2].clip(1e-3)  # a fisheye may see behind itself
+    reach = abs(straight.project(rays) + principal - middle).max(axis=0)
+    margin = np.clip(reach - middle, 0, size / 2).round()
+    cx, cy = (principal + margin).tolist()
+    return Intrinsics(focal, focal, cx, cy, size=tuple(size + 2 * margin))
+
+
+def _scaled(size: Size, scale: float) -> Size:
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
 def group_by_pose(views: Sequence[View]) -> list[list[View]]:
