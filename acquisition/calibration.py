@@ -141,7 +141,7 @@ def _fit_camera(views: Sequence[Corners], size: tuple[int, int]) -> tuple[Intrin
         )
         fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
         rotations = np.array([cv2.Rodrigues(turn)[0] for turn in turns], np.float64)
-        intrinsics = Intrinsics(fx, fy, cx, cy, tuple(distortion.ravel().tolist()))
+        intrinsics = Intrinsics(fx, fy, cx, cy, tuple(distortion.ravel().tolist()), size=size)
         return intrinsics, error, rotations, np.reshape(shifts, (-1, 3)), np.asarray(doubts, np.float64).ravel()
 
     fitted = fit(plain | cv2.CALIB_FIX_PRINCIPAL_POINT | cv2.CALIB_FIX_K2)

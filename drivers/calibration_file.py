@@ -1,5 +1,6 @@
 """The file in which `rig calibrate` leaves a rig's geometry, beside the rig file."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from drivers.devices import Camera
 from drivers.errors import DeviceError
 from drivers.settings import Section
-from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.camera import Calibration, Intrinsics, LensModel
 from viewsphere_core.frame import Frame
 
 
@@ -20,16 +21,17 @@ class CalibrationFile(Section):
     fy: PositiveFloat
     cx: float
     cy: float
-    distortion: tuple[float, ...] = Field(default=(), max_length=5)
+    distortion: tuple[float, ...] = Field(default=(), max_length=14)
+    model: LensModel = "pinhole"
     pivot_mm: tuple[float, float, float]
 
     @classmethod
     def of(cls, calibration: Calibration, size: tuple[int, int]) -> "CalibrationFile":
-        return cls(size=size, pivot_mm=calibration.pivot_mm, **vars(calibration.intrinsics))
+        return cls(pivot_mm=calibration.pivot_mm, **asdict(calibration.for_views(size).intrinsics))
 
     @property
     def calibration(self) -> Calibration:
-        return Calibration(Intrinsics(self.fx, self.fy, self.cx, self.cy, self.distortion), self.pivot_mm)
+        return Calibration(Intrinsics(**self.model_dump(exclude={"version", "pivot_mm"})), self.pivot_mm)
 
     def text(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, default_flow_style=None)

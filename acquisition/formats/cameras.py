@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from acquisition.store import Dataset, DatasetError, View
-from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.camera import COEFFICIENTS, Calibration, Intrinsics
+from viewsphere_core.errors import CameraError
 from viewsphere_core.geometry import Floats, rotation
 
 ASSUMED_FIELD_DEG = 20.0
@@ -31,7 +32,7 @@ class Orbit:
         width, height = picture_size(views)
         focal = float(max(width, height) / 2 / np.tan(np.radians(ASSUMED_FIELD_DEG / 2)))
         assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE_MM))
-        return cls(object, views, calibration or assumed, calibration is None)
+        return cls(object, views, (calibration or assumed).for_views((width, height)), calibration is None)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -42,12 +43,16 @@ class Orbit:
         """Each view's world-to-camera rotation; the translation is always `calibration.pivot_mm`."""
         return rotation([view.azimuth for view in self.views], [view.elevation for view in self.views])
 
-    @property
-    def lens(self) -> dict[str, float]:
-        """The intrinsics with the first pixel's centre at (0.5, 0.5), as COLMAP and nerfstudio count."""
+    def lens(self, format: str, most: int) -> dict[str, float]:
+        """For a format that has `most` distortion values, and the first pixel's centre at (0.5, 0.5)."""
         lens = self.calibration.intrinsics
-        distortion = dict(zip(("k1", "k2", "p1", "p2", "k3"), (*lens.distortion, 0, 0, 0, 0, 0), strict=False))
-        return {"fl_x": lens.fx, "fl_y": lens.fy, "cx": lens.cx + 0.5, "cy": lens.cy + 0.5} | distortion
+        distortion = list(zip(COEFFICIENTS[lens.model], lens.coefficients.tolist(), strict=True))
+        if lost := [name for name, value in distortion[most:] if value]:
+            raise DatasetError(
+                f"The camera of {self.object!r} has the distortion values {', '.join(lost)}, which {format} has not. "
+                "Export with --format bop, which undistorts the pictures."
+            )
+        return {"fl_x": lens.fx, "fl_y": lens.fy, "cx": lens.cx + 0.5, "cy": lens.cy + 0.5} | dict(distortion[:most])
 
 
 def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, objects: Sequence[str] = ()) -> list[str]:
@@ -55,11 +60,8 @@ def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, obje
 
     With none named, it goes to those that have no calibration, so that a measured one is not replaced by accident.
     """
-    numbers = (intrinsics.fx, intrinsics.fy, distance_mm, intrinsics.cx, intrinsics.cy, *intrinsics.distortion)
-    if not np.isfinite(numbers).all() or min(numbers[:3]) <= 0:
-        raise DatasetError("Focal lengths and distance must be positive numbers. Give pixels and millimetres.")
-    if any(intrinsics.distortion[5:]):
-        raise DatasetError("A dataset keeps five distortion values: k1, k2, p1, p2, k3. Calibrate with that model.")
+    if not 0 < distance_mm < np.inf:
+        raise DatasetError(f"The distance is {distance_mm}. Give a positive number of millimetres.")
     with dataset.index.transaction():
         names = [dataset.require_object(name) for name in objects]
         names = names or [name for name in dataset.objects() if dataset.calibration(name) is None]
@@ -67,15 +69,13 @@ def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, obje
             raise DatasetError(f"No object in {dataset.path} lacks a calibration. To replace one, name its object.")
         for name in names:
             width, height = picture_size(dataset.views(name))
-            if not (0 <= intrinsics.cx < width and 0 <= intrinsics.cy < height):
-                raise DatasetError(
-                    f"The principal point lies outside the {width}x{height} views of {name!r}. "
-                    "Give the intrinsics for pictures of that size."
-                )
-            centre = np.array([[[(width - 1) / 2, (height - 1) / 2]]])
-            ray = np.append(cv2.undistortPoints(centre, intrinsics.matrix, np.array(intrinsics.distortion)), 1)
+            try:
+                lens = intrinsics.for_picture((width, height))
+            except CameraError as error:
+                raise DatasetError(f"The camera does not fit the views of {name!r}. {error}") from None
+            ray = lens.rays(np.array([[(width - 1) / 2, (height - 1) / 2]]))[0]
             x, y, z = (ray * distance_mm / np.linalg.norm(ray)).tolist()
-            dataset.set_calibration(name, Calibration(intrinsics, (x, y, z)))
+            dataset.set_calibration(name, Calibration(lens, (x, y, z)))
     return names
 
 
@@ -91,10 +91,11 @@ def picture_size(views: Sequence[View]) -> tuple[int, int]:
 
 
 def write_colmap(orbit: Orbit, folder: Path, names: Sequence[str]) -> None:
-    lens = orbit.lens
-    parameters = list(lens.values())
-    if lens["k3"]:
-        model, parameters = "FULL_OPENCV", [*parameters, 0, 0, 0]
+    parameters = list(orbit.lens("COLMAP", 8).values())
+    if orbit.calibration.intrinsics.model == "fisheye":
+        model = "OPENCV_FISHEYE"
+    elif any(parameters[8:]):
+        model = "FULL_OPENCV"
     else:
         model, parameters = ("OPENCV", parameters[:8]) if any(parameters[4:]) else ("PINHOLE", parameters[:4])
     images = [
@@ -119,7 +120,8 @@ def write_nerfstudio(orbit: Orbit, folder: Path, names: Sequence[str], *, masks:
         for name, matrix in zip(names, to_world.tolist(), strict=True)
     ]
     width, height = orbit.size
-    transforms = {"camera_model": "OPENCV", **orbit.lens, "w": width, "h": height, "frames": frames}
+    model = "OPENCV_FISHEYE" if orbit.calibration.intrinsics.model == "fisheye" else "OPENCV"
+    transforms = {"camera_model": model, **orbit.lens("nerfstudio", 5), "w": width, "h": height, "frames": frames}
     (folder / "transforms.json").write_text(json.dumps(transforms), encoding="utf-8")
 
 

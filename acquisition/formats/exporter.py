@@ -17,6 +17,7 @@ from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.store import Dataset, DatasetError, Progress, View, object_numbers
 from acquisition.store.files import encode_png
 from acquisition.store.parallel import parallel_map
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image, Mask
 
 FORMATS = ("folder", "bop", "colmap", "nerfstudio")
@@ -144,9 +145,8 @@ class _Export:
         mask_folders = ("mask", "mask_visib") if masks else ()
         for folder in ("rgb", *mask_folders):
             (scene / folder).mkdir(parents=True)
-        straighten = any(lens.distortion) and cv2.initUndistortRectifyMap(  # BOP's camera has no distortion
-            lens.matrix, np.array(lens.distortion), np.eye(3), lens.matrix, orbit.size, cv2.CV_16SC2
-        )
+        straight = Intrinsics(lens.fx, lens.fy, lens.cx, lens.cy)  # BOP's camera has no distortion
+        straighten = lens.distorts and lens.maps_to(straight, orbit.size)
 
         def as_png(data: bytes, flags: int, sampling: int) -> bytes:
             if data.startswith(b"\x89PNG") and not straighten:

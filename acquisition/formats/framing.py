@@ -67,12 +67,12 @@ def common_camera(placements: Sequence[Placement], radius_mm: float) -> Calibrat
     across_mm = 2 * radius_mm * _MARGIN
     side = 16 * int(np.ceil(np.clip(across_mm * pixels_per_mm, _SMALLEST_SIDE, _LARGEST_SIDE) / 16))
     focal, centre = side / across_mm * distance, (side - 1) / 2
-    return Calibration(Intrinsics(focal, focal, centre, centre), (0.0, 0.0, distance))
+    return Calibration(Intrinsics(focal, focal, centre, centre, size=(side, side)), (0.0, 0.0, distance))
 
 
 def is_centred(calibration: Calibration) -> bool:
     """Whether `reframe` can make views for this camera."""
-    return calibration.pivot_mm[:2] == (0, 0) and not any(calibration.intrinsics.distortion)
+    return calibration.pivot_mm[:2] == (0, 0) and not calibration.intrinsics.distorts
 
 
 def reframe(

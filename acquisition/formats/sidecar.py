@@ -35,10 +35,8 @@ class ObjectFacts(_Strict):
     @field_validator("calibration")
     @classmethod
     def _is_a_camera(cls, given: Calibration | None) -> Calibration | None:
-        if given and min(given.intrinsics.fx, given.intrinsics.fy, given.pivot_mm[2]) <= 0:
-            raise ValueError("focal lengths and distance must be positive")
-        if given and len(given.intrinsics.distortion) not in (0, 4, 5):
-            raise ValueError("the distortion must be k1, k2, p1, p2 and perhaps k3")
+        if given and given.pivot_mm[2] <= 0:
+            raise ValueError("the distance must be positive")
         return given
 
 

@@ -113,10 +113,15 @@ def checked_pose(azimuth: float, elevation: float) -> tuple[float, float]:
 
 
 def calibration_to_text(calibration: Calibration) -> str:
-    return json.dumps(asdict(calibration), default=float)
+    """Earlier releases pass over the size, and stop at a lens model that they would misread."""
+    fields = asdict(calibration)
+    if size := fields["intrinsics"].pop("size"):
+        fields["size"] = size
+    if calibration.intrinsics.model == "pinhole":
+        del fields["intrinsics"]["model"]
+    return json.dumps(fields, default=float)
 
 
 def calibration_from_text(text: str) -> Calibration:
     fields = json.loads(text)
-    intrinsics = fields["intrinsics"] | {"distortion": tuple(fields["intrinsics"]["distortion"])}
-    return Calibration(Intrinsics(**intrinsics), tuple(fields["pivot_mm"]))
+    return Calibration(Intrinsics(**fields["intrinsics"], size=fields.get("size")), tuple(fields["pivot_mm"]))

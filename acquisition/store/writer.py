@@ -88,7 +88,7 @@ class DatasetWriter(DatasetReader):
         name, held = object_name(object), self.calibration(object)
         if name not in self.objects():
             self.set_calibration(name, calibration)
-        elif held != calibration:
+        elif not (held.agrees_with(calibration) if held and calibration else held == calibration):
             raise DatasetError(
                 f"{self.path} already has views of {name!r} with another calibration. Rename one of the two objects "
                 "with `viewsphere dataset rename`, or use a new dataset."

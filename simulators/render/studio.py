@@ -31,7 +31,7 @@ def lamp(number: int) -> Light:
 
 def studio_intrinsics(size: tuple[int, int]) -> Intrinsics:
     focal = min(size) * DISTANCE_MM / FIELD_MM
-    return Intrinsics(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
+    return Intrinsics(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2, size=size)
 
 
 def training_view(

@@ -193,10 +193,10 @@ def test_an_export_overwrites_nothing_and_leaves_no_half(dataset, tmp_path):
 def test_a_typed_calibration_looks_through_the_centre_and_replaces_none(dataset, folder):
     add_dots(dataset)
     import_views(folder, dataset)
-    lens = Intrinsics(40, 42, 3, 9)
+    lens = Intrinsics(40, 42, 3, 9, size=(16, 12))
     assert calibrate(dataset, lens, 350) == ["mug", "théière"]
     camera = dataset.calibration("mug")
     ray = lens.matrix @ camera.pivot_mm
     assert (*ray[:2] / ray[2], camera.distance_mm) == pytest.approx((7.5, 5.5, 350))
-    with pytest.raises(DatasetError, match="outside the 16x12"):
+    with pytest.raises(DatasetError, match="middle of this 16x12"):
         calibrate(dataset, Intrinsics(600, 600, 320, 240), 350, ["mug"])
