@@ -28,13 +28,19 @@ def read_mapping(path: Path) -> dict[str, Any]:
         raise RigFileError(f"{path} is larger than {MAX_BYTES // 1024} KiB. Check that it is the right file.")
     try:
         text = yaml.reader.Reader(data).buffer.rstrip("\0").replace("\xa0", " ")  # as pasted from a web page
-        _check_extent(text)
+        _check_extent(text, MAX_VALUES)
         content = _plain(yaml.compose(text, yaml.SafeLoader))
     except yaml.YAMLError as error:
-        raise RigFileError(f"{path}{_yaml_problem(error)}") from error
+        raise RigFileError(f"{path}{yaml_problem(error)}") from error
     if not isinstance(content, dict):
         raise RigFileError(f"{path} holds no `key: value` lines. Start from one of the files in configs/.")
     return content
+
+
+def plain_documents(text: str, max_values: int) -> list[Any]:
+    """For other programs' files, which may be longer and hold several documents. Raises YAMLError."""
+    _check_extent(text, max_values)
+    return [_plain(node) for node in yaml.compose_all(text, yaml.SafeLoader)]
 
 
 def validate(content: Any, model: type[Model], source: str, *, under: str = "") -> Model:
@@ -50,7 +56,7 @@ def _refusal(problem: str, mark: Any) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def _check_extent(text: str) -> None:
+def _check_extent(text: str, max_values: int) -> None:
     """Walks the parser's events, so that nothing is built before it is known to be small."""
     anchored: dict[str | None, tuple[int, int]] = {}  # values and depth of each finished anchor
     opened: list[tuple[str | None, int]] = []  # anchor, and the count of values before it
@@ -74,8 +80,8 @@ def _check_extent(text: str) -> None:
         deepest = max(deepest, depth)
         if depth > MAX_DEPTH:
             raise _refusal(f"it is nested more than {MAX_DEPTH} deep", event.start_mark)
-        if values > MAX_VALUES:
-            raise _refusal(f"it has more than {MAX_VALUES} values, counting what aliases repeat", event.start_mark)
+        if values > max_values:
+            raise _refusal(f"it has more than {max_values} values, counting what aliases repeat", event.start_mark)
 
 
 def _plain(node: yaml.Node | None) -> Any:
@@ -101,7 +107,7 @@ def _plain(node: yaml.Node | None) -> Any:
     return merged | own
 
 
-def _yaml_problem(error: yaml.YAMLError) -> str:
+def yaml_problem(error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f" is not UTF-8 text ({str(error).splitlines()[0]}). Save it as UTF-8."
     problem = ", ".join(filter(None, (error.context, error.problem)))
