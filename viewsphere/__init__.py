@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from viewsphere.evaluation import evaluate as evaluate
     from viewsphere.exporting import export_views as export_views
     from viewsphere.importing import import_views as import_views
+    from viewsphere.intrinsics import read_intrinsics as read_intrinsics
     from viewsphere.live import watch as watch
     from viewsphere.rig_setup import calibrate_rig as calibrate_rig
     from viewsphere.rig_setup import check_rig as check_rig
@@ -47,6 +48,7 @@ _EXPORTS = {
     "viewsphere.capture": ["acquire", "connect"],
     "viewsphere.evaluation": ["evaluate"],
     "viewsphere.importing": ["import_views"],
+    "viewsphere.intrinsics": ["read_intrinsics"],
     "viewsphere.live": ["watch"],
     "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
     "viewsphere.rigs": ["SimulatedRig", "open_rig"],

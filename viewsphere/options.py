@@ -110,7 +110,7 @@ def add_search(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--intrinsics",
         metavar="CAMERA",
-        help="fx,fy,cx,cy or a camera file; adds a rotation matrix and a translation in millimetres",
+        help="a camera file, or fx,fy,cx,cy[,DISTORTION][,fisheye][,WxH]; adds a rotation matrix and millimetres",
     )
 
 

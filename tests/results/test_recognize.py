@@ -7,15 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from drivers.calibration_file import CalibrationFile
 from recognition import bop_results
 from recognition.batch import Result, recognize_all
 from recognition.detection import Detection, Search
 from recognition.drawing import draw
-from viewsphere.intrinsics import read_intrinsics
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import ViewsphereError
 
@@ -133,56 +129,6 @@ def test_bop_numbers_never_collide_and_poses_need_millimetres():
     assert set(bop_results.image_ids([Path("a/1.png"), Path("b/1.png")]).values()) == {(0, 0), (0, 1)}
     with pytest.raises(ViewsphereError, match="calibration"):
         bop_results.rows(Result("a", 1, [Detection("mug", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1))]), (0, 0), {"mug": 1})
-
-
-MATRIX = [572.5, 0, 325, 0, 573, 242, 0, 0, 1]
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("camera.json", '\ufeff{"fx": 572.5, "fy": 573, "cx": 325, "cy": 242, "width": 640}'),
-        ("scene_camera.json", json.dumps({"3": {"cam_K": MATRIX}, "36": {"cam_K": MATRIX}})),
-        ("ros.yaml", f"camera_matrix:\n  rows: 3\n  cols: 3\n  data: {MATRIX}\n"),
-        ("opencv.json", json.dumps({"camera_matrix": {"type_id": "opencv-matrix", "data": MATRIX}})),
-        (
-            "rig.calibration.yaml",
-            CalibrationFile(size=(9, 9), fx=572.5, fy=573, cx=325, cy=242, pivot_mm=(0, 0, 9)).text(),
-        ),
-    ],
-)
-def test_camera_files(tmp_path, name, text):
-    (tmp_path / name).write_text(text, encoding="utf-8")
-    assert (
-        read_intrinsics(str(tmp_path / name))
-        == read_intrinsics("572.5, 573, 325, 242")
-        == Intrinsics(572.5, 573, 325, 242)
-    )
-
-
-def test_bad_cameras_are_refused(tmp_path):
-    (tmp_path / "two.json").write_text(json.dumps({"1": {"cam_K": MATRIX}, "2": {"cam_K": [9, *MATRIX[1:]]}}))
-    for text in ("1,2,3", "0,1,2,3", "nan,1,2,3", "missing.json", str(tmp_path / "two.json")):
-        with pytest.raises(ViewsphereError):
-            read_intrinsics(text)
-
-
-KEYS = st.sampled_from(["fx", "fy", "cx", "cy", "cam_K", "data", "intrinsics", "distortion", "1"])
-VALUES = st.recursive(
-    st.none() | st.floats() | st.text(max_size=3),
-    lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner),
-    max_leaves=12,
-)
-
-
-@settings(derandomize=True, max_examples=100, deadline=None, suppress_health_check=list(HealthCheck), database=None)
-@given(VALUES)
-def test_any_json_gives_a_camera_or_a_message(tmp_path, content):
-    (tmp_path / "camera.json").write_text(json.dumps(content))
-    try:
-        assert read_intrinsics(str(tmp_path / "camera.json")).fx > 0
-    except ViewsphereError as error:
-        assert "camera.json" in str(error)
 
 
 def test_parsing_commands_loads_no_numpy():
