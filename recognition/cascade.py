@@ -1,6 +1,6 @@
 """Coarse to fine: each stage moves the hypotheses left, scores them, and passes fewer on.
 
-Three stages of contour alignment come first, at doubling resolutions. The comparator, which costs as much as fifty
+Three stages of contour alignment come first, at doubling resolutions. The comparator, which costs as much as forty
 hypotheses of the first, has the last word.
 """
 
@@ -13,7 +13,7 @@ from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import STAGES, joined
 from recognition.modelling.library import Library
-from recognition.networks.comparator import compare
+from recognition.networks.comparator import EXACT, NEAR, compare
 from recognition.networks.perceptron import network
 from recognition.refinement.alternatives import alternatives
 from recognition.refinement.flow import follow_flow, warp_onto_views
@@ -21,18 +21,17 @@ from recognition.refinement.gauss_newton import Constraints
 from recognition.scoring.cues import GREY_CUE, examine
 from recognition.scoring.odds import final_odds
 from recognition.scoring.scene_priors import ScenePrior
-from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
+from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
 
 ADMISSION = (  # to each stage; a budget sets how many
-    Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-7.0, fairness=1.0),
-    Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.0),
-    Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-6.0, fairness=1.0),
-    Quota(0, behind=3.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.0),
+    Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-7.0, fairness=1.5),
+    Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.5),
+    Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-6.0, fairness=1.5),
+    Quota(0, behind=3.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.5),
 )
 WORTH_ALTERNATIVES = -3.0
 WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 FLOW_ROUNDS = 2
-P: dict = dict(alt=1, steps=1, polish=(1, 2))
 
 
 class Budget(NamedTuple):
@@ -56,7 +55,7 @@ class Query(NamedTuple):
     camera: Pinhole
     prior: ScenePrior
 
-    def narrow(self, hypotheses: NDArray, budget: Budget, done: NDArray | None = None) -> NDArray:
+    def narrow(self, hypotheses: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """What is left of proposed hypotheses after all stages. None like one that is `done` is compared again."""
         for stage in (0, 1):
             hypotheses = self.align(budget.entrants(hypotheses, stage), stage)
@@ -84,39 +83,32 @@ class Query(NamedTuple):
         others = self.align(alternatives(self.library, leaders, self.upright), 0)
         return self.align(distinct(others, ADMISSION[1]._replace(most=len(others), per_place=12, behind=3.0)), 1)
 
-    def verify(self, aligned: NDArray, budget: Budget, done: NDArray | None = None) -> NDArray:
+    def verify(self, aligned: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """Compare the best; and move those that are near an object but not on it, and compare them again."""
-        found, fresh = aligned[:0], budget.entrants(aligned, 3)
+        found, fresh = aligned[:0], budget.entrants(by_merit(aligned), 3)
         for number in range(FLOW_ROUNDS + 1):
-            fresh = _unlike(fresh, found if done is None else joined(done, found))
+            fresh = _unlike(fresh, joined(done, found))
             if not len(fresh):
                 break
             flows = self.compare(fresh)
             found = joined(found, fresh)
-            if number == FLOW_ROUNDS:
+            best_there = np.where(nearby(fresh, found), found["verdict"][:, EXACT], -np.inf).max(axis=1)
+            loose = np.flatnonzero((fresh["verdict"][:, NEAR] > WORTH_MOVING + number) & (best_there < SETTLED))
+            if number == FLOW_ROUNDS or not len(loose):
                 break
-            near = fresh["verdict"][:, 0]
-            rivals = np.where(nearby(fresh, found), found["verdict"][:, 2], -np.inf).max(axis=1)
-            loose = np.flatnonzero((near > WORTH_MOVING + number) & (rivals < SETTLED))
             loose = loose[(-fresh["presence"][loose]).argsort()[: max(budget.counts[3] // (2 + 2 * number), 2)]]
-            fresh = self.moved(fresh.take(loose), flows[loose])
-            for _ in range(P["steps"] - 1):
-                fresh = self.moved(fresh, self.compare(fresh)) if len(fresh) else fresh
-            if number == 0 and P["alt"]:
-                leaders = distinct(fresh, Quota(budget.leaders // 2))
-                others = self.align(
-                    distinct(self.alternatives(leaders), ADMISSION[2]._replace(most=3 * len(leaders), per_place=3)), 2
-                )
-            else:
-                others = fresh[:0]
-            for stage in P["polish"]:
-                self.align(fresh, stage)
-            fresh = joined(fresh, distinct(others, ADMISSION[3]._replace(most=len(others), per_place=2)))
+            fresh = self._moved(fresh.take(loose), flows[loose], 0 if number else budget.leaders // 2)
         return found
 
-    def moved(self, hypotheses: NDArray, flows: NDArray) -> NDArray:
+    def _moved(self, hypotheses: NDArray, flows: NDArray, leaders: int) -> NDArray:
+        """Each moved along its flow and aligned again; and for the best few, their best alternatives."""
         follow_flow(hypotheses, flows, self.library.objects, self.library.views, Constraints(self.upright, self.camera))
-        return hypotheses
+        others = hypotheses[:0]
+        if leaders:
+            others = self.alternatives(distinct(hypotheses, Quota(leaders)))
+            others = self.align(distinct(others, ADMISSION[2]._replace(most=3 * leaders, per_place=3)), 2)
+            others = distinct(others, ADMISSION[3]._replace(most=len(others), per_place=2))
+        return joined(self.align(self.align(hypotheses, 1), 2), others)
 
     def compare(self, hypotheses: NDArray) -> NDArray:
         """Give one or more aligned hypotheses their final odds. Returns their flows."""

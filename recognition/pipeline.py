@@ -24,7 +24,6 @@ from recognition.scoring.scene_priors import ScenePrior, SupportPlane
 from recognition.scoring.suppression import Quota, best_poses, distinct
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import Floats
 
 BEYOND_DOUBT = 2.0  # log odds from which more evidence would change nothing
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
@@ -61,7 +60,7 @@ class Progress:
         places = best_poses(self.found.take(np.flatnonzero(self.found["presence"] > BEYOND_DOUBT)))
         return np.bincount(places["object"], minlength=len(self.query.library.names))
 
-    def look(self, budget: Budget, plane: SupportPlane | None = None, odds: Floats | None = None) -> None:
+    def look(self, budget: Budget, plane: SupportPlane | None = None, odds: NDArray | None = None) -> None:
         """Propose, refine and score hypotheses, and add what is left of them."""
         guided = self.query._replace(prior=self.query.prior._replace(plane=plane))
         self.add(guided.narrow(self.proposer.propose(budget.windows, plane, odds), budget, self.found))
@@ -139,7 +138,7 @@ class DenseRecogniser:
             return
         if progress.query.upright and progress.query.prior.radii != self._expectations.all_radii:
             progress.proposer = self._proposer(progress.query, self._expectations.all_radii)
-        budget = THOROUGH_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM) / (3 if progress.query.upright else 1))
+        budget = THOROUGH_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM))
         progress.look(budget)
 
     def _plane_pass(self, progress: Progress) -> None:

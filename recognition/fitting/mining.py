@@ -22,7 +22,7 @@ def mine(group: Group, rng: Generator) -> list[NDArray]:
         found = distinct(joined(found, query.align(query.finalists(found, BUDGET), 1)), KEPT._replace(most=most))
         polished = rng.random(len(found)) < 0.8
         found[polished] = query.align(found[polished], 2)
-        found = joined(found, query.verify(found[polished], COMPARED))
+        found = joined(found, query.verify(found[polished], COMPARED, found[:0]))
         found["object"] += trial.first_member
         mined[trial.scene].append(found)
     return [(found := joined(*parts)).take((-found["presence"]).argsort()) for parts in mined]

@@ -65,8 +65,8 @@ def _hypotheses(library: Library, truths: NDArray, mined: NDArray | None, rng: G
     near = disturbed(shown, rng.choice([0.15, 0.4, 0.7, 1.0, 1.2], len(shown)), rng)
     count = len(shown) // 2 + 1
     if mined is not None:
-        wrong = ~errors(mined, truths).within(*BASIN)
-        found = mined[rng.random(len(mined)) < np.where(wrong, 0.02 + 1 / (1 + np.exp(-2 - mined["presence"])), 0.3)]
+        false = ~errors(mined, truths).within(*BASIN)
+        found = mined[rng.random(len(mined)) < np.where(false, 0.02 + 1 / (1 + np.exp(-2 - mined["presence"])), 0.3)]
         return joined(
             near[twins | (rng.random(len(near)) < 0.55)],
             disturbed(found, rng.choice([0.03, 0.1, 0.25], len(found)), rng),

@@ -45,7 +45,7 @@ class Recipe:
 
 
 FULL = Recipe(
-    120, 60, 16_000, (Round(5250, (1.0, 0.35), mined=False), Round(9000, (0.6, 0.4)), Round(16_000, (0.6, 0.0)))
+    138, 60, 16_000, (Round(5250, (1.0, 0.35), mined=False), Round(9000, (0.6, 0.4)), Round(16_000, (0.6, 0.0)))
 )
 SMOKE = Recipe(1, 1, 30, (Round(2, (1.0, 1.0), mined=False), Round(2, (1.0, 0.0))))
 

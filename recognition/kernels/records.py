@@ -49,10 +49,8 @@ OBJECT = np.dtype(
         ("unit", "f8"),  # in captured pixels
         ("inverse_depth", "f8"),
         ("bulk", "f8", (3,)),  # the middle of its body, in its own axes
-        (
-            "length",
-            "f8",
-        ),  # of its unit: millimetres, or captured pixels unless all objects are calibrated
+        ("axes", "f8", (3, 3)),  # its principal axes, the longest first
+        ("length", "f8"),  # of its unit: millimetres, or captured pixels unless all objects are calibrated
         ("lowest", "f8"),  # the sines of the trained elevations
         ("highest", "f8"),
     ]

@@ -57,6 +57,7 @@ class Library:
                 arrays["unit"][0],
                 arrays["inverse_depth"][0],
                 arrays["bulk"],
+                _principal_axes(points, arrays["rotations"]),
                 arrays["unit"][0] * pixel_lengths[index],
                 heights.min(),
                 heights.max(),
@@ -80,6 +81,11 @@ class Library:
     def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
         """Those of the hypotheses' views."""
         own = hypotheses["view"] - self.objects["first_view"][hypotheses["object"]]
-        return np.array(
-            [self.arrays[known]["patches"][view] for known, view in zip(hypotheses["object"], own, strict=True)]
-        )
+        chosen = [self.arrays[known]["patches"][view] for known, view in zip(hypotheses["object"], own, strict=True)]
+        return np.array(chosen, np.uint8).reshape(-1, PATCH_PLANES, PATCH_SIDE, PATCH_SIDE)
+
+
+def _principal_axes(points: NDArray, rotations: NDArray) -> NDArray:
+    """From the first block of contour points in every view."""
+    own = (points[:, 0, :3].swapaxes(1, 2) @ rotations).reshape(-1, 3)
+    return np.linalg.eigh(np.cov(own.T))[1].T[::-1]

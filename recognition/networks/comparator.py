@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from recognition.networks import FOLDER
 
 FILE = FOLDER / "comparator.onnx"
+NEAR, THERE, EXACT = range(3)
 BATCH = 8  # pairs at a time, so that their planes stay in the cache
 
 

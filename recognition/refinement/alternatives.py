@@ -2,24 +2,24 @@
 
 from functools import cache
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from recognition.modelling.library import Library
-from viewsphere_core.geometry import Floats, rotation
+from viewsphere_core.geometry import Floats, from_rotation_vectors
 
 TURNS = 15  # of the table: near-symmetric objects differ only in a handle or a print
 NUDGE, GROWTH = 0.3, 1.1  # radians and size: as far as a wrong edge can hold a pose from the right one
 
 
 def alternatives(library: Library, leaders: NDArray, upright: bool) -> NDArray:
-    """For each leader, the same object at the same place, turned on its table, tilted, rolled and resized."""
-    in_camera, on_table, growth = _moves(upright)
+    """For each leader, the same object at the same place, turned on its table, turned over, tilted and resized."""
+    in_camera, on_table, principal, growth = _moves(upright)
     found = leaders.repeat(len(growth)).reshape(len(leaders), len(growth))
+    axes = library.objects["axes"][leaders["object"], None]
     bulk = library.objects["bulk"][leaders["object"], None, :, None]
     before = _seen(found, bulk)
-    found["rotation"] = in_camera @ leaders["rotation"][:, None] @ on_table
+    found["rotation"] = in_camera @ leaders["rotation"][:, None] @ on_table @ axes.swapaxes(2, 3) @ principal @ axes
     found["zoom"] *= growth
     shift = before - _seen(found, bulk)
     found["x"] += shift[..., 0]
@@ -33,16 +33,20 @@ def _seen(hypotheses: NDArray, point: Floats) -> Floats:
 
 
 @cache
-def _moves(upright: bool) -> tuple[Floats, Floats, Floats]:
-    """Each rival's turn in the camera's axes, its turn in the object's, and its change of size."""
-    still = np.eye(3)
-    turns = [360 * step / (TURNS + 1) for step in range(1, TURNS + 1)]
-    moves: list[tuple[NDArray, NDArray, float]] = [(still, rotation(0, 0).T @ rotation(turn, 0), 1.0) for turn in turns]
-    tilts: list[tuple[float, float, float]] = [(NUDGE, 0, 0), (-NUDGE, 0, 0)]
+def _moves(upright: bool) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each alternative's turn in the camera's axes, in the object's, and in its principal axes; and its change of size."""
+    camera = [(NUDGE, 0.0, 0.0), (-NUDGE, 0, 0)]
+    table = [(0.0, 0.0, 2 * np.pi * step / (TURNS + 1)) for step in range(1, TURNS + 1)]
+    principal, sizes = [], []
     if not upright:
-        tilts += [(0, NUDGE, 0), (0, -NUDGE, 0), (0, 0, NUDGE), (0, 0, -NUDGE), (0, 0, np.pi)]
-        tilts += [(2 * NUDGE, 0, 0), (-2 * NUDGE, 0, 0), (0, 2 * NUDGE, 0), (0, -2 * NUDGE, 0)]
-        moves += [(still, still, size) for size in (GROWTH, 1 / GROWTH, GROWTH**2)]
-    moves += [(cv2.Rodrigues(np.array(tilt, np.float64))[0], still, 1.0) for tilt in tilts]
-    in_camera, on_table, growth = map(np.array, zip(*moves, strict=True))
-    return in_camera, on_table, growth
+        camera += [(0, NUDGE, 0), (0, -NUDGE, 0), (0, 0, NUDGE), (0, 0, -NUDGE), (0, 0, np.pi)]
+        camera += [(2 * NUDGE, 0, 0), (-2 * NUDGE, 0, 0), (0, 2 * NUDGE, 0), (0, -2 * NUDGE, 0)]
+        principal = [(step * np.pi / 4, 0.0, 0.0) for step in range(1, 8)] + [(0, np.pi, 0), (0, 0, np.pi)]
+        sizes = [GROWTH, 1 / GROWTH, GROWTH**2]
+    ends = np.cumsum([len(each) for each in (camera, table, principal, sizes)])
+    turns, growth = np.zeros((3, ends[-1], 3)), np.ones(ends[-1])
+    for kind, vectors in enumerate((camera, table, principal)):
+        turns[kind, ends[kind] - len(vectors) : ends[kind]] = np.reshape(vectors, (-1, 3))
+    growth[ends[2] :] = sizes
+    in_camera, on_table, about_axes = from_rotation_vectors(turns)
+    return in_camera, on_table, about_axes, growth

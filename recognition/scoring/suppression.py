@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.kernels.simd import kernel
+from recognition.kernels.simd import WIDTH, kernel, largest, load, store
 
 SAME_PLACE = 0.5  # of the radius
 
@@ -29,8 +29,13 @@ def distinct(hypotheses: NDArray, quota: Quota) -> NDArray:
 
 def nearby(hypotheses: NDArray, others: NDArray, radii: float = 0.35) -> NDArray[np.bool_]:
     """Which pairs are of one object at one place, shape (N, M)."""
-    circles, other_circles = (np.column_stack([each["centre"], each["radius"]]) for each in (hypotheses, others))
-    near = ((circles[:, None] - other_circles) ** 2).sum(axis=2) < radii**2 * circles[:, 2:] * other_circles[:, 2]
+    own, other = hypotheses["centre"], others["centre"]
+    gaps = (
+        (own[:, :1] - other[:, 0]) ** 2
+        + (own[:, 1:] - other[:, 1]) ** 2
+        + (hypotheses["radius"][:, None] - others["radius"]) ** 2
+    )
+    near = gaps < radii**2 * hypotheses["radius"][:, None] * others["radius"]
     return near & (hypotheses["object"][:, None] == others["object"])
 
 
@@ -45,6 +50,16 @@ def best_poses(hypotheses: NDArray) -> NDArray:
     return chosen
 
 
+def by_merit(hypotheses: NDArray) -> NDArray:
+    """With scores that order the places as before, and the poses at each place by merit, which tells them apart better."""
+    near, ranked = nearby(hypotheses, hypotheses), hypotheses.copy()
+    score, merit = (
+        np.where(near, hypotheses[name], -np.inf).max(axis=1, initial=-np.inf) for name in ("score", "merit")
+    )
+    ranked["score"] = score + hypotheses["merit"] - merit
+    return ranked
+
+
 @kernel
 def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArray, NDArray]:
     objects = 0
@@ -56,7 +71,9 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
         starts[hypothesis["object"] + 1] += 1
     for known in range(objects):
         starts[known + 1] += starts[known]
-    ends, circles, owners = starts.copy(), np.empty((len(order), 3), np.float32), np.empty(len(order), np.int64)
+    ends, owners = starts.copy(), np.empty(len(order), np.int64)
+    circles, gaps = np.zeros((3, len(order) + WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    xs, ys, radii = circles[0], circles[1], circles[2]
     kept, merits = np.empty(len(order), np.int64), np.empty(len(order))
     count, same_trace = 0, 1 + 2 * math.cos(math.radians(quota.degrees))
     for index in order:
@@ -64,19 +81,21 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
         if count == 2 * quota.most or (count and new["score"] < quota.least):
             break
         known, x, y, radius, crowd = new["object"], new["centre"][0], new["centre"][1], new["radius"], 0
-        for slot in range(starts[known], ends[known]):
-            gap = (circles[slot, 0] - x) ** 2 + (circles[slot, 1] - y) ** 2 + (circles[slot, 2] - radius) ** 2
-            if gap < SAME_PLACE**2 * radius * circles[slot, 2]:
-                old, trace = hypotheses[owners[slot]], 0.0
-                for i in range(3 if gap < (quota.apart * radius) ** 2 else 0):
-                    for j in range(3):
-                        trace += old["rotation"][i, j] * new["rotation"][i, j]
-                crowd += quota.per_place if trace > same_trace or old["score"] > new["score"] + quota.behind else 1
-                if crowd >= quota.per_place:
-                    break
+        for first in range(starts[known], ends[known], WIDTH):
+            across, down, sizes = load(xs, first) - x, load(ys, first) - y, load(radii, first)
+            store(gaps, 0, across * across + down * down + (sizes - radius) * (sizes - radius))
+            if crowd >= quota.per_place or largest(sizes * (SAME_PLACE**2 * radius) - load(gaps, 0)) <= 0:
+                continue
+            for slot in range(first, min(first + WIDTH, ends[known])):
+                if gaps[slot - first] < SAME_PLACE**2 * radius * radii[slot]:
+                    old, trace = hypotheses[owners[slot]], 0.0
+                    for i in range(3 if gaps[slot - first] < (quota.apart * radius) ** 2 else 0):
+                        for j in range(3):
+                            trace += old["rotation"][i, j] * new["rotation"][i, j]
+                    crowd += quota.per_place if trace > same_trace or old["score"] > new["score"] + quota.behind else 1
         if crowd < quota.per_place:
             slot = ends[known]
-            circles[slot, 0], circles[slot, 1], circles[slot, 2], owners[slot] = x, y, radius, index
+            xs[slot], ys[slot], radii[slot], owners[slot] = x, y, radius, index
             ends[known] += 1
             kept[count], merits[count] = index, new["score"] - quota.fairness * math.log(ends[known] - starts[known])
             count += 1

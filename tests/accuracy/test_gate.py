@@ -3,7 +3,6 @@
 The scenes are the same on every run, and each floor lies less than five points under the rate measured on them.
 """
 
-
 import numpy as np
 import pytest
 

@@ -13,7 +13,7 @@ from recognition.proposal.templates.weights import WEIGHT_POINT
 from recognition.proposal.templates.windows import Windows
 
 PER_WINDOW = 3  # templates
-FAIRNESS = 0.5  # 1 would give every object as many windows, however few look like it
+FAIRNESS = 0.8  # 1 would give every object as many windows, however few look like it
 BINS, BINS_PER_NAT, LOWEST = 512, 16, -12.0  # of the histograms that thresholds are read from
 HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 
