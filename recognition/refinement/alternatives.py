@@ -34,7 +34,7 @@ def _seen(hypotheses: NDArray, point: Floats) -> Floats:
 
 @cache
 def _moves(upright: bool) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each alternative's turn in the camera's axes, in the object's, and in its principal axes; and its change of size."""
+    """Each alternative's turn in the camera's axes, in the object's and in its principal ones; and its growth."""
     camera = [(NUDGE, 0.0, 0.0), (-NUDGE, 0, 0)]
     table = [(0.0, 0.0, 2 * np.pi * step / (TURNS + 1)) for step in range(1, TURNS + 1)]
     principal, sizes = [], []

@@ -51,7 +51,7 @@ def best_poses(hypotheses: NDArray) -> NDArray:
 
 
 def by_merit(hypotheses: NDArray) -> NDArray:
-    """With scores that order the places as before, and the poses at each place by merit, which tells them apart better."""
+    """With scores that order the places as before, and the poses at each place by merit, which is finer."""
     near, ranked = nearby(hypotheses, hypotheses), hypotheses.copy()
     score, merit = (
         np.where(near, hypotheses[name], -np.inf).max(axis=1, initial=-np.inf) for name in ("score", "merit")
