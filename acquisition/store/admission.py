@@ -149,15 +149,14 @@ class _Admitting:
         had = dataset.calibration(name), dataset.symmetry(name), dataset.backdrops(name)
         row = dataset.stored_facts(name)
         calibration, symmetry = arrival.calibrations.get(name), arrival.symmetries.get(name, "none")
-        if held and not sole_source and calibration and calibration != had[0]:
-            raise DatasetError(
-                f"{dataset.path} already has views of {name!r} with another calibration. Rename that object with "
-                "`viewsphere dataset rename`, or use a new dataset."
-            )
         new_pictures = {view.file for view in held}.isdisjoint(view.file for view in views)
         other_camera = not held or arrival.whole or (held[0].width, held[0].height) != (views[0].width, views[0].height)
-        if calibration or (sole_source and new_pictures and other_camera):
+        if calibration and not sole_source:
+            dataset.adopt_calibration(name, calibration)
+        elif calibration and not (had[0] and had[0].agrees_with(calibration)):
             dataset.set_calibration(name, calibration)
+        elif not calibration and sole_source and new_pictures and other_camera:
+            dataset.set_calibration(name, None)
         if symmetry != "none" and (sole_source or had[1] == "none"):
             dataset.set_symmetry(name, symmetry)
         covered = {backdrop[:2] for backdrop in had[2]}
