@@ -30,7 +30,7 @@ def key_views(views: ObjectViews) -> tuple[list[KeyView], list[str]]:
     if not keys:
         raise ModelError(
             f"Nothing stands out from the backdrop in the views of {views.name!r}. Capture it before a backdrop of "
-            "another colour, or remove it with `viewsphere dataset remove-object`."
+            "another colour, or remove it with `viewsphere dataset remove DATASET --object NAME`."
         )
     return keys, [f"{views.name!r} {doubt}" for doubt in _doubts(keys, len(poses))]
 
