@@ -10,11 +10,12 @@ table:
   controller: board
   axis: A                # any of X, Y, Z, A, B and C that the build has
   speed: 60
-  homing: switch         # the order of homing is a setting, $44 and up
+  homing: switch         # the order of homing is a setting, $44 and up; set this axis's travel, $133, to 360
 
 arm:
   controller: board
   axis: Y
+  units_per_turn: -360   # positive is towards the switch ($23=0), which is at the bottom
   limits: [0, 80]
   homing: switch
 

@@ -14,6 +14,7 @@ table:
   units_per_turn: 360      # 360 if M92 is steps per degree
   speed: 60
   homing: switch           # Marlin cannot brake gently, so after a stop the axes are homed again
+                           # it seeks a switch for 1.5 times the axis's length: build it with X_MAX_POS 360
 
 arm:
   controller: board
@@ -23,7 +24,7 @@ arm:
 
 lamps:
   controller: board
-  illuminations:           # outputs: fan0 to fan7, which dim
+  illuminations:           # outputs: fan0 to fan7, which dim; a build has only the fans that its board has
     left: fan0
     right: fan1
 

@@ -11,7 +11,7 @@ from drivers.devices import Clock
 from drivers.errors import DeviceError, DeviceTimeout, MoveRefused, PositionLost, Stopped
 from drivers.hand import Operator
 from drivers.settings import AxisSettings, TableSettings
-from drivers.travel import destination
+from drivers.travel import destination, require_clear_of_switch
 from viewsphere_core.geometry import wrap
 
 HOMING_TIMEOUT_S = 180.0
@@ -38,6 +38,7 @@ class MotorAxis:
         self._slack_taken_up = False
         with board.use() as controller:
             self._motor = controller.motor(settings.axis)
+        require_clear_of_switch(part, settings, self._motor.switch)
         self._speed = min(settings.speed * abs(self._scale), self._motor.top_speed)
         board.retain()
         board.on_failure.append(self._lose)
@@ -177,11 +178,8 @@ class MotorAxis:
         if self._settings.homing == "ask":
             self._ask_for_zero()
             return
-        with self._busy, self._board.use() as controller:
-            with self._board.moving():
-                homed = controller.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
-            for tell in self._board.on_homed:
-                tell(controller, homed)
+        with self._busy:
+            self._board.home(self._settings.axis, self._watch(HOMING_TIMEOUT_S))
 
     def _ask_for_zero(self) -> None:
         """No lock is held while the person thinks, or stopping and closing would wait for them too."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from drivers.controller import Controller
+from drivers.controller import Controller, Watch
 from drivers.errors import DeviceError, MoveRefused, Stopped
 
 
@@ -56,6 +56,16 @@ class Board:
                     pass
             raise
 
+    def home(self, axis: str, watch: Watch) -> None:
+        """Run to the switch, and tell every axis that this homed."""
+        with self.use() as controller:
+            watch()
+            with self.moving():
+                homed = controller.home(axis, watch)
+            self._restore_outputs()
+            for tell in self.on_homed:
+                tell(controller, homed)
+
     def retain(self) -> None:
         self._users += 1
 
@@ -67,8 +77,9 @@ class Board:
                 self._controller.close()
 
     def _restore_outputs(self) -> None:
-        for output, level in self.levels.items():
-            self._controller.set_output(output, level)
+        with suppress(MoveRefused):  # a controller that is locked until it has homed gets them afterwards
+            for output, level in self.levels.items():
+                self._controller.set_output(output, level)
 
     def _fail(self, error: DeviceError) -> None:
         self._connected = False

@@ -10,6 +10,16 @@ Watch = Callable[[], None]
 
 
 @dataclass(frozen=True)
+class HomingSwitch:
+    """What a controller's settings tell of an axis's switch, in its own units."""
+
+    side: int  # 1 if it is sought in the positive direction, else -1
+    pull_off: float  # from the switch back to where homing ends
+    search: float  # how far it is sought
+    trips: bool  # reaching it in an ordinary move raises an alarm
+
+
+@dataclass(frozen=True)
 class MotorFacts:
     """In the controller's own units, and seconds."""
 
@@ -17,6 +27,8 @@ class MotorFacts:
     top_speed: float = math.inf
     acceleration: float = math.inf
     travel: tuple[float, float] = (-math.inf, math.inf)  # beyond this the controller would raise an alarm
+    switch: HomingSwitch | None = None
+    homing_caution: str | None = None  # what `rig check` must say if the axis homes on a switch
 
 
 class Controller(Protocol):

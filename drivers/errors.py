@@ -20,7 +20,7 @@ class PositionLost(DeviceError):
 
 
 class MoveRefused(DeviceError):
-    """A move was refused before anything moved, so the position is still good."""
+    """A command was refused before anything moved, so the position is still good."""
 
 
 class Stopped(DeviceError):

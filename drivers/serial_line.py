@@ -118,6 +118,15 @@ class SerialLine:
             late = self.clock.now() >= deadline  # one more look: a busy computer is not a silent controller
             self._receive()
 
+    def has_unread(self) -> bool:
+        """Whether anything has arrived that was not yet read. It does not wait."""
+        try:
+            if self._opened().in_waiting:
+                self._receive()
+        except OSError as error:
+            raise self._unplugged(error) from error
+        return bool(self._unread.strip())
+
     def reply(self, timeout: float = REPLY_S, watch: Watch | None = None) -> str:
         line = self.read(timeout, watch)
         if line is None:

@@ -30,9 +30,8 @@ class FaultSettings(Section):
     stale_frames: int = Field(default=4, ge=0, le=100)  # the length of the camera's queue; webcams do have one
     backlash: float = Field(default=0.0, ge=0, le=20)  # degrees of play in the table's gears
     gear_ratio: float = Field(default=1.0, ge=-10, le=10)  # degrees that the table turns for each one asked
-    sag: float = Field(
-        default=0.0, ge=0, le=1000
-    )  # degrees a second by which the arm sinks while its motor is released
+    arm_ratio: float = Field(default=1.0, ge=-10, le=10)  # and the arm
+    sag: float = Field(default=0.0, ge=0, le=1000)  # degrees a second by which a released arm sinks
 
 
 class Faults:

@@ -19,8 +19,8 @@ class Load(Protocol):
     def coast(self, seconds: float) -> None:
         """The motor was released for this long."""
 
-    def way_home(self) -> float | None:
-        """How far it is to where homing ends; None without a switch."""
+    def way_home(self, side: int = 0) -> float | None:
+        """How far it is to where homing ends, going to that side (1 or -1; 0 for either). None if no switch is there."""
 
     def arrive_home(self) -> None: ...
 
@@ -38,8 +38,8 @@ class Shaft:
     def coast(self, seconds: float) -> None:
         pass
 
-    def way_home(self) -> float | None:
-        return None if self.home is None else self.home - self.turned
+    def way_home(self, side: int = 0) -> float | None:
+        return None if self.home is None or side * (self.home - self.turned) < -1e-6 else self.home - self.turned
 
     def arrive_home(self) -> None:
         pass

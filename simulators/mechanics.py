@@ -1,8 +1,18 @@
 """The table and the arm between a motor and the world, with their play, their gears and their weight."""
 
+import math
+
 from drivers.settings import AxisSettings
 from simulators.faults import Faults
 from simulators.world import World
+
+
+def switch_side(settings: AxisSettings) -> int:
+    """In the controller's units. The switch is at the end of the limits that is nearer to where homing ends."""
+    if settings.limits is None:
+        return 1
+    at_top = settings.home_at > sum(settings.limits) / 2
+    return 1 if at_top == (settings.units_per_turn > 0) else -1
 
 
 class Table:
@@ -23,10 +33,11 @@ class Table:
     def coast(self, seconds: float) -> None:
         pass
 
-    def way_home(self) -> float | None:
+    def way_home(self, side: int = 0) -> float | None:
         if self._settings.homing != "switch":
             return None
-        return ((self._settings.home_at - self._world.azimuth + 180) % 360 - 180) / self._degrees_per_unit
+        way = round(math.remainder(self._settings.home_at - self._world.azimuth, 360), 6) / self._degrees_per_unit
+        return way + side * abs(self._settings.units_per_turn) if side * way < 0 else way
 
     def arrive_home(self) -> None:
         self._world.azimuth, self._slack = self._settings.home_at % 360, 0.0
@@ -39,14 +50,14 @@ class Arm:
         self._lowest = min(settings.home_at, settings.limits[0] if settings.limits else 0.0)
 
     def turn(self, distance: float) -> None:
-        self._world.elevation += distance * self._degrees_per_unit
+        self._world.elevation += distance * self._degrees_per_unit * self._faults.settings.arm_ratio
 
     def coast(self, seconds: float) -> None:
         if self._world.elevation > self._lowest:
             self._world.elevation = max(self._world.elevation - self._faults.settings.sag * seconds, self._lowest)
 
-    def way_home(self) -> float | None:
-        if self._settings.homing != "switch":
+    def way_home(self, side: int = 0) -> float | None:
+        if self._settings.homing != "switch" or side == -switch_side(self._settings):
             return None
         return (self._settings.home_at - self._world.elevation) / self._degrees_per_unit
 

@@ -6,6 +6,8 @@ import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from pydantic import Field
+
 from drivers.cameras.fresh import FreeRunningCamera
 from drivers.controller import Controller
 from drivers.devices import Camera
@@ -29,6 +31,7 @@ class SimulationSettings(WorldSettings):
     """The `simulation` section of a rig file."""
 
     faults: FaultSettings = FaultSettings()
+    firmware: dict[str, dict[str, float]] = Field(default_factory=dict)  # by controller: settings and build options
 
 
 class Simulation:
@@ -46,8 +49,13 @@ class Simulation:
         self.machines = {name: build_machine(file, name, self.bench) for name in file.controllers}
         self.cables: dict[str, Cable] = {}
         for name, controller in file.controllers.items():
-            if isinstance(controller, SerialSettings) and (firmware := build_firmware(file, name, self.machines[name])):
+            firmware = build_firmware(file, name, self.machines[name], settings.firmware.get(name, {}))
+            if firmware and isinstance(controller, SerialSettings):
                 self.cables[name] = Cable(firmware, self.bench, controller.baud)
+        if strangers := settings.firmware.keys() - self.cables.keys():
+            raise RigFileError(
+                f"simulation.firmware.{min(strangers)} is no controller with emulated firmware. Remove it."
+            )
         if self.cables:
             self.clock.sleep(BOOT_S)
         self._ptys: dict[str, Path] = {}

@@ -1,16 +1,18 @@
 """Builds the board that a rig file describes: its motors, their loads, and the firmware that runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from drivers.errors import RigFileError
 from drivers.rig_file import RigFile
 from simulators.devices import Bench
 from simulators.firmware.base import Firmware
-from simulators.firmware.grbl import GrblFirmware, GrblHalFirmware
+from simulators.firmware.grbl import GrblFirmware
+from simulators.firmware.grblhal import GrblHalFirmware
 from simulators.firmware.horus import HorusFirmware
 from simulators.firmware.marlin import MarlinFirmware
 from simulators.firmware.zaber import ZaberFirmware
 from simulators.machine import Machine, Motor
-from simulators.mechanics import Arm, Table
+from simulators.mechanics import Arm, Table, switch_side
 
 STEPS_PER_DEGREE = 40.0
 CICLOP_STEPS_PER_DEGREE = 3200 / 360
@@ -48,15 +50,26 @@ def build_machine(file: RigFile, controller: str, bench: Bench) -> Machine:
     return machine
 
 
-def build_firmware(file: RigFile, controller: str, machine: Machine) -> Firmware | None:
-    """None for a driver that has no emulator."""
+def build_firmware(file: RigFile, controller: str, machine: Machine, changes: Mapping[str, float]) -> Firmware | None:
+    """Set up to suit the rig file, and then changed as asked. None for a driver that has no emulator."""
     driver = file.controllers[controller].driver
     if driver not in FIRMWARES:
         return None
     firmware = FIRMWARES[driver][0](machine)
-    switched = {a.axis.upper() for a in file.axes.values() if a.controller == controller and a.homing == "switch"}
+    switched = {a.axis.upper(): a for a in file.axes.values() if a.controller == controller and a.homing == "switch"}
+    if isinstance(firmware, MarlinFirmware):
+        firmware.home_sides |= {letter: switch_side(axis) for letter, axis in switched.items() if axis.limits}
     if isinstance(firmware, GrblFirmware) and switched:
-        firmware.homing_cycles = ["".join(axis for axis in firmware.axes if axis in switched)]
+        axes = {index: switched[letter] for index, letter in enumerate(firmware.axes) if letter in switched}
+        firmware.homing_cycles = ["".join(firmware.axes[index] for index in axes)]
         firmware.memory[22] = 1
+        firmware.memory[23] = sum(1 << index for index, axis in axes.items() if switch_side(axis) < 0)
         firmware.memory[25] = 60 * max(motor.top_speed for motor in machine.motors.values())
+        for index, axis in axes.items():
+            firmware.memory[130 + index] = abs(axis.units_per_turn)
+    for name, value in changes.items():
+        try:
+            firmware.configure(name, value)
+        except ValueError as error:
+            raise RigFileError(f"simulation.firmware.{controller}.{name}: {error}.") from None
     return firmware

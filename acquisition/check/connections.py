@@ -10,10 +10,12 @@ from serial.tools import list_ports
 from acquisition.check.findings import Finding
 from drivers.assembly import Hardware
 from drivers.cameras.gphoto2 import detected_cameras
-from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture, WrongBaudRate
+from drivers.controller import MotorFacts
+from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture, RigFileError, WrongBaudRate
 from drivers.rig_file import RigFile
 from drivers.serial_line import LineSettings
-from drivers.settings import ControllerSettings
+from drivers.settings import AxisSettings, ControllerSettings
+from drivers.travel import past_switch, require_clear_of_switch
 from viewsphere_core.errors import ViewsphereError
 
 USUAL_BAUDS = (115200, 250000, 57600, 9600)
@@ -34,8 +36,10 @@ def check_connections(file: RigFile, hardware: Hardware) -> Iterator[Finding]:
     for name, settings in file.controllers.items():
         topic = f"controllers.{name}"
         try:
-            _connect(file, hardware, name, settings)
+            motors = _connect(file, hardware, name, settings)
             yield Finding("ok", topic, f"It answers as {settings.driver}.")
+            for part, motor in motors.items():
+                yield from _judge_homing(part, file.axes[part], motor)
         except ViewsphereError as error:
             # At a wrong rate a controller may also stay silent, having understood nothing.
             baud = _working_baud(file, hardware, name) if isinstance(error, WrongBaudRate | DeviceTimeout) else None
@@ -51,12 +55,35 @@ def check_connections(file: RigFile, hardware: Hardware) -> Iterator[Finding]:
             yield Finding("problem", "camera", str(error))
 
 
-def _connect(file: RigFile, hardware: Hardware, name: str, settings: ControllerSettings) -> None:
+def _connect(file: RigFile, hardware: Hardware, name: str, settings: ControllerSettings) -> dict[str, MotorFacts]:
     with closing(hardware.controller(name, settings)) as controller:
         controller.connect()
-        for axis in file.axes.values():
-            if axis.controller == name:
-                controller.motor(axis.axis)
+        return {part: controller.motor(axis.axis) for part, axis in file.axes.items() if axis.controller == name}
+
+
+def _judge_homing(part: str, axis: AxisSettings, motor: MotorFacts) -> Iterator[Finding]:
+    if axis.homing != "switch":
+        return
+    topic = f"{part}.homing"
+    if motor.homing_caution:
+        yield Finding("warning", topic, motor.homing_caution)
+    if motor.switch is None:
+        return
+    try:
+        require_clear_of_switch(part, axis, motor.switch)
+    except RigFileError as error:
+        yield Finding("problem", topic, str(error))
+        return
+    if part == "arm" and (past := past_switch(axis, motor.switch)):
+        yield Finding("warning", topic, f"arm.limits reach {past:.1f}° beyond the switch. Narrow them.")
+    low, high = axis.limits or (0.0, 360.0)
+    if (needed := min(high - low, 360) * abs(axis.units_per_turn) / 360) > motor.switch.search:
+        yield Finding(
+            "warning",
+            topic,
+            f"From some angles the switch lies further than the controller seeks it. Set the travel of {axis.axis} "
+            f"($130 for X, $131 for Y and so on) to {needed:.6g}.",
+        )
 
 
 def _working_baud(file: RigFile, hardware: Hardware, name: str) -> int | None:

@@ -4,16 +4,20 @@ import math
 import re
 from contextlib import suppress
 
-from drivers.controller import Controller, MotorFacts, Watch
+from drivers.controller import Controller, HomingSwitch, MotorFacts, Watch
 from drivers.controllers.grbl_link import RESET, GrblLink
-from drivers.errors import DeviceError, RigFileError
+from drivers.errors import DeviceError, MoveRefused, RigFileError
 from drivers.serial_line import LineSettings, SerialLine
 
 AXES = "XYZABC"
-IDLE_DELAY, REPORT_INCHES, SOFT_LIMITS, HOMING, TOP_SPINDLE_SPEED, LASER_MODE = 1, 13, 20, 22, 30, 32
+IDLE_DELAY, REPORT_INCHES, TOP_SPINDLE_SPEED, LASER_MODE = 1, 13, 30, 32
+SOFT_LIMITS, HARD_LIMITS, HOMING, HOMES_NEGATIVE, PULL_OFF = 20, 21, 22, 23, 27
+ROTARY_AXES = 376  # grblHAL's; its lowest bit is A
 STEPS, TOP_RATE, ACCELERATION, TRAVEL = 100, 110, 120, 130  # the first axis's settings
 ALWAYS_HOLD = 255
 ORIGIN_AT_HOME = 8  # grblHAL's flag in $22
+NOT_FOR_ROTARY = 4  # grblHAL's flag in $21
+SEARCH = 1.5  # times the travel: how far a switch is sought
 FINEST_REPORT = 0.005
 _COOLANTS = {"coolant": "M8", "mist": "M7"}
 
@@ -57,10 +61,13 @@ class Grbl:
             raise DeviceError(f"{self._name} did not list its setting ${error}. Try again.") from error
         if min(steps, rate, acceleration) <= 0:
             raise DeviceError(f"{self._name} has a zero among its settings for {axis}. Set ${STEPS + index} and up.")
-        reach = (-math.inf, math.inf)
-        if self._settings.get(SOFT_LIMITS) and travel:
-            reach = (-travel, travel if int(self._settings.get(HOMING, 0)) & ORIGIN_AT_HOME else 0.0)
-        return MotorFacts(max(1 / steps, FINEST_REPORT), rate / 60, acceleration, reach)
+        switch = HomingSwitch(
+            side=-1 if self._flag(HOMES_NEGATIVE, 1 << index) else 1,
+            pull_off=self._settings.get(PULL_OFF, 0.0),
+            search=SEARCH * (travel or 360.0),  # grblHAL marks an endless rotary axis by a travel of 0
+            trips=self._flag(HARD_LIMITS, 1) and not (self._rotary(index) and self._flag(HARD_LIMITS, NOT_FOR_ROTARY)),
+        )
+        return MotorFacts(max(1 / steps, FINEST_REPORT), rate / 60, acceleration, self._reach(travel, switch), switch)
 
     def home(self, axis: str, watch: Watch) -> tuple[str, ...]:
         try:
@@ -91,8 +98,10 @@ class Grbl:
         self._link.idle_status()
 
     def set_output(self, output: str, level: float) -> None:
+        if self._locked and level:
+            raise MoveRefused(f"{self._name} lights no lamp until it has been homed. Home the rig first.")
         commands = self._spindle(level) if output == "spindle" else self._coolant(output, level)
-        if not commands or (self._locked and not level):  # locked, it refuses everything, but its outputs are off
+        if not commands or self._locked:  # locked, it refuses everything, but its outputs are off
             return
         for command in commands:
             self._link.command(command)
@@ -102,6 +111,22 @@ class Grbl:
 
     def close(self) -> None:
         self._link.line.close()
+
+    def _reach(self, travel: float, switch: HomingSwitch) -> tuple[float, float]:
+        """The soft limits. They lie below zero, unless zero is put at a switch that is at the negative end."""
+        if not (self._settings.get(SOFT_LIMITS) and travel):
+            return -math.inf, math.inf
+        build = " ".join(self._link.command("$I"))
+        margin = switch.pull_off if switch.trips and "grblHAL" in build else 0.0
+        if self._flag(HOMING, ORIGIN_AT_HOME) or re.search(r"\[OPT:[^,\]]*Z", build):  # in GRBL, a build option
+            return (0.0, travel - margin) if switch.side < 0 else (margin - travel, 0.0)
+        return margin - travel, 0.0 - margin
+
+    def _flag(self, setting: int, mask: int) -> bool:
+        return bool(int(self._settings.get(setting, 0)) & mask)
+
+    def _rotary(self, index: int) -> bool:
+        return index >= 3 and self._flag(ROTARY_AXES, 1 << index - 3)
 
     def _spindle(self, level: float) -> list[str]:
         if self._settings.get(LASER_MODE) == 1:
@@ -133,6 +158,7 @@ class Grbl:
         return AXES.index(axis.upper())
 
     def _pick(self, coordinates: tuple[float, ...], axis: str) -> float:
-        if self._index(axis) >= len(coordinates):
+        index = self._index(axis)
+        if index >= len(coordinates):
             raise self._link.line.garbled(str(coordinates))
-        return coordinates[self._index(axis)] * (25.4 if self._settings.get(REPORT_INCHES) else 1.0)
+        return coordinates[index] * (25.4 if self._settings.get(REPORT_INCHES) and not self._rotary(index) else 1.0)

@@ -11,25 +11,31 @@ from drivers.serial_line import REPLY_S, SerialLine
 
 RESET = b"\x18"
 BRAKING_S = 30.0
+ANSWER_S = 2 * REPLY_S  # for a whole answer: grblHAL's list of settings is long
 STATUS_PERIOD_S = 0.2
 
-_STATE = re.compile(r"<([A-Z][a-z]+(?::\d)?)[|,][ -;=?-~]*>")
+_STATE = re.compile(r"<([A-Z][a-z]+)(?::(\d+))?[|,][ -;=?-~]*>")
 _COORDINATES = re.compile(r"[|,](MPos|WPos|WCO):(-?\d+\.\d{3,4}(?:,-?\d+\.\d{3,4})*)(?=[|>]|,[A-Z])")
 _SETTING = re.compile(r"\$(\d+)=(-?\d+(?:\.\d+)?)(?: \(.*\))?")
-_INFORMATION = re.compile(r"\[[ -~]*\]|\$\d+=[ -~]*|>[ -~]*")
-_AT_REST = ("Idle", "Hold:0", "Queue", "Alarm", "Door:0", "Door:1", "Check", "Sleep")
+# grblHAL's alarm 11 follows any reset until it has homed. It is a lock, not a mishap, and shows in the next status.
+_INFORMATION = re.compile(r"\[.*\]|\$\d+=.*|>[ -~]*|ALARM:11")
+_AT_REST = ("Idle", "Hold:0", "Queue", "Alarm", "Door:0", "Door:1", "Check", "Sleep", "Tool")
 
 _ALARMS = {
     "1": "a limit switch was hit. Narrow the axis's limits, or check the switch's wiring",
     "2": "the move is beyond its soft limits. Narrow the axis's limits, or widen $130 and $131",
     "3": "it was reset while moving. Check its reset pin and its power",
     "8": "the switch stayed closed after homing. Raise the pull-off, $27",
-    "9": "a homing switch was not found. Stock GRBL homes Z first: fit that switch, or build it without Z homing",
+    "9": "a homing switch was not found. Check its direction, $23, and the travel, $130 and up. "
+    "Stock GRBL homes Z first: fit that switch, or build it without Z homing",
     "10": "the emergency stop is pressed. Release it",
+    "11": "it must be homed first. Set `homing: switch`, or take 4 off its $22",
+    "12": "a limit switch is closed. Move the axis off it by hand",
+    "17": "a motor driver reports a fault. Check its power and its wiring",
 }
 _ERRORS = {
     "5": "homing is off. Set $22=1 in the firmware, or change `homing` in the rig file",
-    "9": "it is locked by an alarm. Check its switches",
+    "9": "it is locked by an alarm. Check its switches, and home it",
     "20": "this build does not have that command. Check the axis or the output in the rig file",
 }
 
@@ -37,7 +43,12 @@ _ERRORS = {
 @dataclass(frozen=True)
 class Status:
     state: str
+    substate: str | None  # the 0 of Hold:0, or the number of an alarm
     coordinates: dict[str, tuple[float, ...]]  # whichever of MPos, WPos and WCO were reported
+
+    @property
+    def at_rest(self) -> bool:
+        return self.state in _AT_REST or f"{self.state}:{self.substate}" in _AT_REST
 
 
 class GrblLink:
@@ -53,11 +64,13 @@ class GrblLink:
         """The lines of information that came before `ok`. With a watch, it alone ends the wait."""
         self.line.send(text.encode("ascii") + b"\n")
         information: list[str] = []
-        while (line := self._next(math.inf if watch else REPLY_S, watch)) != "ok":
+        deadline = self.line.clock.now() + (math.inf if watch else ANSWER_S)
+        while (line := self._next(deadline - self.line.clock.now(), watch)) != "ok":
             if line.startswith("error:"):
                 meaning = _ERRORS.get(line.removeprefix("error:"), "look it up in the firmware's list of errors")
                 raise DeviceError(f"{self.line.name} refused {text!r} with {line}: {meaning}.")
-            information.append(line)
+            if not _STATE.fullmatch(line):  # grblHAL can be set to report unasked
+                information.append(line)
             if len(information) > 1000:
                 raise self.line.garbled(line)
         return information
@@ -67,28 +80,38 @@ class GrblLink:
         return {int(setting[1]): float(setting[2]) for setting in found if setting}
 
     def status(self, *, replies_pending: bool = False) -> Status:
-        self.line.send(b"?")
-        deadline = self.line.clock.now() + REPLY_S
-        while not (state := _STATE.fullmatch(line := self._next(REPLY_S))):
-            out_of_turn = not replies_pending and not _INFORMATION.fullmatch(line)
-            if out_of_turn or self.line.clock.now() > deadline:
+        deadline = self.line.clock.now() + ANSWER_S
+
+        def next_line() -> str:
+            line = self._next(REPLY_S)
+            in_turn = replies_pending or _INFORMATION.fullmatch(line) or _STATE.fullmatch(line)
+            if not in_turn or self.line.clock.now() > deadline:
                 raise self.line.garbled(line)
+            return line
+
+        while self.line.has_unread():  # a report that came unasked is old, and a restart may lie behind it
+            next_line()
+        self.line.send(b"?")
+        while not (state := _STATE.fullmatch(line := next_line())):
+            pass
         coordinates = {name: tuple(map(float, text.split(","))) for name, text in _COORDINATES.findall(line)}
         if not coordinates.keys() & {"MPos", "WPos"}:
             raise self.line.garbled(line)
-        return Status(state[1], coordinates)
+        return Status(state[1], state[2], coordinates)
 
     def idle_status(self) -> Status:
         status = self.status()
         if status.state != "Idle":
-            raise DeviceError(f"{self.line.name} is in the state {status.state}, not Idle. Check its switches.")
+            meaning = _ALARMS.get(status.substate or "") if status.state == "Alarm" else None
+            remedy = f": {meaning}" if meaning else ". Check its switches, and home it"
+            raise DeviceError(f"{self.line.name} is in the state {status.state}, not Idle{remedy}.")
         return status
 
     def stop(self) -> None:
         """Hold, and reset only at rest: that empties the queue and keeps the position."""
         self.line.send(b"!")
         deadline = self.line.clock.now() + BRAKING_S
-        while self.status(replies_pending=True).state not in _AT_REST:
+        while not self.status(replies_pending=True).at_rest:
             if self.line.clock.now() > deadline:
                 raise DeviceTimeout(f"{self.line.name} does not come to rest. Switch it off.")
             self.line.clock.sleep(STATUS_PERIOD_S)
@@ -116,9 +139,9 @@ class GrblLink:
         line = self.line.reply(timeout, watch)
         if re.search(self._banner, line):
             raise self.line.restarted()
+        if line == "ok" or line.startswith("error:") or _STATE.fullmatch(line) or _INFORMATION.fullmatch(line):
+            return line
         if line.startswith("ALARM"):
             meaning = _ALARMS.get(line.removeprefix("ALARM:"), "look it up in the firmware's list of alarms")
             raise DeviceError(f"{self.line.name} raised {line}: {meaning}.")
-        if line == "ok" or line.startswith("error:") or _STATE.fullmatch(line) or _INFORMATION.fullmatch(line):
-            return line
         raise self.line.garbled(line)

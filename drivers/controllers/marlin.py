@@ -2,21 +2,30 @@
 
 import math
 import re
+from contextlib import suppress
 from functools import reduce
 from operator import xor
 
 from drivers.controller import Controller, MotorFacts, Watch
-from drivers.errors import DeviceError, RigFileError
+from drivers.errors import DeviceError, DeviceTimeout, RigFileError
 from drivers.serial_line import REPLY_S, LineSettings, SerialLine
 
 AXES = ("X", "Y", "Z")
 FINEST_REPORT = 0.01
 SENDS = 4
 
+HALTING = (
+    "Marlin cannot brake while it homes, so a stop then halts the board, which lets go of its motors. "
+    "Give an arm a counterweight or a worm gear."
+)
+
 _OK = re.compile(r"ok( [ -~]*)?")
-_RESEND = re.compile(r"Resend: ?(\d+)")
-_POSITION = re.compile(r"X:(-?\d+\.\d+) Y:(-?\d+\.\d+) Z:(-?\d+\.\d+) [ -~]*")
-_INFORMATION = re.compile(r"(echo:|busy:|//|Cap:|FIRMWARE_NAME:| ?T:|Error:.*Last Line)[ -~]*|wait")
+_REJECTED = re.compile(r"Resend: ?(\d+)|Error:.*Last Line: ?(\d+)")
+_POSITION = re.compile(r"((?:[A-Z]:-?\d+\.\d+ )+).*")
+
+
+class _UnknownCommand(DeviceError):
+    """This build was compiled without it."""
 
 
 class MarlinSettings(LineSettings):
@@ -31,30 +40,41 @@ class Marlin:
         self._line = line
         self._soft_endstops = soft_endstops
         self._number = 0
+        self._homing = self._halted = self._uses_z = False
 
     def connect(self) -> None:
-        self._line.connect(self._greet)
+        try:
+            self._line.connect(self._greet)
+        except DeviceTimeout:
+            if self._halted:  # and opening the port did not restart it
+                raise DeviceError(f"{self._line.name} has halted. Switch it off and on again.") from None
+            raise
+        self._homing = self._halted = False
         for command in ("G21", "G90", "M220 S100", "M84 S0", "M17"):  # M84 S0: never release the motors when idle
             self._command(command)
         if not self._soft_endstops:
-            self._command("M211 S0")
+            with suppress(_UnknownCommand):  # then it has none to turn off
+                self._command("M211 S0")
 
     def motor(self, axis: str) -> MotorFacts:
         if axis.upper() not in AXES:
             raise RigFileError(f"The Marlin driver has no axis {axis!r}. Set `axis` to one of {', '.join(AXES)}.")
+        self._uses_z |= axis.upper() == "Z"
         steps, speed, acceleration = (self._setting(command, axis) for command in ("M92", "M203", "M201"))
         step = FINEST_REPORT if steps is None else max(1 / steps, FINEST_REPORT)
-        return MotorFacts(step, speed or math.inf, acceleration or math.inf)
+        return MotorFacts(step, speed or math.inf, acceleration or math.inf, homing_caution=HALTING)
 
     def home(self, axis: str, watch: Watch) -> tuple[str, ...]:
-        self._command(f"G28 {axis.upper()}", watch)
+        self._homing = True
+        self._command(f"G28 {axis.upper()}{' R0' * self._uses_z}", watch)  # R0: do not raise Z first
+        self._homing = False
         return (axis.upper(),)
 
     def position(self, axis: str) -> float:
         self._command("M400")  # M114 tells the last position commanded, even on the way there
-        for line in self._command("M114"):
-            if found := _POSITION.fullmatch(line):
-                return float(found[1 + AXES.index(axis.upper())])
+        for line in reversed(self._command("M114")):  # the earlier ones came unasked
+            if (report := _POSITION.fullmatch(line)) and (found := re.search(rf"{axis.upper()}:(\S+)", report[1])):
+                return float(found[1])
         raise DeviceError(f"{self._line.name} did not tell its position. Check its cable.")
 
     def move(self, axis: str, target: float, speed: float, watch: Watch) -> None:
@@ -62,6 +82,12 @@ class Marlin:
         self._command("M400", watch)
 
     def brake(self) -> None:
+        """Both commands act as they are read, even without EMERGENCY_PARSER, since the queue is never full."""
+        if self._homing:  # M410 would end one leg of the homing, and the next leg would start
+            self._line.send(b"\nM112\n")
+            self._line.wait_for("halted", REPLY_S)
+            self._halt()
+            raise DeviceError("Marlin was halted to end its homing. Home the axis again.")
         self._line.send(b"\nM410\n")
         raise DeviceError("Marlin can only stop abruptly, which may lose steps. Home the axis again.")
 
@@ -87,8 +113,15 @@ class Marlin:
 
     def _setting(self, command: str, axis: str) -> float | None:
         """Builds short of memory leave these reports out."""
-        found = re.search(rf"{command} .*?{axis.upper()}(\d+\.?\d*)", "\n".join(self._command(command)))
-        return (float(found[1]) or None) if found else None
+        with suppress(_UnknownCommand):
+            if found := re.search(rf"{command} .*?{axis.upper()}(\d+\.?\d*)", "\n".join(self._command(command))):
+                return float(found[1]) or None
+        return None
+
+    def _halt(self) -> None:
+        """Only a restart revives it, which on many boards comes with opening the port."""
+        self._homing, self._halted = False, True
+        self._line.close()
 
     def _command(self, text: str, watch: Watch | None = None) -> list[str]:
         """Numbered and with a checksum, so that a damaged line is sent again and never run."""
@@ -98,8 +131,8 @@ class Marlin:
             self._line.send(b"%s*%d\n" % (framed, reduce(xor, framed)))
             lines = self._replies(watch)
             if any(line.startswith("echo:Unknown command") for line in lines):
-                raise DeviceError(f"{self._line.name} does not know {text!r}. Build Marlin with it.")
-            asked_again = [int(found[1]) for found in map(_RESEND.fullmatch, lines) if found]
+                raise _UnknownCommand(f"{self._line.name} does not know {text!r}. Build Marlin with it.")
+            asked_again = [int(found[1] or int(found[2]) + 1) for found in map(_REJECTED.fullmatch, lines) if found]
             if not asked_again:
                 return lines
             if asked_again[-1] != self._number:  # it has lost count, as after a restart
@@ -107,15 +140,17 @@ class Marlin:
         raise DeviceError(f"{self._line.name} keeps rejecting {text!r}. Check its cable and its power.")
 
     def _replies(self, watch: Watch | None) -> list[str]:
-        """Up to `ok`. Chatter such as `wait` does not put the deadline off."""
+        """Up to `ok`. Every build has its own chatter, which is passed over and does not put the deadline off."""
         deadline = self._line.clock.now() + (math.inf if watch else REPLY_S)
-        lines = []
+        lines: list[str] = []
         while not _OK.fullmatch(line := self._line.reply(deadline - self._line.clock.now(), watch)):
-            if line.endswith("start"):
+            if line == "start":
+                self._homing = False
                 raise self._line.restarted()
-            if not any(pattern.fullmatch(line) for pattern in (_INFORMATION, _POSITION, _RESEND)):
-                if line.startswith("Error:"):
-                    raise DeviceError(f"{self._line.name} reports {line[:80]!r}. Mend the cause, then restart it.")
-                raise self._line.garbled(line)
+            if line.startswith("Error:") and not _REJECTED.fullmatch(line):
+                if "halted" in line:
+                    self._halt()
+                said = " ".join([*(each for each in lines[-1:] if "busy" not in each), line])
+                raise DeviceError(f"{self._line.name} reports {said[:120]!r}. Mend the cause, then restart it.")
             lines.append(line)
         return lines

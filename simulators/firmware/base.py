@@ -42,6 +42,10 @@ class Firmware:
         """The emergency that this firmware knows, such as a limit switch or a stall."""
         raise NotImplementedError
 
+    def configure(self, name: str, value: float) -> None:
+        """Change a stored setting or a build option. Raises ValueError if it has no such one."""
+        raise ValueError("this firmware has no settings to change")
+
     def greet(self) -> None:
         """The first thing after power-on."""
 

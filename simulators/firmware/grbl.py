@@ -1,4 +1,4 @@
-"""GRBL 1.1h and grblHAL: commands and reports."""
+"""GRBL 1.1h: commands and reports."""
 
 import math
 import re
@@ -94,16 +94,25 @@ class GrblFirmware(GrblCore):
             self._feed, self._spindle_speed, **modes
         )
 
+    def unlock(self) -> None:
+        if self.state == "Alarm":
+            self.state = "Idle"
+            self.say("[MSG:Caution: Unlocked]")
+
+    def soft_limits(self, index: int) -> tuple[float, float]:
+        return -self.memory[130 + index], 0.0
+
+    def is_rotary(self, axis: str) -> bool:
+        return False
+
     def _system(self, text: str) -> Task:
         if text == "G":
             self.say(self.modes_line())
         elif text == "X":
-            if self.state == "Alarm":
-                self.state = "Idle"
-                self.say("[MSG:Caution: Unlocked]")
+            self.unlock()
         elif text.startswith("J="):
             self._jog(text[2:])
-        elif self.shown_state() not in ("Idle", "Alarm"):
+        elif self.shown_state().partition(":")[0] not in ("Idle", "Alarm"):
             raise Rejected(8)
         elif text == "$":
             self.say(*self.memory.listing())
@@ -162,15 +171,22 @@ class GrblFirmware(GrblCore):
         return {axis: origin[axis] + value * unit for axis, value in self._axis_words(block).items()}
 
     def _beyond_soft_limits(self, target: dict[str, float]) -> bool:
-        inside = all(-self.memory[130 + self.axes.index(axis)] <= end <= 0 for axis, end in target.items())
+        limits = {axis: self.soft_limits(self.axes.index(axis)) for axis in target}
+        inside = all(low <= target[axis] <= high for axis, (low, high) in limits.items())
         return bool(self.memory[20]) and not inside
 
     def _watch_switches(self, target: dict[str, float]) -> None:
-        """With hard limits on, a homed axis meets its switch at machine zero."""
-        beyond = [axis for axis, end in target.items() if end > 0] if self.memory[21] else []
+        """With hard limits on, a homed axis meets its switch one pull-off from where homing ended."""
+
+        def past_switch(axis: str, position: float) -> float:
+            index = self.axes.index(axis)
+            return self.side(index) * (position - self.home_position(index)) - self.memory[27]
+
+        beyond = [axis for axis, end in target.items() if self.memory[21] and past_switch(axis, end) > 0]
 
         def look() -> None:
-            self.switches_closed = "".join(axis for axis in beyond if self.machine.position[axis] >= 0)
+            position = self.machine.position
+            self.switches_closed = "".join(axis for axis in beyond if past_switch(axis, position[axis]) >= 0)
             if self.switches_closed:
                 self.alarm()
             elif self.machine.moving:
@@ -186,49 +202,7 @@ class GrblFirmware(GrblCore):
         return {axis: self._stored_offset[axis] + self._passing_offset[axis] for axis in self.axes}
 
     def _coordinates(self, values: dict[str, float]) -> str:
-        unit, digits = (25.4, 4) if self.memory[13] else (1.0, 3)
-        return ",".join(f"{values[axis] / unit + 0.0:.{digits}f}" for axis in self.axes)
-
-
-class GrblHalFirmware(GrblFirmware):
-    """A four-axis build on a native-USB board, which does not restart when its port is opened."""
-
-    banner = "GrblHAL 1.1f ['$' or '$HELP' for help]"
-    axes = "XYZA"
-    extended = True
-    answers_cut_lines = False
-    restarts_on_open = False
-    identity = ("[VER:1.1f.20260817:]", "[OPT:VNML+,100,1024,4,0]", "[AXS:4:XYZA]", "[FIRMWARE:grblHAL]")
-
-    def clear_modes(self) -> None:
-        super().clear_modes()
-        self._sticky_error: Rejected | None = None
-
-    def execute(self, line: str) -> Task:
-        if not line.strip() or line.lstrip().startswith("$"):
-            self._sticky_error = None
-        yield from super().execute(line)
-
-    def run_gcode(self, text: str) -> Task:
-        if self._sticky_error:
-            raise self._sticky_error
-        try:
-            yield from super().run_gcode(text)
-        except Rejected as error:
-            self._sticky_error = error
-            raise
-
-    def interrupt(self, byte: int) -> bool:
-        if byte == 0x87:
-            self.say(self.report(full=True))
-        return super().interrupt(byte)
-
-    def end_length(self, end: bytearray) -> int:
-        return 2 if end == b"\r\n" else 1
-
-    def optional_fields(self, count: int, offset: str, *, full: bool) -> list[str]:
-        rare = ["Ov:100,100,100", "A:", "TLR:0"]
-        return [offset, *rare, "FW:grblHAL"] if full else {0: rare, 1: [offset]}.get(count % REPORTS_PER_OFFSET, [])
-
-    def modes_line(self) -> str:
-        return super().modes_line().replace("G94", "G94 G40 G49 G98 G50").replace("]", ".]")
+        return ",".join(
+            f"{values[axis] / 25.4:z.4f}" if self.memory[13] and not self.is_rotary(axis) else f"{values[axis]:z.3f}"
+            for axis in self.axes
+        )

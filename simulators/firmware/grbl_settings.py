@@ -1,5 +1,7 @@
 """GRBL's `$` settings. Those of the axes are the machine's motors."""
 
+from collections.abc import Mapping
+
 from simulators.firmware.gcode import Rejected
 from simulators.machine import Machine
 
@@ -12,9 +14,10 @@ _OF_MOTOR = {100: ("steps_per_unit", 1), 110: ("top_speed", 60), 120: ("accelera
 
 
 class GrblMemory:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, extra: Mapping[int, float]) -> None:
+        self.blank = False  # as on a newly flashed board
         self._motors = list(machine.motors.values())
-        self._values = dict(_DEFAULTS)
+        self._values = _DEFAULTS | dict(extra)
         for index, motor in enumerate(self._motors):
             self._values[130 + index] = 200.0
             for first, (name, factor) in _OF_MOTOR.items():
@@ -35,8 +38,11 @@ class GrblMemory:
         if of_motor:
             setattr(self._motors[number % 10], of_motor[0], value / of_motor[1])
 
+    def flag(self, number: int, mask: int) -> bool:
+        return bool(int(self._values[number]) & mask)
+
     def listing(self) -> list[str]:
         return [
-            f"${number}={value:.{3 if number in _FRACTIONAL or number >= 100 else 0}f}"
+            f"${number}={value:.{3 if number in _FRACTIONAL or 100 <= number < 200 else 0}f}"
             for number, value in sorted(self._values.items())
         ]

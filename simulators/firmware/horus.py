@@ -6,6 +6,23 @@ from simulators.machine import Machine
 
 LASER_TIMER_S = 255.0
 _COMMANDS = ("G1", "G50", "M17", "M18", "M70", "M71")
+_GENERAL_SETTINGS = (
+    "$0=10 (step pulse, usec)",
+    "$1=25 (step idle delay, msec)",
+    "$2=0 (step port invert mask:00000000)",
+    "$3=6 (dir port invert mask:00000110)",
+    "$4=0 (step enable invert, bool)",
+    "$5=0 (limit pins invert, bool)",
+    "$6=0 (probe pin invert, bool)",
+    "$10=3 (status report mask:00000011)",
+    "$11=0.020 (junction deviation, deg)",
+    "$12=0.002 (arc tolerance, deg)",
+    "$13=0 (report inches, bool)",
+    "$14=1 (auto start, bool)",
+    "$20=0 (soft limits, bool)",
+    "$21=0 (hard limits, bool)",
+    "$22=0 (homing pull-off, mm)",
+)
 
 
 class HorusFirmware(Firmware):
@@ -90,10 +107,12 @@ class HorusFirmware(Firmware):
 
     def _list_settings(self) -> None:
         motor = self._motor
+        self.say(*_GENERAL_SETTINGS)
         for first, value, meaning in (
             (100, motor.steps_per_unit, "{}, step/deg"),
             (110, motor.top_speed, "{} max rate, deg/sec"),
             (120, motor.acceleration, "{} accel, deg/sec^2"),
+            (130, 1080.0, "{} max travel, deg"),
         ):
             self.say(*(f"${first + index}={value:.3f} ({meaning.format(axis)})" for index, axis in enumerate("xyz")))
 

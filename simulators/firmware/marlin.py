@@ -1,4 +1,4 @@
-"""Marlin 2, after its documentation."""
+"""Marlin 2.1, built without EMERGENCY_PARSER."""
 
 import re
 from functools import reduce
@@ -9,7 +9,13 @@ from simulators.machine import Machine
 
 BED = (0.0, 200.0)
 BUSY_PERIOD_S = 2.0
-_REPORTS = {"M92": "steps_per_unit", "M201": "acceleration", "M203": "top_speed"}
+COMMAND_QUEUE = 4
+Z_RAISE = 4.0  # before X or Y is homed
+_REPORTS = {  # the motors' field, and the extruder's value
+    "M92": ("steps_per_unit", 93.0),
+    "M203": ("top_speed", 25.0),
+    "M201": ("acceleration", 5000.0),
+}
 
 
 class MarlinFirmware(Firmware):
@@ -21,26 +27,41 @@ class MarlinFirmware(Firmware):
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
+        self.fans = 6  # these three are chosen when it is built
+        self.software_endstops = True
+        self.home_sides = dict.fromkeys(self.axes, -1)
         self._recent = b""
+        self._cut_short = False
         self._rested_at = machine.now
         self._forget()
         machine.on_rest = self._came_to_rest
 
+    def configure(self, name: str, value: float) -> None:
+        if name == "fans":
+            self.fans = int(value)
+        elif name == "software_endstops":
+            self.software_endstops = bool(value)
+        else:
+            raise ValueError("choose from fans and software_endstops")
+
     def greet(self) -> None:
         self._forget()
-        self.say("start", "echo: External Reset", "echo:Marlin 2.1.2")
+        self.say("start", "PowerUp", "Marlin 2.1.2.7", *(f"echo:{self._report(command)}" for command in _REPORTS))
 
     def interrupt(self, byte: int) -> bool:
-        """The two emergency commands act as they are read, ahead of those that wait."""
+        """The two emergency commands act as they are read, ahead of those that wait. A full queue reads nothing."""
         self._recent = (self._recent + bytes([byte]))[-5:]
+        if byte != ord("\n") or 1 + len(re.findall(rb"[^\r\n]+[\r\n]", self._input)) >= COMMAND_QUEUE:
+            return False
         if self._recent == b"M410\n":
+            self._cut_short = self.machine.moving
             self.machine.halt()
         elif self._recent == b"M112\n":
-            self.alarm()
+            self.alarm("M112 Shutdown")
         return False
 
-    def alarm(self) -> None:
-        self.say("Error:Printer halted. kill() called!")
+    def alarm(self, cause: str = "KILLED.") -> None:
+        self.say(f"echo:{cause}", "Error:Printer halted. kill() called!", "//action:poweroff")
         self.power_off()
 
     def execute(self, line: str) -> Task:
@@ -69,24 +90,23 @@ class MarlinFirmware(Firmware):
         if command in ("G0", "G1"):
             self._move(values)
         elif command == "G28":
-            yield from self._home([axis for axis in self.axes if axis in values] or list(self.axes))
+            yield from self._home([axis for axis in self.axes if axis in values] or list(self.axes), values)
         elif command in ("M400", "G4", "M106", "M107"):
             yield from self._wait_busily()
             if command == "G4":
                 yield from self.sleep(values.get("P", 0) / 1000 + values.get("S", 0))
-            elif command != "M400":
+            elif command != "M400" and values.get("P", 0) < self.fans:  # for any other it says ok all the same
                 level = values.get("S", 255) / 255 if command == "M106" else 0.0
                 self.machine.set_output(f"fan{values.get('P', 0):g}", level)
         elif command == "M114":
             self._report_position()
         elif command == "M115":
-            self.say("FIRMWARE_NAME:Marlin 2.1.2 PROTOCOL_VERSION:1.0", "Cap:EMERGENCY_PARSER:0")
+            self.say("FIRMWARE_NAME:Marlin 2.1.2.7 PROTOCOL_VERSION:1.0", "Cap:EMERGENCY_PARSER:0")
         elif command in _REPORTS:
-            motors = self.machine.motors.items()
-            self.say(f"echo:  {command} " + " ".join(f"{a}{getattr(m, _REPORTS[command]):.2f}" for a, m in motors))
+            self.say(self._report(command))
         elif command == "M110":
             self._last_line = int(values.get("N", self._last_line))
-        elif command == "M211":
+        elif command == "M211" and self.software_endstops:
             self._clipping = bool(values.get("S", self._clipping))
         elif command in ("M18", "M84") and "S" in values:
             self._release_after = values["S"]
@@ -103,18 +123,28 @@ class MarlinFirmware(Firmware):
             target[axis] = min(max(target[axis], BED[0]), BED[1])
         self.machine.go(target, self._feed / 60)
 
-    def _home(self, axes: list[str]) -> Task:
-        for axis in axes:
-            motor = self.machine.motors[axis]
-            way = motor.load.way_home()
-            self.machine.go({axis: self.machine.planned[axis] + (-1.5 * BED[1] if way is None else way)})
+    def _home(self, axes: list[str], values: dict[str, float]) -> Task:
+        """M410 ends only the leg that is under way: after the raise the seek begins, and a seek cut short has failed."""
+        if axes != ["Z"] and (height := values.get("R", Z_RAISE)) > self.machine.planned["Z"]:
+            self.machine.go({"Z": height})
             yield from self._wait_busily()
-            if way is None:
-                self.alarm()
+        for axis in axes:
+            motor, side = self.machine.motors[axis], self.home_sides[axis]
+            way, self._cut_short = motor.load.way_home(side), False
+            self.machine.go({axis: self.machine.planned[axis] + (side * 1.5 * BED[1] if way is None else way)})
+            yield from self._wait_busily()
+            if way is None or self._cut_short:
+                self.alarm("Homing Failed")
                 yield lambda: False
             motor.load.arrive_home()
-            motor.position = 0.0
+            motor.position = BED[side > 0]
             self._homed.add(axis)
+        self._report_position()
+
+    def _report(self, command: str) -> str:
+        field, extruder = _REPORTS[command]
+        values = " ".join(f"{axis}{getattr(motor, field):.2f}" for axis, motor in self.machine.motors.items())
+        return f"  {command} {values} E{extruder:.2f}"
 
     def _wait_busily(self) -> Task:
         while self.machine.queued:
@@ -141,5 +171,5 @@ class MarlinFirmware(Firmware):
 
     def _forget(self) -> None:
         self._last_line = 0
-        self._feed, self._release_after, self._clipping = 1500.0, 120.0, True
+        self._feed, self._release_after, self._clipping = 1500.0, 120.0, self.software_endstops
         self._homed: set[str] = set()

@@ -1,4 +1,4 @@
-"""The emulators, played against recordings of the real firmware, and against Marlin's documentation."""
+"""The emulators, played against recordings of the real firmware."""
 
 import math
 import re
@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulators.firmware.grbl import GrblFirmware, GrblHalFirmware
+from simulators.firmware.grbl import GrblFirmware
+from simulators.firmware.grblhal import GrblHalFirmware
 from simulators.firmware.horus import HorusFirmware
 from simulators.firmware.marlin import MarlinFirmware
 from simulators.firmware.zaber import ZaberFirmware
@@ -68,8 +69,6 @@ class Replay(Bench):
         self.machine.advance(self.machine.now)
 
     def expect(self, text):
-        if self.ignored(text):
-            return
         if text.startswith("<") and len(self.lines) == 2 and self.lines[0] == "ok":
             self.lines.reverse()  # a report can overtake the reply to a line that is still being read
         line = self.next_line()
@@ -83,6 +82,8 @@ class Replay(Bench):
 
     def comment(self, text):
         if text.startswith(("power on", "power off and on", "start")):
+            if text == "start" or "blank EEPROM" in text:
+                self.firmware.memory.blank = True
             self.firmware.power_on()
         elif found := re.match(r"wait ([\d.]+) s", text):
             self.wait(float(found[1]))
@@ -111,34 +112,65 @@ class Replay(Bench):
 
     loose = 4.0
 
-    def ignored(self, text):
-        return False
 
-
-@transcripts.needed
 @pytest.mark.parametrize("number", range(1, 9))
 def test_grbl_answers_as_recorded(number):
     lines = transcripts.read(number)
     replay = Replay(GrblFirmware)
     for setting, value in re.findall(r"\$(\d+)=(\d+)", lines[1][1]):
         replay.firmware.memory[int(setting)] = float(value)
-    blank_memory = [index for index, (_, text) in enumerate(lines) if text.startswith("power on with a blank")]
-    replay.play(lines[: blank_memory[0]] if blank_memory else lines)
+    replay.play(lines)
 
 
-@transcripts.needed
 def test_grblhal_answers_as_recorded():
     replay = Replay(GrblHalFirmware)
     replay.loose = 40.0  # the recording's own timing is only approximate
-    replay.ignored = lambda text: re.match(r"error:7|\[(NEWOPT|SIGNALS|NVS|DRIVER)", text)
     replay.play(transcripts.read(9))
 
 
-@transcripts.needed
 def test_horus_answers_as_recorded():
     replay = Replay(HorusFirmware, (3200 / 360, 180.0, 180.0))
-    replay.ignored = lambda text: re.match(r"\$(\d\d?|13\d)=", text)
     replay.play(transcripts.read(10))
+
+
+class MarlinReplay(Replay):
+    """The emulator has no heaters or extruder to list, and the number of `busy` lines is a matter of timing."""
+
+    unlisted = re.compile(
+        r"x86_64|echo:(?!  M(92|201|203) |Unknown|Homing)|Cap:(?!EMERGENCY_PARSER)",
+    )
+    pause = 0.0
+
+    def comment(self, text):
+        super().comment(text)
+        if found := re.search(r"M410 is sent ([\d.]+) s after G28", text):
+            self.talk(b"", 1)
+            self.pause, motor = float(found[1]), self.machine.motors["Y"]
+            motor.top_speed, motor.load.home = 20.0, motor.load.turned - 200  # its homing speed, and a far switch
+
+    def send(self, text):
+        self.wait(self.pause * (text == "M410"))
+        super().send(text)
+
+    def expect(self, text):
+        if self.unlisted.match(text):
+            return
+        while (line := self.next_line()) == "echo:busy: processing":
+            pass
+        if text.startswith("FIRMWARE_NAME"):
+            assert line.split()[:2] == text.split()[:2]
+        elif "Z:1.19" in text:  # caught on its way up
+            assert re.fullmatch(r"X:0.00 Y:0.00 Z:[12]\.\d\d E:0.00 Count X:0 Y:0 Z:\d+", line)
+        else:
+            assert line == text
+
+
+def test_marlin_answers_as_recorded():
+    replay = MarlinReplay(MarlinFirmware, (80.0, 500.0, 500.0))
+    replay.machine.motors["Z"] = Motor(400.0, 5.0, 100.0)
+    replay.firmware.software_endstops = False
+    replay.play(transcripts.read(11))
+    assert "fan7" not in replay.machine.outputs
 
 
 @pytest.fixture
@@ -155,8 +187,13 @@ def test_marlin_reports_the_commanded_position_on_the_way(marlin):
 
 
 def test_marlin_clips_silently_and_says_ok_to_what_it_does_not_know(marlin):
-    assert marlin.talk(b"G28 X\nG1 X300 F3000\nM355\n", 9) == ["ok", "ok", 'echo:Unknown command: "M355"', "ok"]
+    assert marlin.talk(b"G28 X\nG1 X300 F3000\nM355\n", 9)[1:] == ["ok", "ok", 'echo:Unknown command: "M355"', "ok"]
     assert marlin.machine.position["X"] == 200
+
+
+def test_marlin_reads_no_emergency_command_while_its_queue_is_full(marlin):
+    marlin.talk(b"G1 X90 F600\nM400\nM114\nM114\nM114\nM410\n", 1)
+    assert marlin.machine.moving
 
 
 def test_marlin_asks_again_for_a_damaged_line(marlin):

@@ -1,5 +1,8 @@
 """The drivers, given the very lines that real firmware sent."""
 
+import re
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,7 +42,9 @@ class Parrot:
         self.sent.append(data)
         if data == b"$1=255\n" and "$$" in self.answers:
             self.answers["$$"] = [line.replace("$1=25", "$1=255") for line in self.answers["$$"]]
-        self.unread += self.encode(self.answers.get(data.decode().strip("\n"), self.otherwise))
+        self.unread += self.encode(
+            self.answers.get(re.sub(r"^N\d+ |\*\d+$", "", data.decode().strip("\n")), self.otherwise)
+        )
 
     def close(self):
         pass
@@ -58,7 +63,6 @@ def grbl(greeting=None, **settings):
     return parrot, parrot.driver()
 
 
-@transcripts.needed
 def test_a_board_with_blank_memory_is_greeted_and_told_to_hold_its_motors():
     lines = transcripts.read(1)
     start = lines.index(("<", "error:7"))
@@ -67,14 +71,12 @@ def test_a_board_with_blank_memory_is_greeted_and_told_to_hold_its_motors():
     assert driver.motor("X").top_speed == pytest.approx(500 / 60)
 
 
-@transcripts.needed
 def test_a_move_is_in_machine_coordinates_with_fixed_decimals_and_one_line_feed():
     parrot, driver = grbl()
     driver.move("x", 1e-5, 30, lambda: None)
     assert parrot.sent[-2:] == [b"G21 G90 G94 G53 G1 X0.0000 F1800.000\n", b"G4 P0\n"]
 
 
-@transcripts.needed
 def test_work_positions_and_inches_are_turned_into_machine_positions():
     parrot, driver = grbl()
     for report, expected in [(12, 60), (14, 65), (15, 65), (16, 65), (17, 65)]:
@@ -86,7 +88,6 @@ def test_work_positions_and_inches_are_turned_into_machine_positions():
     assert driver.position("X") == pytest.approx(50, abs=0.002)
 
 
-@transcripts.needed
 @pytest.mark.parametrize("number", range(1, 10))
 def test_every_recorded_status_is_read_and_only_idle_is_a_position(number):
     parrot, driver = grbl()
@@ -101,7 +102,6 @@ def test_every_recorded_status_is_read_and_only_idle_is_a_position(number):
                 driver.position("X")
 
 
-@transcripts.needed
 @pytest.mark.parametrize(
     ("recorded", "cause"),
     [
@@ -120,7 +120,6 @@ def test_no_recorded_mishap_passes_for_an_arrival(recorded, cause):
         driver.position("X")
 
 
-@transcripts.needed
 def test_lamps_are_read_back():
     parrot, driver = grbl()
     parrot.answers["$G"] = answer(8, "$G")
@@ -130,7 +129,6 @@ def test_lamps_are_read_back():
         driver.set_output("spindle", 0.5)
 
 
-@transcripts.needed
 def test_homing_without_a_z_switch_is_explained():
     parrot, driver = grbl()
     parrot.answers["$H"] = answer(7, "$H") + answer(7, "?", 1)
@@ -138,7 +136,49 @@ def test_homing_without_a_z_switch_is_explained():
         driver.home("X", lambda: None)
 
 
-@transcripts.needed
+def marlin(**answers):
+    recorded = {sent: answer(11, sent) for sent in ("M115", "M92", "M203", "M201", "M211 S0")}
+    lines = transcripts.read(11)
+    start_up = [text for kind, text in lines[: lines.index((">", "M115"))] if kind == "<"]
+    parrot = Parrot(start_up, recorded | {"M114": answer(11, "M114", 1)} | answers)
+    return parrot, parrot.driver(partial(MarlinSettings, soft_endstops=False), "marlin")
+
+
+def test_a_real_marlin_without_software_endstops_opens_and_is_read():
+    _, driver = marlin()
+    motor = driver.motor("Y")
+    assert (motor.step, motor.top_speed, motor.acceleration) == (1 / 80, 500, 500)
+    assert driver.position("X") == 10
+
+
+def test_marlins_chatter_and_missing_reports_are_passed_over():
+    chatter = ["SD init fail", " T:21.3 /0.0 @:0", "X:3.00 Y:0.00 Z:0.00 E:0.00 Count X:240 Y:0 Z:0", "wait"]
+    _, driver = marlin(M92=['echo:Unknown command: "M92"', "ok"], M114=chatter + answer(11, "M114", 1))
+    assert (driver.motor("X").step, driver.position("X")) == (0.01, 10)
+
+
+def test_marlins_failed_homing_is_named():
+    _, driver = marlin(**{"G28 Y": answer(11, "M410", 1)})
+    with pytest.raises(DeviceError, match="Homing Failed"):
+        driver.home("Y", lambda: None)
+
+
+def test_a_report_that_came_unasked_is_not_taken_for_the_present():
+    parrot, driver = grbl()
+    parrot.unread += parrot.encode(answer(2, "?", 0))
+    assert driver.position("X") == 0
+    parrot.unread += parrot.encode(answer(2, "?", 0) + answer(1, "\\x18"))
+    with pytest.raises(DeviceError, match="restarted"):
+        driver.position("X")
+
+
+@pytest.mark.parametrize(("build", "travel"), [("V", (-200, 0)), ("VZ", (0, 200))])
+def test_grbl_built_to_put_zero_at_the_switch_has_its_travel_away_from_it(build, travel):
+    parrot, driver = grbl(_20=1, _22=1, _23=1)
+    parrot.answers["$I"] = [line.replace("OPT:V", f"OPT:{build}") for line in answer(1, "$I")]
+    assert (driver.motor("X").travel, driver.motor("Y").travel) == (travel, (-200, 0))
+
+
 def test_the_ciclop_is_read_and_moved_in_its_own_dialect():
     parrot = Parrot(answer(10, "\\x18")[1:], {"$$": answer(10, "$$"), "?": answer(10, "?", 3)})
     driver = parrot.driver(CiclopSettings, "ciclop")

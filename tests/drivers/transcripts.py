@@ -1,12 +1,8 @@
-"""Conversations recorded from real firmware, where they are at hand."""
+"""Conversations recorded from real firmware. The head of each file says from what."""
 
 from pathlib import Path
 
-import pytest
-
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "hardware" / "transcripts"
-
-needed = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"the firmware transcripts are not in {FOLDER}")
+FOLDER = Path(__file__).parent / "recorded"
 
 
 def read(number):
