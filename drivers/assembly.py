@@ -7,6 +7,7 @@ from typing import Protocol
 
 from drivers.axis import MotorAxis
 from drivers.board import Board
+from drivers.cameras.metering import LampMeteredCamera
 from drivers.clock import WallClock
 from drivers.controller import Controller
 from drivers.devices import Axis, Camera, Clock, Rig
@@ -57,7 +58,7 @@ def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = N
                 boards[name] = Board(opened.enter_context(closing(controller)))
             return boards[name]
 
-        camera = opened.enter_context(closing(hardware.camera(file.camera)))
+        camera: Camera = opened.enter_context(closing(hardware.camera(file.camera)))
         axes: dict[str, Axis] = {}
         motors: list[tuple[bool, MotorAxis]] = []
         for part, settings in file.axes.items():
@@ -74,6 +75,8 @@ def assemble(file: RigFile, hardware: Hardware, stop: threading.Event | None = N
                 )
                 motors.append((settings.homing != "switch", motor))
         lamps = OutputLamps(file.lamps, board(file.lamps.controller), hardware.clock) if file.lamps else None
+        if lamps and file.camera.meters_on_opening:
+            camera = LampMeteredCamera(camera, partial(hardware.camera, file.camera), lamps)
         # A homing cycle may move the other axes too, so those with a switch go first.
         in_order = [motor for _, motor in sorted(motors, key=lambda entry: entry[0])]
         if home or all(moves_nothing for moves_nothing, _ in motors):

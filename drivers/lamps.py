@@ -1,6 +1,7 @@
 """Lamps on a controller's outputs."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from drivers.board import Board
 from drivers.devices import Clock
@@ -12,6 +13,7 @@ class OutputLamps:
     def __init__(self, settings: LampSettings, board: Board, clock: Clock) -> None:
         self._settings, self._board, self._clock = settings, board, clock
         self._closed = False
+        self.lit: str | None = None
         self.switch(None)
         board.retain()
 
@@ -26,12 +28,23 @@ class OutputLamps:
         wanted = {} if name is None else self._settings.illuminations[name]
         levels = {output: wanted.get(output, 0.0) for output in self._settings.outputs}
         changed = levels != self._board.levels
-        self._board.levels = levels
+        self._board.levels, self.lit = levels, name
         with self._board.use() as controller:
             for output in sorted(levels, key=levels.__getitem__):  # off first: never two lamps' load at once
                 controller.set_output(output, levels[output])
         if changed and wanted:
             self._clock.sleep(self._settings.warm_up)
+
+    @contextmanager
+    def brightest(self) -> Iterator[None]:
+        """Light the illumination with the most power for a while."""
+        before, illuminations = self.lit, self._settings.illuminations
+        self.switch(max(illuminations, key=lambda name: sum(illuminations[name].values())))
+        try:
+            yield
+        finally:
+            if self.lit is not None:  # a stop may have turned them off meanwhile
+                self.switch(before)
 
     def close(self) -> None:
         if self._closed:

@@ -42,6 +42,11 @@ class CameraSettings(Section):
         """About how long one picture takes, for estimates."""
         return 0.1
 
+    @property
+    def meters_on_opening(self) -> bool:
+        """Whether the driver locks automatic settings to the light that there is when it opens."""
+        return False
+
     def open(self, clock: Clock) -> Camera:
         raise RigFileError(f"The driver {self.driver!r} needs a `simulation:` section in the rig file. Add one.")
 

@@ -1,5 +1,6 @@
 """Exposure, focus and framing, judged where the object is."""
 
+import sys
 from collections.abc import Mapping, Sequence
 
 import cv2
@@ -35,7 +36,8 @@ def judge_exposure(pictures: Sequence[Image], area: Mask, camera: CameraSettings
 
 def judge_locks(settings: Mapping[str, float | str]) -> Finding | None:
     loose = [name.replace("_", " ") for name, value in settings.items() if value == "automatic"]
-    message = f"The camera keeps {' and '.join(loose)} automatic, so views will differ. Lock that in its own program."
+    remedy = "On macOS OpenCV can lock nothing: use" if sys.platform == "darwin" else "Lock that in"
+    message = f"The camera keeps {' and '.join(loose)} automatic, so views will differ. {remedy} its maker's program."
     return Finding("warning", "camera", message) if loose else None
 
 

@@ -1,7 +1,6 @@
 """USB cameras and network streams through OpenCV."""
 
 import re
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 import cv2
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from drivers.cameras.backends import CONTROLS, Backend, Control, this_systems
 from drivers.cameras.fresh import PATIENCE_S, FrameSource, FreeRunningCamera
 from drivers.devices import Camera, Clock
 from drivers.errors import DeviceError
@@ -18,14 +18,6 @@ USUAL_RATE = 30.0
 WARM_UP_FRAMES = 30  # for the automatic settings to come to rest before they are locked
 NETWORK_TIMEOUT_MS = 4000
 _STREAM = re.compile(r"(rtsps?|rtmp|https?)://\S+", re.IGNORECASE)
-
-# The property that holds the value, the one that makes it automatic, and that one's values for off and on.
-_CONTROLS = {
-    "exposure": (cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE, *((1, 3) if sys.platform == "linux" else (0, 1))),
-    "white_balance": (cv2.CAP_PROP_WB_TEMPERATURE, cv2.CAP_PROP_AUTO_WB, 0, 1),
-    "focus": (cv2.CAP_PROP_FOCUS, cv2.CAP_PROP_AUTOFOCUS, 0, 1),
-}
-_BACKEND = {"linux": cv2.CAP_V4L2, "win32": cv2.CAP_DSHOW}.get(sys.platform, cv2.CAP_ANY)
 
 
 class OpenCvSettings(CameraSettings):
@@ -45,7 +37,7 @@ class OpenCvSettings(CameraSettings):
 
     @model_validator(mode="after")
     def _settable(self) -> Self:
-        for name in _CONTROLS:
+        for name in CONTROLS:
             if self.is_stream and getattr(self, name) is not None:
                 raise ValueError(f"a stream's {name} cannot be set from here; remove it, and set it in the camera")
         return self
@@ -67,8 +59,13 @@ class OpenCvSettings(CameraSettings):
     def capture_s(self) -> float:
         return self.lag + (6 if self.is_stream else 3) / USUAL_RATE
 
+    @property
+    def meters_on_opening(self) -> bool:
+        return not self.is_stream and any(getattr(self, name) is None for name in CONTROLS)
+
     def open(self, clock: Clock, video_capture: Callable[..., Any] = cv2.VideoCapture) -> Camera:
-        locked = {name: getattr(self, name) for name in _CONTROLS}  # kept, so that a replugged camera is set the same
+        locked = {name: getattr(self, name) for name in CONTROLS}  # kept, so that a replugged camera is set the same
+        backend = this_systems()
 
         def connect() -> FrameSource:
             if self.is_stream:
@@ -76,14 +73,14 @@ class OpenCvSettings(CameraSettings):
                 options = [number for timeout in timeouts for number in (timeout, NETWORK_TIMEOUT_MS)]
                 capture = video_capture(self.source, cv2.CAP_FFMPEG, options)
             else:
-                capture = video_capture(int(self.source) if self.source.isdigit() else self.source, _BACKEND)
+                capture = video_capture(int(self.source) if self.source.isdigit() else self.source, backend.api)
             try:
                 if not capture.isOpened():
                     raise DeviceError(
                         f"{self.name} cannot be opened. Check camera.source and the cable, and close other programs "
                         "that use it. `viewsphere rig check` lists the cameras."
                     )
-                return Stream(capture, self) if self.is_stream else Webcam(capture, self, locked)
+                return Stream(capture, self) if self.is_stream else Webcam(capture, self, backend, locked)
             except BaseException:
                 capture.release()
                 raise
@@ -108,21 +105,48 @@ class _Source:
 
 
 class Webcam(_Source):
-    def __init__(self, capture: Any, wanted: OpenCvSettings, locked: dict[str, float | None]) -> None:
-        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # raw formats are slow at large sizes
-        if wanted.size:
-            capture.set(cv2.CAP_PROP_FRAME_WIDTH, wanted.size[0])
-            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.size[1])
+    """A camera keeps its controls after it is closed, so `release` puts them back as they were found."""
+
+    def __init__(self, capture: Any, wanted: OpenCvSettings, backend: Backend, locked: dict[str, float | None]) -> None:
+        size = list(zip((cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT), wanted.size or (), strict=False))
+        jpeg = [(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))]  # raw formats are slow at large sizes
+        for key, number in size + jpeg if backend.format_last else jpeg + size:
+            capture.set(key, number)
         super().__init__(capture, wanted)
-        self.grab, self.retrieve, self.release = capture.grab, capture.retrieve, capture.release
-        undecided = [name for name, value in locked.items() if value is None]
-        for name in undecided:
-            capture.set(_CONTROLS[name][1], _CONTROLS[name][3])
+        self._backend = backend
+        self._read: tuple[bool, Any] = (False, None)
+        self._found = {each: (capture.get(each.mode), capture.get(each.value)) for each in backend.controls.values()}
+        try:
+            self._lock_all(wanted, locked)
+        except BaseException:
+            self._restore()
+            raise
+
+    def grab(self) -> bool:
+        if self._backend.grab_waits:
+            return bool(self._capture.grab())
+        self._read = self._capture.read()
+        return self._read[0]
+
+    def retrieve(self) -> tuple[bool, Any]:
+        return self._capture.retrieve() if self._backend.grab_waits else self._read
+
+    def release(self) -> None:
+        self._restore()
+        self._capture.release()
+
+    def _lock_all(self, wanted: OpenCvSettings, locked: dict[str, float | None]) -> None:
+        controls = self._backend.controls
+        undecided = [control for name, control in controls.items() if locked[name] is None]
+        for control in undecided:
+            self._capture.set(control.mode, control.automatic)
         for _ in range(WARM_UP_FRAMES if undecided else 0):
-            capture.grab()
+            self.grab()
         for name, value in locked.items():
-            self.settings[name] = found = self._lock(name, value)
+            self.settings[name] = found = self._lock(controls[name], value) if name in controls else "automatic"
             asked = getattr(wanted, name)
+            if asked is not None and name not in controls:
+                raise DeviceError(f"On this system OpenCV cannot set a camera's {name}. Remove camera.{name}.")
             if asked is not None and (isinstance(found, str) or abs(found - asked) > 0.02 * abs(asked) + 0.5):
                 raise DeviceError(
                     f"{wanted.name} was told {name} {asked:g}, but reads back {found}. "
@@ -130,15 +154,23 @@ class Webcam(_Source):
                 )
             locked[name] = None if isinstance(found, str) else found
 
-    def _lock(self, name: str, value: float | None) -> float | str:
+    def _lock(self, control: Control, value: float | None) -> float | str:
         """What the camera reads back, for `set` also says yes when it does nothing."""
-        holder, automatic, off, on = _CONTROLS[name]
-        value = self._capture.get(holder) if value is None else value
-        self._capture.set(automatic, off)
-        settable = self._capture.set(holder, value)
-        if self._capture.get(automatic) == on:
+        value = self._capture.get(control.value) if value is None else value  # first: going manual may reset it
+        self._capture.set(control.mode, control.manual)
+        settable = self._capture.set(control.value, value)
+        if self._capture.get(control.mode) in control.reads_automatic:
             return "automatic"
-        return float(self._capture.get(holder)) if settable else "not adjustable"
+        return float(self._capture.get(control.value)) if settable else "not adjustable"
+
+    def _restore(self) -> None:
+        for control, (mode, value) in self._found.items():
+            if mode in control.reads_automatic:
+                self._capture.set(control.mode, mode)
+            elif mode < 0:  # DirectShow does not tell the exposure's mode, and cameras come with it automatic
+                self._capture.set(control.mode, control.automatic)
+            else:
+                self._capture.set(control.value, value)
 
 
 class Stream(_Source):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
+from acquisition.check.pictures import judge_locks
 from drivers.cameras.genicam import GenicamSettings
 from drivers.cameras.gphoto2 import GphotoSettings, gphoto2
 from drivers.cameras.opencv import OpenCvSettings
@@ -18,7 +19,8 @@ from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture
 from simulators.clock import FastClock
 from simulators.video_stream import VideoStream
 
-LINUX_AUTOMATIC = {cv2.CAP_PROP_AUTO_EXPOSURE: 3 if sys.platform == "linux" else 1, cv2.CAP_PROP_AUTO_WB: 1}
+LINUX_AUTOMATIC = {cv2.CAP_PROP_AUTO_EXPOSURE: 3, cv2.CAP_PROP_AUTO_WB: 1}
+MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 
 FAKE_GPHOTO = """
 import os, sys
@@ -37,6 +39,8 @@ else:
 
 class FakeWebcam:
     """As Video4Linux behaves: it clamps values yet says yes, has no focus, and queues four frames."""
+
+    platform = "linux"
 
     def __init__(self, clock):
         self.clock, self.scene, self.queue, self.count, self.plugged = clock, 0, [], 0, True
@@ -73,7 +77,51 @@ class FakeWebcam:
         self.queue, self.scene = [self.scene] * 4, grey
 
     def open(self, **wanted):
-        return OpenCvSettings(driver="opencv", **wanted).open(self.clock, lambda *_: self)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "platform", self.platform)
+            return OpenCvSettings(driver="opencv", **wanted).open(self.clock, lambda *_: self)
+
+
+class FakeDirectShow(FakeWebcam):
+    """As OpenCV's backend behaves on Windows. Its white balance settles from 4000 to 5200 over 20 frames."""
+
+    platform = "win32"
+    BLUE = cv2.CAP_PROP_WHITE_BALANCE_BLUE_U
+
+    def __init__(self, clock):
+        super().__init__(clock)
+        del self.values[cv2.CAP_PROP_WB_TEMPERATURE]
+        self.values |= {cv2.CAP_PROP_AUTO_EXPOSURE: 1, cv2.CAP_PROP_EXPOSURE: -6, self.BLUE: 4000}
+        self.values[cv2.CAP_PROP_FOURCC], self.empty_grabs = 0, 0
+
+    def get(self, key):
+        return -1 if key == cv2.CAP_PROP_AUTO_EXPOSURE else super().get(key)
+
+    def set(self, key, value):
+        reset = {cv2.CAP_PROP_FRAME_HEIGHT: {cv2.CAP_PROP_FOURCC: 0}, cv2.CAP_PROP_AUTO_WB: {self.BLUE: 4000}}
+        self.values |= reset.get(key, {})
+        return super().set(key, value)
+
+    def grab(self):
+        self.empty_grabs += 1
+        return self.plugged
+
+    def retrieve(self):
+        del self.queue[1:]
+        super().grab()
+        if self.values[cv2.CAP_PROP_AUTO_WB]:
+            self.values[self.BLUE] = min(self.values[self.BLUE] + 60, 5200)
+        return super().retrieve()
+
+
+class FakeAvFoundation(FakeWebcam):
+    platform = "darwin"
+
+    def get(self, key):
+        return 30 if key == cv2.CAP_PROP_FPS else 0
+
+    def set(self, key, value):
+        return False
 
 
 @pytest.fixture
@@ -115,11 +163,11 @@ def open_genicam(**wanted):
     return GenicamSettings(driver="genicam", address="127.0.0.1", **{"size": (128, 96)} | wanted).open(WallClock())
 
 
-@pytest.fixture(params=["simulated", "webcam", "stream", "gphoto2", "genicam"])
+@pytest.fixture(params=["simulated", "webcam", "directshow", "stream", "gphoto2", "genicam"])
 def camera_and_scene(request, simulated_rig):
     """A camera, its clock, and a way to make what it sees darker or brighter."""
-    if request.param == "webcam":
-        webcam = request.getfixturevalue("webcam")
+    if request.param in ("webcam", "directshow"):
+        webcam = (FakeWebcam if request.param == "webcam" else FakeDirectShow)(FastClock())
         yield webcam.open(), webcam.clock, lambda bright: webcam.show(200 * bright)
     elif request.param == "gphoto2":
         show, clock = request.getfixturevalue("fake_gphoto"), WallClock()
@@ -187,10 +235,47 @@ def test_a_webcam_is_locked_and_read_back(webcam):
     assert all(webcam.values[key] != automatic for key, automatic in LINUX_AUTOMATIC.items())
 
 
+@pytest.mark.parametrize("found", [{}, {cv2.CAP_PROP_AUTO_EXPOSURE: 1, cv2.CAP_PROP_EXPOSURE: 40}])
+def test_closing_a_webcam_leaves_its_controls_as_they_were_found(webcam, found):
+    webcam.values |= found
+    webcam.open(exposure=300).close()
+    assert webcam.values.items() >= (LINUX_AUTOMATIC | found).items()
+
+
+def test_on_windows_a_webcam_settles_before_it_is_locked_and_keeps_its_format():
+    webcam = FakeDirectShow(FastClock())
+    camera = webcam.open(size=(64, 48))
+    webcam.empty_grabs, began = 0, webcam.count
+    assert camera.capture().settings == {"exposure": -6, "white_balance": 5200, "focus": "not adjustable"}
+    assert webcam.empty_grabs <= webcam.count - began < 10
+    assert (webcam.values[cv2.CAP_PROP_FOURCC], webcam.values[cv2.CAP_PROP_AUTO_WB]) == (MJPG, 0)
+    camera.close()
+    assert (webcam.values[cv2.CAP_PROP_AUTO_EXPOSURE], webcam.values[cv2.CAP_PROP_AUTO_WB]) == (1, 1)
+
+
+def test_on_macos_the_check_says_that_nothing_is_locked():
+    webcam = FakeAvFoundation(FastClock())
+    assert "exposure and white balance and focus" in judge_locks(webcam.open().capture().settings).message
+    with pytest.raises(DeviceError, match=r"Remove camera\.exposure"):
+        webcam.open(exposure=300)
+
+
+def test_a_webcam_is_metered_under_the_brightest_lamp_whichever_is_lit_first(simulated_rig, rig_file):
+    sim = simulated_rig(rig_file("grbl", lamps={"illuminations": {"left": {"spindle": 0.4}}}), size=32)
+    opened_under, camera = [], sim.hardware.camera
+    sim.hardware.camera = lambda settings: opened_under.append(dict(sim.world.lamp_levels)) or camera(settings)
+    rig = sim.open()
+    rig.camera.capture()
+    rig.lamps.switch("left")
+    assert [rig.camera.capture().settings["true_lamps"] for _ in range(2)] == ["spindle"] * 2
+    assert opened_under[1:] == [{"spindle": 0, "coolant": 1}]
+
+
 @pytest.mark.parametrize("wanted", [{"exposure": 5000}, {"focus": 10}, {"size": (1280, 48)}])
 def test_a_setting_that_the_webcam_ignores_is_an_error(webcam, wanted):
     with pytest.raises(DeviceError, match=f"camera.{next(iter(wanted))}"):
         webcam.open(**wanted)
+    assert webcam.values.items() >= LINUX_AUTOMATIC.items()
 
 
 def test_a_replugged_webcam_gets_its_settings_back(webcam):
