@@ -11,7 +11,7 @@ import numpy as np
 
 from acquisition.charuco import CharucoBoard, Corners
 from acquisition.check.findings import Finding
-from acquisition.check.gearing import wrong_ratio
+from acquisition.check.gearing import wrong_elevation, wrong_ratio
 from drivers.devices import Rig
 from drivers.rig_file import RigFile
 from drivers.settings import HAND
@@ -78,16 +78,9 @@ def judge_angles(measured: Measurement, file: RigFile) -> Iterator[Finding]:
     """Whether the angles that label the views are the ones that the board shows."""
     if abs(measured.gear_ratio - 1) * 360 > (10 if file.table.controller == HAND else 2) * TOLERANCE:
         yield wrong_ratio("table", file.table, measured.gear_ratio)
-    claimed, true = np.array(list(measured.elevations.items())).T
-    errors = true - claimed
-    if file.arm and np.ptp(errors) > 2 * TOLERANCE:
-        yield wrong_ratio("arm", file.arm, float(np.polyfit(claimed, true, 1)[0]))
-    elif abs(offset := float(errors.mean())) > TOLERANCE:
-        remedy = f"Set elevation: {true[0]:.1f}."
-        if file.arm:
-            by_switch = file.arm.homing == "switch"
-            remedy = f"Set arm.home_at: {file.arm.home_at + offset:.1f}." if by_switch else "Correct the arm's dial."
-        yield Finding("problem", "elevation", f"The camera looks down by {true[0]:.1f}°, not {claimed[0]:g}°. {remedy}")
+    errors = np.array([true - claimed for claimed, true in measured.elevations.items()])
+    if (file.arm and np.ptp(errors) > 2 * TOLERANCE) or abs(errors.mean()) > TOLERANCE:
+        yield wrong_elevation(file, measured.elevations, 2 * TOLERANCE)
     else:
         yield Finding("ok", "elevation", f"It is right within {np.abs(errors).max():.1f}°.")
     if abs(measured.roll) > TOLERANCE:

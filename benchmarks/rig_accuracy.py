@@ -1,18 +1,26 @@
-"""How closely `rig calibrate` and `rig check` find a simulated rig's truth."""
+"""How closely `rig calibrate`, `rig check` and a capture's own checks find a simulated rig's truth."""
 
+import math
 import re
+import tempfile
+from collections import Counter
 
 import numpy as np
 
 from acquisition.calibration import calibrate
+from acquisition.capture.errors import CaptureError
 from acquisition.charuco import CharucoBoard
 from acquisition.check import check_rig
+from acquisition.store import Dataset
 from simulators.objects import BUILT_IN
 from simulators.render import Mesh
+from viewsphere.capture import acquire
 from viewsphere.rigs import SimulatedRig
 
 SEEDS = 5
 GEAR_RATIO = 1.02
+ARM_RATIO = 30 / 55
+MISTAKES = {"none": 0, "not turned": -20, "a mark too far": 20, "half a mark": 10, "misread": 130}  # degrees
 
 
 def calibration_errors(rig_file: str, size: tuple[int, int], seed: int) -> list[float]:
@@ -35,6 +43,49 @@ def advised_ratio(name: str) -> float | None:
     return 360 / float(advice[1]) if advice else None
 
 
+def arm_ratio_is_caught(name: str) -> bool:
+    with SimulatedRig(object=name, faults={"arm_ratio": ARM_RATIO}) as simulated, tempfile.TemporaryDirectory() as tmp:
+        try:
+            acquire(simulated.open(), tmp, object=name, illuminations=["left"], backdrops=False)
+        except CaptureError:
+            return True
+    return False
+
+
+def by_hand(name: str, mistake: float, seed: int) -> tuple[bool, int]:
+    """Whether a ring ends with true labels though one angle was set wrongly, and the questions that it took."""
+    random, asked = np.random.default_rng(seed), list[float]()
+    spoiled = random.integers(18)
+    with SimulatedRig("webcam", object=name) as simulated, tempfile.TemporaryDirectory() as tmp:
+
+        def set_angle(part: str, degrees: float) -> None:
+            simulated.world.azimuth = degrees + random.uniform(-1.5, 1.5) + mistake * (len(asked) == spoiled)
+            asked.append(degrees)
+
+        simulated.hardware.operator.set_angle = set_angle  # type: ignore[method-assign]
+        try:
+            acquire(simulated.open(), tmp, object=name, backdrops=False)
+        except CaptureError as error:
+            print(f"  {name}, {mistake}°: {error}")
+            return False, len(asked)
+        with Dataset.open(tmp) as dataset:
+            errors = [float(view.settings["true_azimuth"]) - view.azimuth for view in dataset.views(name)]
+    return max(abs(math.remainder(error, 360)) for error in errors) < 2, len(asked)
+
+
+def labels() -> None:
+    names = [name for name in BUILT_IN if name != "vase"]  # a round object has no azimuth to get wrong
+    missed = [name for name in names if not arm_ratio_is_caught(name)]
+    print(f"An arm at {ARM_RATIO:.2f} of its angle stops the capture of {len(names) - len(missed)} of {len(names)}; not {missed}")
+    print("A ring by hand in steps of 20°, each set to within 1.5°, and one mistake:")
+    for number, (label, mistake) in enumerate(MISTAKES.items()):
+        totals: Counter[str] = Counter()
+        for seed, name in enumerate(names, 100 * number):
+            right, questions = by_hand(name, mistake, seed)
+            totals.update(right=right, questions=questions)
+        print(f"  {label}: {totals['right']} of {len(names)} right, after {totals['questions'] / len(names):.1f} questions")
+
+
 def main() -> None:
     print(f"Calibration, the worst of {SEEDS} placements of the board:")
     for label, rig_file in (("with an arm", "grbl"), ("fixed camera", "webcam")):
@@ -45,6 +96,7 @@ def main() -> None:
     for name in BUILT_IN:
         ratio = advised_ratio(name)
         print(f"  {name}: " + (f"{360 * abs(GEAR_RATIO / ratio - 1):.2f}" if ratio else "no advice"))
+    labels()
 
 
 if __name__ == "__main__":

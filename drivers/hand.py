@@ -60,8 +60,12 @@ class HandAxis:
         return SECONDS_A_MOVE if degrees else 0.0
 
     def home(self) -> None:
-        self._angle = None
+        self.forget()
         self.move_to(self._start)
+
+    def forget(self) -> None:
+        """Ask at the next move, even if it is to the angle that was last confirmed."""
+        self._angle = None
 
     def position(self) -> float:
         if self._angle is None:

@@ -10,7 +10,7 @@ from drivers.devices import Clock
 from drivers.errors import DeviceError
 from drivers.hand import SECONDS_A_MOVE
 from drivers.serial_line import POLL_S
-from simulators.faults import FRAME_FAULTS, MOVE_FAULTS, Faults
+from simulators.faults import FRAME_FAULTS, HAND_FAULTS, MOVE_FAULTS, Faults
 from simulators.machine import Machine
 from simulators.world import World
 from viewsphere_core.frame import Image
@@ -207,6 +207,8 @@ class Person:
 
     def set_angle(self, part: str, degrees: float) -> None:
         self._bench.clock.sleep(SECONDS_A_MOVE)
+        if self._bench.faults.draw(HAND_FAULTS):
+            return
         with self._bench.lock:
             setattr(self._bench.world, "azimuth" if part == "table" else "elevation", degrees)
 

@@ -12,6 +12,8 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 
 MOVE_FAULTS = ("reboot", "alarm", "silence", "garbled_line", "half_line", "unplug")
 FRAME_FAULTS = ("frozen_frames", "dropped_frames")
+HAND_FAULTS = ("unturned",)
+FAULTS = MOVE_FAULTS + FRAME_FAULTS + HAND_FAULTS
 
 
 class FaultSettings(Section):
@@ -26,6 +28,8 @@ class FaultSettings(Section):
     # The chance at every frame that a spell of them begins.
     frozen_frames: Chance = 0.0
     dropped_frames: Chance = 0.0
+    # The chance at every question that the person confirms without moving anything.
+    unturned: Chance = 0.0
     # Always there.
     stale_frames: int = Field(default=4, ge=0, le=100)  # the length of the camera's queue; webcams do have one
     backlash: float = Field(default=0.0, ge=0, le=20)  # degrees of play in the table's gears
@@ -47,9 +51,9 @@ class Faults:
         self.settings = FaultSettings.model_validate(self.settings.model_dump() | changes)
 
     def inject(self, fault: str) -> None:
-        """Make this fault strike half way through the next move, or at the next frame."""
-        if fault not in MOVE_FAULTS + FRAME_FAULTS:
-            raise ValueError(f"no fault {fault!r}; choose from {', '.join(MOVE_FAULTS + FRAME_FAULTS)}")
+        """Make this fault strike half way through the next move, or at the next frame or question."""
+        if fault not in FAULTS:
+            raise ValueError(f"no fault {fault!r}; choose from {', '.join(FAULTS)}")
         self._injected.append(fault)
 
     def draw(self, kinds: tuple[str, ...], duration: float = 0.0) -> tuple[str, float] | None:

@@ -26,6 +26,7 @@ from drivers.devices import Rig
 from drivers.hand import Operator
 from viewsphere.rigs import open_rig
 from viewsphere.serving import client_keys
+from viewsphere_core.geometry import PERIODS
 
 RigSource = str | Path | Rig | RigClient
 """A rig file, a served rig's address, open devices, or a connection."""
@@ -103,7 +104,7 @@ def acquire(
         if symmetry:
             dataset.set_symmetry(name, symmetry)
         photographer = Photographer(client, control, listeners)
-        photographer.expect_change = dataset.symmetry(name) == "none"
+        photographer.period = PERIODS[dataset.symmetry(name)]
         return Capture(photographer, ledger, plan, listeners).run(control, clear_table if backdrops else None)
 
 

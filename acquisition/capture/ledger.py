@@ -2,7 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Self
@@ -14,6 +14,7 @@ from acquisition.capture.errors import CaptureError
 from acquisition.plan import Plan, Shot
 from acquisition.protocol.client import Photo
 from acquisition.store import Dataset, View
+from viewsphere_core.frame import Image
 
 NOTE, NOTE_VERSION = "capture", 1
 MOST_IN_FLIGHT = 3  # pictures in memory; past this, the rig waits for the disk
@@ -70,6 +71,17 @@ class Ledger:
     def views(self) -> list[View]:
         self.flush()
         return self.dataset.views(self.object)
+
+    def views_of(self, shots: Iterable[Shot]) -> list[View]:
+        stored = {view.key: view for view in self.views()}
+        return [stored[shot.key] for shot in shots]
+
+    def pictures(self, shots: Sequence[Shot]) -> Iterator[Image]:
+        """Read one at a time, as a ring of large ones would not fit in memory."""
+        return map(self.dataset.read, self.views_of(shots) if shots else [])
+
+    def is_open(self, shot: Shot) -> bool:
+        return shot.key in self._open
 
     def open_views(self) -> list[View]:
         return [view for view in self.views() if view.key in self._open] if self._open else []

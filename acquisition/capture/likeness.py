@@ -31,6 +31,11 @@ def difference(first: Sketch, second: Sketch) -> float:
     return float(_squared(_residual(first, second)).mean())
 
 
+def distance(first: Sketch, second: Sketch) -> float:
+    """Grows about in step with a turn, for longer than `difference` does."""
+    return float(np.abs(_residual(first, second)).mean())
+
+
 def shift(first: Sketch, second: Sketch) -> float:
     """About how many pixels the most-moved parts of the picture have moved. Past two or so, it only says "far"."""
     residual, both = _residual(first, second), first + second

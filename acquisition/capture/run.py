@@ -7,13 +7,17 @@ from itertools import groupby
 
 from acquisition.capture.backdrops import lacking_backdrop, take_backdrops
 from acquisition.capture.control import CaptureControl, Listeners
-from acquisition.capture.errors import Mismatch
+from acquisition.capture.elevation import ElevationMeter
+from acquisition.capture.errors import CaptureError, Mismatch
 from acquisition.capture.landmarks import Landmarks
 from acquisition.capture.ledger import Ledger
+from acquisition.capture.lighting import LampProof
 from acquisition.capture.photographer import Photographer
+from acquisition.capture.retakes import Retakes
 from acquisition.capture.turning import TurnMeter, require_variety
-from acquisition.plan import Plan, Shot
+from acquisition.plan import Plan, Ring, Shot
 from acquisition.protocol.errors import RigLost
+from acquisition.store import View
 from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import wrap
@@ -41,7 +45,10 @@ class Capture:
         self._in_doubt = False  # a picture has contradicted the labels, and no ring has closed since
         self._anchored = False  # the landmarks have been found, and no picture has contradicted them since
         self._stillness_proven = False
-        self._turn = TurnMeter(by_hand=self._rig.info.by_hand)
+        self._by_hand = self._rig.info.by_hand
+        self._turn = TurnMeter(by_hand=self._by_hand)
+        self._elevation = ElevationMeter(photographer, ledger, plan)
+        self._lamps = LampProof(photographer, ledger)
         self._azimuth = 0.0
 
     def run(self, control: CaptureControl, clear_table: Callable[[], bool] | None) -> CaptureReport:
@@ -106,53 +113,70 @@ class Capture:
         unconfirmed = len(self._ledger.unconfirmed_views())
         for ring in self._plan.rings:
             if shots := self._ledger.missing(self._plan.shots(ring)):
-                if unconfirmed >= CONFIRM_EVERY and self._turn.rings_measured:
+                if unconfirmed >= CONFIRM_EVERY and self._turn.rings_measured and self._elevation.tried:
                     self._confirm()
                     unconfirmed = 0
-                self._take_ring(shots)
+                self._take_ring(ring, shots)
                 unconfirmed += len(shots)
         self._confirm()
 
-    def _take_ring(self, shots: list[Shot]) -> None:
+    def _take_ring(self, ring: Ring, shots: list[Shot]) -> None:
         poses = [list(pose) for _, pose in groupby(shots, key=lambda shot: shot.azimuth)]
         if self._photographer.turns_freely:
             poses.sort(key=lambda pose: wrap(pose[0].azimuth - self._azimuth))
         begun = self._ledger.open_views()[:1]  # by an attempt that was cut short
         self._ledger.open_ring(shots)
         nudges = self._turn.nudges([pose[0] for pose in poses])
-        pairs: list[tuple[Image, Image, float]] = []
-        first: tuple[Shot, Image] | None = None
+        nudged: dict[int, Image] = {}
+        retakes = Retakes(self._photographer, self._ledger, list(self._plan.shots(ring)), self._listeners)
         for number, pose in enumerate(poses):
             for shot in pose:
-                photo = self._photographer.take(shot, forwards=first is not None)
-                self._ledger.add(shot, photo)
-                first = first or (shot, photo.frame.image)
-            if number in nudges:
-                nudged = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number]))
-                pairs.append((photo.frame.image, nudged.frame.image, nudges[number]))
-        if first and len(poses) > 1:
-            self._close_ring(*first)
-        for view in begun:  # or a slip between the two attempts would pass
-            self._close_ring(self._photographer.shot_of(view), self._dataset.read(view))
-        self._in_doubt = True
-        self._turn.measure(pairs, shots[0].elevation)
-        self._in_doubt = False
+                retakes.add(shot, self._photographer.take(shot, forwards=bool(number)))
+            if number in nudges and not self._by_hand:
+                nudged[number] = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number])).frame.image
+        ends = poses[0][:1] if len(poses) > 1 else []
+        # Retakes would undo a motor's one whole turn, so they come after it. A person's first view may need one.
+        if not self._by_hand:
+            self._close_ring(self._ledger.views_of(ends) + begun)
+        if retakes.mend() or self._by_hand:
+            still_open = [view for view in self._ledger.open_views() if view.key in {each.key for each in begun}]
+            self._close_ring(self._ledger.views_of(ends) + still_open)
+        self._lamps.prove(poses[0])
+        if self._by_hand:  # the next pose stands for the nudge, under the lamp that this one ended with
+            nexts = [replace(poses[number][-1], azimuth=poses[number + 1][0].azimuth) for number in nudges]
+            nudged = dict(zip(nudges, self._ledger.pictures(nexts), strict=True))
+        befores = self._ledger.pictures([poses[number][-1] for number in nudges])
+        self._measure(ring, [(next(befores), nudged[number], turn) for number, turn in nudges.items()])
         self._azimuth = poses[0][0].azimuth
         self._ledger.close_ring()
 
-    def _close_ring(self, shot: Shot, image: Image) -> None:
-        if not self._photographer.shows(shot, image, forwards=True):
-            raise Mismatch(
-                f"After a whole turn at elevation {shot.elevation:g}°, {self._object!r} did not look as before: it "
-                "slipped, the arm sagged, the gear ratio is wrong, or the camera lags. `viewsphere rig check` tests "
-                "the rig."
-            )
-        if not self._stillness_proven and not self._photographer.shows(shot, image):
-            raise Mismatch("The picture still changes after the rig has settled. Raise `settle` in the rig file.")
-        self._stillness_proven = True
+    def _measure(self, ring: Ring, pairs: list[tuple[Image, Image, float]]) -> None:
+        """A fault in a motor's gears spoils every ring; a person's mistake, only this one."""
+        try:
+            self._turn.measure(pairs, ring.elevation)
+            self._elevation.measure(ring)
+        except CaptureError:
+            self._ledger.withdraw(self._ledger.open_views())
+            self._in_doubt = not (self._by_hand and self._turn.proven)
+            raise
+        self._in_doubt = False
+
+    def _close_ring(self, views: list[View]) -> None:
+        """On its first view, and on that of an attempt that was cut short, or a slip between the two would pass."""
+        for view in views:
+            shot, image = self._photographer.shot_of(view), self._dataset.read(view)
+            if not self._photographer.shows(shot, image, forwards=True):
+                raise Mismatch(
+                    f"After a whole turn at elevation {shot.elevation:g}°, {self._object!r} did not look as before: it "
+                    "slipped, the arm sagged, the gear ratio is wrong, or the camera lags. `viewsphere rig check` "
+                    "tests the rig."
+                )
+            if not self._stillness_proven and not self._photographer.shows(shot, image):
+                raise Mismatch("The picture still changes after the rig has settled. Raise `settle` in the rig file.")
+            self._stillness_proven = True
 
     def _confirm(self) -> None:
-        if not self._rig.info.by_hand and not self._landmarks.still_stand():
+        if not self._by_hand and not self._landmarks.still_stand():
             raise Mismatch(
                 f"Back at its first ring, {self._object!r} did not look as before: it slipped, or the arm sagged or "
                 "lost steps. Fix it to the table, and see that the arm's motor holds."
@@ -168,7 +192,7 @@ class Capture:
         info = self._rig.info
         if clear_table is None or not lacking_backdrop(self._dataset, self._object) or not clear_table():
             return
-        self._photographer.expect_change = False
+        self._photographer.period = 0.0
         try:
             self._despite_faults(lambda: take_backdrops(self._photographer, self._dataset, self._object))
         finally:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+TOO_PLAIN = "Put a printed, unsymmetric object in the middle of the table, and check again."
+
 
 @dataclass(frozen=True)
 class Finding:

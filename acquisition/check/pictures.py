@@ -34,6 +34,10 @@ def judge_exposure(pictures: Sequence[Image], area: Mask, camera: CameraSettings
     return Finding("ok", "exposure", f"The object's brightest parts reach {highlight:.0f} of 255.")
 
 
+def adds_light(lit: Image, unlit: Image) -> bool:
+    return bool(lit.mean() >= 1.03 * unlit.mean() + 0.2)
+
+
 def judge_locks(settings: Mapping[str, float | str]) -> Finding | None:
     loose = [name.replace("_", " ") for name, value in settings.items() if value == "automatic"]
     remedy = "On macOS OpenCV can lock nothing: use" if sys.platform == "darwin" else "Lock that in"

@@ -6,24 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from acquisition.check import flow
-from acquisition.check.findings import Finding
+from acquisition.check.elevations import check_elevations, trial_elevations
+from acquisition.check.findings import TOO_PLAIN, Finding
 from acquisition.check.gearing import reversed_axis, wrong_ratio
-from acquisition.check.pictures import judge_exposure, judge_focus, judge_framing, judge_locks
+from acquisition.check.pictures import adds_light, judge_exposure, judge_focus, judge_framing, judge_locks
 from drivers.devices import Rig
 from drivers.errors import FrozenPicture
 from drivers.rig_file import RigFile
-from drivers.settings import HAND, AxisSettings
-from viewsphere_core.frame import Image
+from drivers.settings import HAND
+from viewsphere_core.frame import Frame, Image
 
 STEP = 8.0
 STEPS_A_TURN = 45
-LOW_STEPS = 8
-LOW_ELEVATION = 15.0
-RISE = 25.0
 LOWEST_TELLING_ELEVATION = 20.0  # lower down, a small error in it spoils the estimate of a turn
 TOLERANCE = 0.5  # degrees
 LINGER_S = 1.0
-TOO_PLAIN = "Put a printed, unsymmetric object in the middle of the table, and check again."
 
 
 def check_rig(rig: Rig, file: RigFile, progress: Callable[[int, int], None] | None = None) -> Iterator[Finding]:
@@ -50,13 +47,10 @@ class _Trial:
     def run(self) -> Iterator[Finding]:
         rig = self._rig
         yield from self._check_lamps()
-        low_pictures = []
-        if rig.arm and rig.arm.limits:
-            low = rig.arm.move_to(float(np.clip(LOW_ELEVATION, *rig.arm.limits)))
-            low_pictures = [self._look(step) for step in range(min(self._steps, LOW_STEPS) + 1)]
-            self._elevation = rig.arm.move_to(float(np.clip(low + RISE, *rig.arm.limits)))
+        yield from filter(None, [judge_locks(self._frame().settings)])
+        if rig.arm:
+            self._elevation = rig.arm.move_to(trial_elevations(rig)[0])
         if self._steps == STEPS_A_TURN:  # a run-up, so that no play is left to be taken for a wrong ratio
-            self._start += STEP * len(low_pictures)
             rig.table.move_to(self._start)
             self._start += STEP
         pictures = []
@@ -71,7 +65,6 @@ class _Trial:
             yield Finding("problem", "table", f"Nothing moves in the picture. Check the motor's power. {TOO_PLAIN}")
             return
         yield judge_exposure(pictures[::4], self._area, self._file.camera)
-        yield from filter(None, [judge_locks(rig.camera.capture().settings)])
         yield judge_focus(self._greys[::4], self._area)
         yield judge_framing(self._area)
         swing = flow.swing(self._greys, self._area)
@@ -84,33 +77,38 @@ class _Trial:
         yield turning
         if self._steps > 2 and turning.level != "problem":
             yield from self._check_backlash_and_settling()
-        if self._file.arm:
-            low_swing = flow.swing([flow.grey(each) for each in low_pictures], flow.changing_area(low_pictures))
-            yield _judge_arm(self._file.arm, low_swing, swing)
+        if turning.level != "problem":
+            yield check_elevations(rig, self._file, self._picture)
+        elif rig.arm:
+            yield Finding("warning", "arm", "Its angles can be measured only once the table turns rightly.")
 
     def _look(self, step: float) -> Image:
         self._rig.table.move_to(self._start + step * STEP)
         return self._picture()
 
     def _picture(self) -> Image:
+        return flow.reduced(self._frame().image)
+
+    def _frame(self) -> Frame:
         if self._rig.lamps:
             self._rig.lamps.switch(self._rig.lamps.names[0])
         self._rig.clock.sleep(self._rig.settle_s)
-        return flow.reduced(self._rig.camera.capture().image)
+        return self._rig.camera.capture()
 
     def _check_lamps(self) -> Iterator[Finding]:
         lamps = self._rig.lamps
         if lamps is None:
             return
-        brightness = {}
+        pictures = {}
         for name in (None, *lamps.names):
             lamps.switch(name)
             try:
-                brightness[name] = float(self._rig.camera.capture().image.mean())
+                pictures[name] = self._rig.camera.capture().image
             except FrozenPicture:  # a dark room
-                brightness[name] = 0.0
-        if dead := [name for name in lamps.names if brightness[name] < 1.03 * brightness[None] + 0.2]:
-            message = f"{', '.join(dead)} adds no light. Check its wiring, lamps.illuminations and lamps.warm_up."
+                pictures[name] = np.zeros((1, 1, 3), np.uint8)
+        if dead := [name for name in lamps.names if not adds_light(pictures[name], pictures[None])]:
+            message = f"{', '.join(dead)} adds no light. Check its wiring, lamps.warm_up, and that its controller "
+            message += "has the output named in lamps.illuminations."
             yield Finding("problem", "lamps", message)
         else:
             yield Finding("ok", "lamps", f"Each of {', '.join(lamps.names)} lights the scene.")
@@ -127,17 +125,19 @@ class _Trial:
         if swing is not None and self._elevation >= LOWEST_TELLING_ELEVATION:
             rough = abs(swing) / np.sin(np.radians(self._elevation)) / STEP
         turn = self._return_angle()
-        if turn and abs(turn - 360) <= TOLERANCE and (times := self._returns_a_turn()) > 1:
+        back_after_a_turn = turn is not None and abs(turn - 360) <= TOLERANCE
+        if back_after_a_turn and (times := self._returns_a_turn()) > 1:
             if rough is not None and rough > 1.3:
                 return wrong_ratio("table", table, sign * times)
             message = f"The picture comes back after {360 / times:.0f}°: it turns too far, or the object is symmetric."
             return Finding("warning", "table", f"{message} {TOO_PLAIN}")
-        if rough is not None and (turn is None or not 0.6 < rough * turn / 360 < 1.6):
+        # The rough figure rests on the elevation, so against a table that is back after one turn it tells of the arm.
+        if rough is not None and not back_after_a_turn and (turn is None or not 0.6 < rough * turn / 360 < 1.6):
             return wrong_ratio("table", table, sign * rough, rough=True)
         if turn is None:
             message = "The first picture never came back, so it turns far too little. Raise table.units_per_turn."
             return Finding("problem", "table", message)
-        if abs(turn - 360) > TOLERANCE:
+        if not back_after_a_turn:
             return wrong_ratio("table", table, sign * 360 / turn)
         if not forwards:
             return self._reversed_table()
@@ -194,12 +194,3 @@ class _Trial:
             )
         else:
             yield Finding("ok", "backlash", "The table reaches the same angle from either side.")
-
-
-def _judge_arm(arm: AxisSettings, low_swing: float | None, high_swing: float | None) -> Finding:
-    """The higher the camera, the more the turning points swing up and down."""
-    if low_swing is None or high_swing is None or abs(high_swing - low_swing) < STEP / 10:
-        return Finding("warning", "arm", f"It was not seen to rise. Check that it moves. {TOO_PLAIN}")
-    if abs(high_swing) < abs(low_swing):
-        return reversed_axis("arm", arm)
-    return Finding("ok", "arm", "It moves the right way. `viewsphere rig calibrate` measures its angles.")

@@ -16,6 +16,7 @@ from acquisition.protocol.messages import AxisInfo, RigInfo, RigStatus
 from acquisition.store import Symmetry
 from drivers.devices import Axis, Rig
 from drivers.errors import DeviceError, MoveRefused, PositionLost, Stopped
+from drivers.hand import HandAxis
 from viewsphere_core.frame import Frame
 
 PREVIEW_SHARES_S = 1.0  # for this long after a photograph, previews reuse it and leave the camera to the capture
@@ -99,8 +100,11 @@ class Station:
         )
 
     def move(self, azimuth: float | None, elevation: float | None) -> None:
+        """A person is asked even for the angle last confirmed: anyone may have touched the rig since."""
         with self._drive():
             for tracked, degrees in self._allowed_moves(azimuth, elevation):
+                if isinstance(tracked.axis, HandAxis):
+                    tracked.axis.forget()
                 self._move(tracked, degrees)
 
     def home(self) -> None:

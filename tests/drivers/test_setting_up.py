@@ -54,6 +54,23 @@ def test_a_wrong_gear_ratio_gets_its_setting(simulated_rig, ratio, tolerance):
     assert advised == pytest.approx(360 / ratio, rel=tolerance)
 
 
+@pytest.mark.parametrize(("name", "ratio", "tolerance"), [("mug", 30 / 55, 0.1), ("cereal", 1.1, 0.02)])
+def test_a_wrong_arm_ratio_gets_its_setting_and_the_table_is_not_blamed(simulated_rig, name, ratio, tolerance):
+    found = tried(simulated_rig(object=name, faults={"arm_ratio": ratio}))
+    assert found.keys() == {"arm"}
+    advised = float(found["arm"].partition("arm.units_per_turn: ")[2].split(",")[0])
+    assert advised == pytest.approx(360 / ratio, rel=tolerance)
+
+
+@pytest.mark.parametrize(("name", "setting", "right"), [("simulated", "arm.home_at", 12), ("webcam", "elevation", 42)])
+def test_a_wrong_zero_of_the_elevation_gets_its_setting(simulated_rig, name, setting, right):
+    sim = simulated_rig(name, object="cereal")
+    rig = sim.open()
+    sim.world.elevation += 12
+    message = complaints(check.check_rig(rig, sim.loaded.file))["elevation"]
+    assert float(message.partition(f"Set {setting}: ")[2].rstrip(".")) == pytest.approx(right, abs=1.5)
+
+
 def test_backlash_gets_its_setting_and_a_jammed_table_is_found(simulated_rig):
     assert "table.backlash: " in tried(simulated_rig(faults={"backlash": 3}))["backlash"]
     assert "Nothing moves" in tried(simulated_rig(faults={"gear_ratio": 0}))["table"]

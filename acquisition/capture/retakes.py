@@ -1,0 +1,107 @@
+"""Single views that do not fit their angle. Their neighbours raise the suspicion, and a second picture settles it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from acquisition.capture.control import Listeners
+from acquisition.capture.errors import CaptureError, Mismatch
+from acquisition.capture.ledger import Ledger
+from acquisition.capture.likeness import COARSE_SIDE, SAME_PICTURE, Sketch, same_pose, shift, sketch
+from acquisition.capture.photographer import TRIES_BY_HAND, Photographer
+from acquisition.capture.spacing import Spacing
+from acquisition.plan import Shot
+from acquisition.protocol.client import Photo
+
+
+class Retakes:
+    """For one ring."""
+
+    def __init__(self, photographer: Photographer, ledger: Ledger, ring: Sequence[Shot], listeners: Listeners) -> None:
+        self._photographer, self._ledger, self._listeners = photographer, ledger, listeners
+        self._ring, self._by_hand = sorted(ring, key=lambda shot: shot.azimuth), photographer.rig.info.by_hand
+        self._sketches: dict[Shot, Sketch] = {}
+
+    def add(self, shot: Shot, photo: Photo) -> None:
+        """Store a view, and keep its sketch, which spares reading it back."""
+        self._ledger.add(shot, photo)
+        self._sketches[shot] = sketch(photo.frame.image, COARSE_SIDE)
+
+    def mend(self) -> bool:
+        """Once the ring is whole, take the suspects among its open views again. Tells whether any was replaced."""
+        if not self._photographer.period:
+            return False
+        unread = [shot for shot in self._ring if shot not in self._sketches]
+        self._sketches |= {
+            shot: sketch(image, COARSE_SIDE) for shot, image in zip(unread, self._ledger.pictures(unread), strict=True)
+        }
+        withdrawn = self._ledger.withdrawn
+        for lamp in dict.fromkeys(shot.illumination for shot in self._ring):
+            self._mend([shot for shot in self._ring if shot.illumination == lamp])
+        return self._ledger.withdrawn > withdrawn
+
+    def _mend(self, shots: list[Shot]) -> None:
+        """The worst suspect first, as it makes its neighbours look wrong too. Two takes that agree clear a view."""
+        sketches = [self._sketches[shot] for shot in shots]
+        spacing = Spacing([shot.azimuth for shot in shots], sketches, by_hand=self._by_hand)
+        uncleared = {number for number, shot in enumerate(shots) if self._ledger.is_open(shot)}
+        replaced: Counter[int] = Counter()
+        false_alarms = 0
+        while uncleared and false_alarms < max(4, len(shots) // 10):
+            # What misplaced one view may have lasted, and then the views next to it fit each other.
+            beside = {(number + side) % len(shots) for number in replaced for side in (-1, 1)} - replaced.keys()
+            suspicions = {number: spacing.suspicion(number) for number in sorted(uncleared)}
+            urgent = self._twins(shots, spacing) if self._by_hand else beside
+            number = max(suspicions, key=lambda each: (each in urgent, suspicions[each]))
+            if number not in urgent and suspicions[number] <= 1:
+                break
+            if replaced[number] >= TRIES_BY_HAND:
+                raise Mismatch(
+                    f"No two pictures at {shots[number].azimuth:g}° agree. Keep the scene still, raise `settle` in the "
+                    "rig file, and set a dial exactly."
+                )
+            if self._retake(shots[number], number, spacing):
+                replaced[number] += 1
+            else:
+                uncleared.remove(number)
+                false_alarms += number not in urgent
+        if self._by_hand and (twins := [shots[number] for number in sorted(self._twins(shots, spacing))]):
+            self._refuse(twins)
+
+    def _refuse(self, shots: list[Shot]) -> None:
+        self._ledger.withdraw(self._ledger.views_of(filter(self._ledger.is_open, shots)))
+        raise CaptureError(
+            f"At {shots[-1].azimuth:g}°, {self._ledger.object!r} looks just the same as at another angle. Run the "
+            "command again, and turn the table as asked. If it truly does, add --symmetry round, or set it a little "
+            "off the table's centre and add --restart."
+        )
+
+    def _retake(self, shot: Shot, number: int, spacing: Spacing) -> bool:
+        """Tells whether the new picture has replaced the old."""
+        if self._by_hand:
+            self._listeners.notice(f"The picture at {shot.azimuth:g}° does not fit those beside it. Set that exactly.")
+        self._photographer.forget()
+        photo, (stored,) = self._photographer.take(shot), self._ledger.pictures([shot])
+        if self._by_hand and self._photographer.unmoved:
+            self._refuse([shot])
+        if same_pose(photo.frame.image, stored):
+            return False
+        spacing.replace(number, sketch(photo.frame.image, COARSE_SIDE))
+        # A person never comes back exactly, so a near picture counts as agreeing, unless it fits where the old did not.
+        if self._by_hand and spacing.suspicion(number) > 1 and same_pose(photo.frame.image, stored, by_hand=True):
+            spacing.replace(number, self._sketches[shot])
+            return False
+        self._ledger.withdraw(self._ledger.views_of([shot]))
+        self.add(shot, photo)
+        return True
+
+    def _twins(self, shots: list[Shot], spacing: Spacing) -> set[int]:
+        """Neighbours that show one pose, as when a person confirms without turning."""
+        fine = [sketch(image) for image in self._ledger.pictures(shots)]
+        pairs = [(number, (number + 1) % len(shots)) for number in range(len(shots))]
+        return {
+            number
+            for first, second in pairs
+            if self._photographer.should_differ(shots[first], shots[second])
+            and (spacing.stands_still(first) or shift(fine[first], fine[second]) < SAME_PICTURE)
+            for number in (first, second)
+        }
