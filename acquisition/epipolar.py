@@ -24,17 +24,18 @@ BEST_TURN, TELLING_TURNS = 20.0, (7.0, 41.0)  # less moves too little, and more 
 SWEEP = tuple(range(0, 360, 16))  # the azimuths to take, where pictures are taken for this alone
 
 _INLIER = 0.6  # pixels
-_FEWEST_INLIERS = 30
+_FEWEST_INLIERS = 40
 _MOST_RIVALS, _RIVAL_SINE = 0.7, 0.3  # a fit whose sine is this far off must have at most this share of the inliers
 _SAMPLES = 500
 
-Features = tuple[Floats, NDArray[np.float32] | None]
+Features = tuple[Floats, NDArray | None]  # keypoints and their descriptors
 
 
 @dataclass(frozen=True)
 class Elevation:
     sine: float
     error: float  # a bound found on rendered objects, in degrees near level
+    leftwards: float  # the share of the points that move left; from level, they do only if the table runs backwards
 
     @property
     def degrees(self) -> float:
@@ -65,10 +66,12 @@ def measure_elevation(sweep: Sequence[tuple[float, NDArray[np.uint8]]]) -> Eleva
     equations = np.concatenate(rows)
     if len(equations) < _FEWEST_INLIERS:
         return None
-    sine, inliers, rivals = _robust_fit(equations[:, :4], equations[:, 4])
+    sine, fitting, rivals = _robust_fit(equations[:, :4], equations[:, 4])
+    inliers = int(fitting.sum())
     if inliers < _FEWEST_INLIERS or rivals > _MOST_RIVALS * inliers:
         return None
-    return Elevation(sine, (1.5 + 300 / inliers) * max(256 / min(sweep[0][1].shape), 1.0))
+    error = 1.5 + 200 / inliers + (120 / inliers) ** 2  # few points may agree by chance, on outlines and highlights
+    return Elevation(sine, error * max(256 / min(sweep[0][1].shape), 1.0), float((equations[fitting, 3] < 0).mean()))
 
 
 def _matches(before: Features, after: Features) -> Floats:
@@ -96,8 +99,11 @@ def _equations(matches: Floats, first: NDArray[np.uint8], second: NDArray[np.uin
     return rows[(moved > 0.08 * side * half_turn) & (moved < 1.2 * side * half_turn)]
 
 
-def _robust_fit(terms: Floats, moves: Floats) -> tuple[float, int, int]:
-    """MSAC without the roll, then least squares with Tukey's weights. The sine, its inliers, and its best rival's."""
+def _robust_fit(terms: Floats, moves: Floats) -> tuple[float, NDArray[np.bool_], int]:
+    """MSAC without the roll, then least squares with Tukey's weights.
+
+    Gives the sine, its inliers, and how many inliers its best rival has.
+    """
     samples = np.random.default_rng(0).integers(len(moves), size=(_SAMPLES, 3))
     guesses = np.einsum("nij,nj->in", np.linalg.pinv(terms[samples, :3]), moves[samples])
     misses = np.abs(terms[:, :3] @ guesses - moves[:, None])
@@ -106,4 +112,4 @@ def _robust_fit(terms: Floats, moves: Floats) -> tuple[float, int, int]:
         weights = np.maximum(1 - ((terms @ fit - moves) / (2 * _INLIER)) ** 2, 0)
         fit = np.linalg.lstsq(terms * weights[:, None], moves * weights, rcond=None)[0]
     rivals = (misses < _INLIER).sum(axis=0)[np.abs(guesses[0] - fit[0]) > _RIVAL_SINE]
-    return float(fit[0]), int((np.abs(terms @ fit - moves) < _INLIER).sum()), int(rivals.max(initial=0))
+    return float(fit[0]), np.abs(terms @ fit - moves) < _INLIER, int(rivals.max(initial=0))

@@ -76,14 +76,15 @@ def by_hand(name: str, mistake: float, seed: int) -> tuple[bool, int]:
 def labels() -> None:
     names = [name for name in BUILT_IN if name != "vase"]  # a round object has no azimuth to get wrong
     missed = [name for name in names if not arm_ratio_is_caught(name)]
-    print(f"An arm at {ARM_RATIO:.2f} of its angle stops the capture of {len(names) - len(missed)} of {len(names)}; not {missed}")
+    print(f"Of {len(names)} objects, captured though the arm moves {ARM_RATIO:.2f} times as far as asked: {missed}")
     print("A ring by hand in steps of 20°, each set to within 1.5°, and one mistake:")
     for number, (label, mistake) in enumerate(MISTAKES.items()):
         totals: Counter[str] = Counter()
         for seed, name in enumerate(names, 100 * number):
             right, questions = by_hand(name, mistake, seed)
             totals.update(right=right, questions=questions)
-        print(f"  {label}: {totals['right']} of {len(names)} right, after {totals['questions'] / len(names):.1f} questions")
+        mean = totals["questions"] / len(names)
+        print(f"  {label}: {totals['right']} of {len(names)} right, after {mean:.1f} questions")
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ class Load(Protocol):
         """The motor was released for this long."""
 
     def way_home(self, side: int = 0) -> float | None:
-        """How far it is to where homing ends, going to that side (1 or -1; 0 for either). None if no switch is there."""
+        """How far it is to where homing ends, going to that side (1 or -1; 0 for either). None without a switch."""
 
     def arrive_home(self) -> None: ...
 

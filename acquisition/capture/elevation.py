@@ -5,12 +5,15 @@ import math
 from acquisition.capture.errors import CaptureError
 from acquisition.capture.ledger import Ledger
 from acquisition.capture.photographer import Photographer
+from acquisition.capture.turning import wrong_way
 from acquisition.epipolar import BEST_TURN, SWEEP, Elevation, measure_elevation, working_copy
 from acquisition.plan import Plan, Ring, Shot
 
 TOLERANCE, BY_EYE = 1.0, 4.0  # degrees, beyond the measurement's own error; the second for what no motor sets
 LOWEST_TELLING = 25.0  # lower down, a wrong gear ratio has moved the arm too little to show
+LEVEL = 15.0  # below it, only an object's near side shows
 MOST_RINGS_MEASURED = 3
+CLOSE_ENOUGH = 9.0  # degrees of error; after a rougher measurement, another is tried
 SMALLEST_SWEPT = 192  # pixels: smaller pictures seldom have points enough
 
 
@@ -33,9 +36,16 @@ class ElevationMeter:
         if not self._info.by_hand and (self._rings_left <= 0 or abs(ring.elevation) < self._lowest):
             return
         self._rings_left -= 1
-        if (found := self._from_views(ring) or self._from_sweep(ring)) is None:
-            return
-        self._rings_left = 0
+        for source in (self._from_views, self._from_sweep):
+            if found := source(ring):
+                self._judge(ring, found)
+                if found.error <= CLOSE_ENOUGH:
+                    self._rings_left = 0
+                    return
+
+    def _judge(self, ring: Ring, found: Elevation) -> None:
+        if abs(ring.elevation) < LEVEL and found.leftwards > 0.85:
+            raise wrong_way(by_hand=self._info.by_hand)
         if found.differs_from(ring.elevation, TOLERANCE if self._info.arm and not self._info.by_hand else BY_EYE):
             cause = "the arm's zero or gear ratio" if self._info.arm else "`elevation` in the rig file"
             raise CaptureError(

@@ -11,6 +11,7 @@ from acquisition.capture.photographer import TRIES_BY_HAND, Photographer
 from acquisition.capture.spacing import Spacing
 from acquisition.plan import Shot
 from acquisition.protocol.client import Photo
+from viewsphere_core.frame import Image
 
 
 class Retakes:
@@ -20,29 +21,33 @@ class Retakes:
         self._photographer, self._ledger, self._listeners = photographer, ledger, listeners
         self._ring, self._by_hand = sorted(ring, key=lambda shot: shot.azimuth), photographer.rig.info.by_hand
         self._sketches: dict[Shot, Sketch] = {}
+        self._fine_sketches: dict[Shot, Sketch] = {}  # by hand only
 
     def add(self, shot: Shot, photo: Photo) -> None:
         """Store a view, and keep its sketch, which spares reading it back."""
         self._ledger.add(shot, photo)
-        self._sketches[shot] = sketch(photo.frame.image, COARSE_SIDE)
+        self._keep(shot, photo.frame.image)
 
     def mend(self) -> bool:
         """Once the ring is whole, take the suspects among its open views again. Tells whether any was replaced."""
         if not self._photographer.period:
             return False
         unread = [shot for shot in self._ring if shot not in self._sketches]
-        self._sketches |= {
-            shot: sketch(image, COARSE_SIDE) for shot, image in zip(unread, self._ledger.pictures(unread), strict=True)
-        }
+        for shot, image in zip(unread, self._ledger.pictures(unread), strict=True):
+            self._keep(shot, image)
         withdrawn = self._ledger.withdrawn
         for lamp in dict.fromkeys(shot.illumination for shot in self._ring):
             self._mend([shot for shot in self._ring if shot.illumination == lamp])
         return self._ledger.withdrawn > withdrawn
 
+    def _keep(self, shot: Shot, image: Image) -> None:
+        self._sketches[shot] = sketch(image, COARSE_SIDE)
+        if self._by_hand:
+            self._fine_sketches[shot] = sketch(image)
+
     def _mend(self, shots: list[Shot]) -> None:
         """The worst suspect first, as it makes its neighbours look wrong too. Two takes that agree clear a view."""
-        sketches = [self._sketches[shot] for shot in shots]
-        spacing = Spacing([shot.azimuth for shot in shots], sketches, by_hand=self._by_hand)
+        spacing = Spacing(shots, [self._sketches[shot] for shot in shots], by_hand=self._by_hand)
         uncleared = {number for number, shot in enumerate(shots) if self._ledger.is_open(shot)}
         replaced: Counter[int] = Counter()
         false_alarms = 0
@@ -96,7 +101,7 @@ class Retakes:
 
     def _twins(self, shots: list[Shot], spacing: Spacing) -> set[int]:
         """Neighbours that show one pose, as when a person confirms without turning."""
-        fine = [sketch(image) for image in self._ledger.pictures(shots)]
+        fine = [self._fine_sketches[shot] for shot in shots]
         pairs = [(number, (number + 1) % len(shots)) for number in range(len(shots))]
         return {
             number

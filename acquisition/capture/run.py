@@ -112,7 +112,8 @@ class Capture:
             self._dataset.set_calibration(self._object, calibration)
         unconfirmed = len(self._ledger.unconfirmed_views())
         for ring in self._plan.rings:
-            if shots := self._ledger.missing(self._plan.shots(ring)):
+            shots = self._ledger.missing(self._plan.shots(ring))
+            if shots or any(map(self._ledger.is_open, self._plan.shots(ring))):  # or cut short before its checks
                 if unconfirmed >= CONFIRM_EVERY and self._turn.rings_measured and self._elevation.tried:
                     self._confirm()
                     unconfirmed = 0
@@ -121,19 +122,21 @@ class Capture:
         self._confirm()
 
     def _take_ring(self, ring: Ring, shots: list[Shot]) -> None:
-        poses = [list(pose) for _, pose in groupby(shots, key=lambda shot: shot.azimuth)]
+        whole, poses = list(self._plan.shots(ring)), _poses(shots)
         if self._photographer.turns_freely:
             poses.sort(key=lambda pose: wrap(pose[0].azimuth - self._azimuth))
         begun = self._ledger.open_views()[:1]  # by an attempt that was cut short
         self._ledger.open_ring(shots)
-        nudges = self._turn.nudges([pose[0] for pose in poses])
-        nudged: dict[int, Image] = {}
-        retakes = Retakes(self._photographer, self._ledger, list(self._plan.shots(ring)), self._listeners)
+        nudges = {} if self._by_hand else self._turn.nudges([pose[0] for pose in poses])
+        pairs: list[tuple[Image, Image, float]] = []
+        retakes = Retakes(self._photographer, self._ledger, whole, self._listeners)
         for number, pose in enumerate(poses):
             for shot in pose:
-                retakes.add(shot, self._photographer.take(shot, forwards=bool(number)))
-            if number in nudges and not self._by_hand:
-                nudged[number] = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number])).frame.image
+                photo = self._photographer.take(shot, forwards=bool(number))
+                retakes.add(shot, photo)
+            if number in nudges:
+                nudged = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number]))
+                pairs.append((photo.frame.image, nudged.frame.image, nudges[number]))
         ends = poses[0][:1] if len(poses) > 1 else []
         # Retakes would undo a motor's one whole turn, so they come after it. A person's first view may need one.
         if not self._by_hand:
@@ -141,14 +144,19 @@ class Capture:
         if retakes.mend() or self._by_hand:
             still_open = [view for view in self._ledger.open_views() if view.key in {each.key for each in begun}]
             self._close_ring(self._ledger.views_of(ends) + still_open)
-        self._lamps.prove(poses[0])
-        if self._by_hand:  # the next pose stands for the nudge, under the lamp that this one ended with
-            nexts = [replace(poses[number][-1], azimuth=poses[number + 1][0].azimuth) for number in nudges]
-            nudged = dict(zip(nudges, self._ledger.pictures(nexts), strict=True))
-        befores = self._ledger.pictures([poses[number][-1] for number in nudges])
-        self._measure(ring, [(next(befores), nudged[number], turn) for number, turn in nudges.items()])
-        self._azimuth = poses[0][0].azimuth
+        self._lamps.prove((poses or _poses(whole))[0])
+        self._measure(ring, self._neighbours(whole) if self._by_hand else pairs)
+        self._azimuth = poses[0][0].azimuth if poses else self._azimuth
         self._ledger.close_ring()
+
+    def _neighbours(self, ring: list[Shot]) -> list[tuple[Image, Image, float]]:
+        """By hand, stored views stand for the nudges, so that nobody is asked twice."""
+        shots = [shot for shot in ring if shot.illumination == ring[0].illumination]
+        pairs = []
+        for number, turn in self._turn.nudges(shots).items():
+            first, second = self._ledger.pictures(shots[number : number + 2])
+            pairs.append((first, second, turn))
+        return pairs
 
     def _measure(self, ring: Ring, pairs: list[tuple[Image, Image, float]]) -> None:
         """A fault in a motor's gears spoils every ring; a person's mistake, only this one."""
@@ -201,3 +209,7 @@ class Capture:
                     self._rig.place(self._object)
         if not (info.simulated or info.by_hand):  # an arm without a switch must be down when its power goes
             self._despite_faults(lambda: self._rig.move(elevation=self._plan.rings[0].elevation))
+
+
+def _poses(shots: list[Shot]) -> list[list[Shot]]:
+    return [list(pose) for _, pose in groupby(shots, key=lambda shot: shot.azimuth)]

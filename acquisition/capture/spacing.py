@@ -1,25 +1,31 @@
 """How well a view lies between its neighbours in a ring, judged by the distances between their sketches.
 
 A true view is about as far from the one before as from the one after, and nearer to each than they are to each other.
-That is only roughly so: the bounds are those that about one in 200 true views of rendered objects exceeds.
+That is only roughly so: the bounds are those that about one in fifty true views of rendered objects exceeds.
 """
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from acquisition.capture.likeness import SAME_PICTURE, Sketch, distance, shift
+from acquisition.plan import Shot
 from viewsphere_core.geometry import wrap
 
 WIDEST_TELLING_GAP = 45.0  # degrees
+MOST_DETOUR, MOST_OUTSIDE = 1.12, 1.3
+LOOKALIKE = 1.2  # on the detour of a view that is much more like some far view than like its neighbours
+LOOKALIKE_GAP = 26.0  # further apart, many true views are
 HAND_SLACK = 0.15  # on the imbalance, for a dial that is set a degree or two off
+LEVEL, LEVEL_SLACK = 10.0, 1.3  # from this low, a flat side appears and vanishes within one step
 TWIN_SHARE = 0.25
 
 
 class Spacing:
     """One lamp's views of a ring, in the order of their azimuths. Numbers wrap round."""
 
-    def __init__(self, azimuths: Sequence[float], sketches: Sequence[Sketch], *, by_hand: bool) -> None:
-        self._azimuths, self._sketches, self._slack = azimuths, list(sketches), HAND_SLACK * by_hand
+    def __init__(self, shots: Sequence[Shot], sketches: Sequence[Sketch], *, by_hand: bool) -> None:
+        self._shots, self._sketches, self._by_hand = shots, list(sketches), by_hand
         self._distances: dict[tuple[int, int], float] = {}
 
     def replace(self, number: int, sketch: Sketch) -> None:
@@ -28,23 +34,25 @@ class Spacing:
 
     def suspicion(self, number: int) -> float:
         """Above 1, the view may not be where its label says."""
-        count = len(self._azimuths)
-        first, before, here, after, last = five = [(number + offset) % count for offset in range(-2, 3)]
-        gaps = [wrap(self._azimuths[five[each + 1]] - self._azimuths[five[each]]) for each in range(4)]
+        five = [(number + offset) % len(self._shots) for offset in range(-2, 3)]
+        _, before, here, after, _ = five
+        gaps = [wrap(self._shots[second].azimuth - self._shots[first].azimuth) for first, second in pairwise(five)]
         gap = max(gaps[1:3])
-        if count < len(five) or gap > WIDEST_TELLING_GAP:
+        if len(self._shots) < len(five) or gap > WIDEST_TELLING_GAP:
             return 0.0
-        back, on = self._apart(before, here), self._apart(here, after)
+        earlier, back, on, later = (self._apart(*pair) for pair in pairwise(five))
         outside = max(back, on) / self._apart(before, after)
-        if min(gaps[1:3]) < 0.9 * gap:
-            score = outside / max(0.63 + 0.0008 * gap**2, 1.3)
+        if max(gaps) - min(gaps) > 0.1 * gap:
+            score = outside / MOST_OUTSIDE
         else:
-            even = max(gaps) - min(gaps) < 0.1 * gap
-            trend = math.log(self._apart(first, before) / self._apart(after, last)) if even else 0.0
-            imbalance = abs(math.log(back / on) - trend / 2)
-            score = max(
-                outside / max(0.63 + 0.0008 * gap**2, 0.8), imbalance / (max(0.05 + 0.02 * gap, 0.25) + self._slack)
-            )
+            detour = math.sqrt(outside * (back + on) / (earlier + later))
+            doubtful = gap <= LOOKALIKE_GAP and MOST_DETOUR / LOOKALIKE < detour < MOST_DETOUR
+            if doubtful and self._nearest_stranger(here) < 0.75 * min(back, on):
+                detour *= LOOKALIKE
+            imbalance = abs(math.log(back / on) - math.log(earlier / later) / 2)  # beyond the trend of the outer steps
+            most_imbalance = max(0.05 + 0.02 * gap, 0.25) + HAND_SLACK * self._by_hand
+            score = max(detour / MOST_DETOUR, imbalance / most_imbalance)
+        score /= LEVEL_SLACK if abs(self._shots[here].elevation) < LEVEL else 1.0
         farther = self._sketches[before if back > on else after]
         return 0.0 if score > 1 and shift(self._sketches[here], farther) < SAME_PICTURE else score  # mere noise
 
@@ -52,6 +60,13 @@ class Spacing:
         """Whether the picture hardly changes from this view to the next, though it does before and after."""
         back, here, on = (self._apart(number + offset, number + offset + 1) for offset in (-1, 0, 1))
         return here < TWIN_SHARE * min(back, on)
+
+    def _nearest_stranger(self, number: int) -> float:
+        """The distance to the most similar view that is neither a neighbour nor the opposite side."""
+        azimuth = self._shots[number].azimuth
+        others = (other % len(self._shots) for other in range(number + 2, number + len(self._shots) - 1))
+        aside = (other for other in others if abs(wrap(self._shots[other].azimuth - azimuth) - 180) > 15)
+        return min((self._apart(number, other) for other in aside), default=math.inf)
 
     def _apart(self, first: int, second: int) -> float:
         first, second = pair = first % len(self._sketches), second % len(self._sketches)

@@ -33,11 +33,13 @@ class TurnMeter:
     def nudges(self, poses: Sequence[Shot]) -> dict[int, float]:
         """After which of a ring's poses to take one more picture, and how many degrees further on."""
         low, high = _TELLING_ELEVATIONS
-        if self.proven or self.rings_measured >= MOST_RINGS_MEASURED or not low <= poses[0].elevation <= high:
+        if self.proven or self.rings_measured >= MOST_RINGS_MEASURED:
+            return {}
+        if not poses or not low <= poses[0].elevation <= high:
             return {}
         numbers = {0, len(poses) // 4} - {len(poses) - 1}  # an object seen end on tells little, so also from its side
         gaps = {number: wrap(poses[number + 1].azimuth - poses[number].azimuth) for number in numbers}
-        if self._by_hand:  # the next pose itself, so that nobody is asked twice
+        if self._by_hand:  # the next pose itself
             return {number: gap for number, gap in gaps.items() if gap <= _WIDEST_TELLING_TURN}
         return {number: min(gap, NUDGE) for number, gap in gaps.items()}
 
@@ -55,8 +57,12 @@ class TurnMeter:
         elif ratios[1 + np.argmin(others)] > 0:
             raise CaptureError("The table turns much further than asked. `viewsphere rig check` finds the setting.")
         else:
-            remedy = "Number its dial the other way." if self._by_hand else "Change the sign of table.units_per_turn."
-            raise CaptureError(f"The table turns the wrong way: seen from above, it must go anticlockwise. {remedy}")
+            raise wrong_way(by_hand=self._by_hand)
+
+
+def wrong_way(*, by_hand: bool) -> CaptureError:
+    remedy = "Number its dial the other way." if by_hand else "Change the sign of table.units_per_turn."
+    return CaptureError(f"The table turns the wrong way: seen from above, it must go anticlockwise. {remedy}")
 
 
 def require_variety(dataset: Dataset, object: str) -> None:

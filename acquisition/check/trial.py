@@ -78,7 +78,11 @@ class _Trial:
         if self._steps > 2 and turning.level != "problem":
             yield from self._check_backlash_and_settling()
         if turning.level != "problem":
-            yield check_elevations(rig, self._file, self._picture)
+            finding = check_elevations(rig, self._file, self._picture)
+            if finding.level == "problem" and self._file.table.controller != HAND and self._steps < STEPS_A_TURN:
+                proviso = " (A wrong ratio of the table looks the same: `viewsphere rig calibrate` tells them apart.)"
+                finding = replace(finding, message=finding.message + proviso)
+            yield finding
         elif rig.arm:
             yield Finding("warning", "arm", "Its angles can be measured only once the table turns rightly.")
 

@@ -167,10 +167,11 @@ class Webcam(_Source):
         for control, (mode, value) in self._found.items():
             if mode in control.reads_automatic:
                 self._capture.set(control.mode, mode)
-            elif mode < 0:  # DirectShow does not tell the exposure's mode, and cameras come with it automatic
+                continue
+            self._capture.set(control.mode, control.manual)
+            self._capture.set(control.value, value)
+            if mode < 0:  # DirectShow does not tell the exposure's mode, and cameras come with it automatic
                 self._capture.set(control.mode, control.automatic)
-            else:
-                self._capture.set(control.value, value)
 
 
 class Stream(_Source):

@@ -124,7 +124,7 @@ class MarlinFirmware(Firmware):
         self.machine.go(target, self._feed / 60)
 
     def _home(self, axes: list[str], values: dict[str, float]) -> Task:
-        """M410 ends only the leg that is under way: after the raise the seek begins, and a seek cut short has failed."""
+        """M410 ends only the present leg: after the raise the seek begins, and a seek cut short has failed."""
         if axes != ["Z"] and (height := values.get("R", Z_RAISE)) > self.machine.planned["Z"]:
             self.machine.go({"Z": height})
             yield from self._wait_busily()

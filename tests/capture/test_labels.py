@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from acquisition.capture.errors import CaptureError
+from drivers.errors import Stopped
 from tests.capture.test_acquire import Meddled, worst_error
 from viewsphere.capture import acquire, connect
 from viewsphere.rigs import shipped_config
@@ -73,6 +74,24 @@ def test_the_simulated_person_can_be_made_forgetful(simulate, dataset):
     assert simulated.faults.struck["unturned"] > 2 and worst_error(dataset) < 1e-4
 
 
+def test_a_ring_that_was_cut_short_before_its_checks_gets_them_on_resuming(simulate, dataset):
+    simulated = simulate("webcam", size=128)
+    asked = careless(simulated, {("table", 100): [110]})
+    set_angle = simulated.hardware.operator.set_angle
+
+    def leave_after_the_last_view(part, degrees):
+        if len(asked) == 18:
+            raise Stopped("The rig was stopped.")
+        set_angle(part, degrees)
+
+    simulated.hardware.operator.set_angle = leave_after_the_last_view
+    assert not acquire(simulated.open(), dataset, **BY_HAND).complete
+    assert (len(dataset.views("duck")), worst_error(dataset) > 8) == (18, True)
+    careless(simulated, {})
+    assert acquire(simulated.open(), dataset, **BY_HAND).complete
+    assert worst_error(dataset) <= 1
+
+
 def test_a_second_object_begins_by_asking_for_its_first_angle(simulate, dataset):
     simulated = simulate("webcam")
     with connect(simulated.open()) as rig:
@@ -129,6 +148,13 @@ def test_a_fixed_camera_at_another_elevation_than_the_file_says_leaves_no_view(s
     simulated.world.elevation = 25
     with pytest.raises(CaptureError, match=r"10° looks as if taken from 2[4-6]°, so `elevation`"):
         acquire(simulated.open(), dataset, object="cereal")
+    assert dataset.views("cereal") == []
+
+
+def test_a_table_that_runs_backwards_is_found_from_level_too(simulate, dataset):
+    rig = simulate(size=160, faults={"gear_ratio": -1}).open()
+    with pytest.raises(CaptureError, match="wrong way"):
+        acquire(rig, dataset, **ONE_RING | {"object": "cereal", "elevations": [0]})
     assert dataset.views("cereal") == []
 
 
