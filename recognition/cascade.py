@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import Pyramid
-from recognition.kernels.records import STAGES, joined
+from recognition.kernels.records import MERIT, STAGES, joined
 from recognition.modelling.library import Library
 from recognition.networks.comparator import EXACT, NEAR, compare
 from recognition.networks.perceptron import network
-from recognition.refinement.alternatives import alternatives
+from recognition.refinement.alternatives import alternatives, mirrored
 from recognition.refinement.flow import follow_flow, warp_onto_views
 from recognition.refinement.gauss_newton import Constraints
 from recognition.scoring.cues import GREY_CUE, examine
 from recognition.scoring.odds import final_odds
+from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
 from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
 
@@ -32,6 +33,8 @@ ADMISSION = (  # to each stage; a budget sets how many
 WORTH_ALTERNATIVES = -3.0
 WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 FLOW_ROUNDS = 2
+LOOK_ALIKE = 12.0
+MIRROR_LEAD = 2.5  # in merit: an object that is its own mirror image fits as either, give or take this
 
 
 class Budget(NamedTuple):
@@ -116,6 +119,25 @@ class Query(NamedTuple):
         flows, hypotheses["verdict"], hypotheses["visible"] = compare(self.library.patches(hypotheses), queries)
         self.rescored(hypotheses)
         return flows
+
+    def doubt(self, leader: NDArray) -> float:
+        """The log odds to take off one compared hypothesis, if it is a look-alike that the networks let pass."""
+        (view,), library = self.library.patches(leader), self.library
+        if not library.grey and is_repainted(
+            view, warp_onto_views(leader, self.pyramid, library.objects, library.views)[0]
+        ):
+            return LOOK_ALIKE
+        mirror = self._best_mirrored(leader)
+        lead = mirror["evidence"][0, MERIT] - leader["evidence"][0, MERIT]
+        if lead > MIRROR_LEAD:  # a symmetric object's mirror image may only have found a better pose
+            lead = min(lead, mirror["evidence"][0, MERIT] - self._best_mirrored(mirror)["evidence"][0, MERIT])
+        return LOOK_ALIKE * float(np.clip(lead / MIRROR_LEAD - 1, 0, 1))
+
+    def _best_mirrored(self, leader: NDArray) -> NDArray:
+        poses = mirrored(self.library, leader)
+        for stage, kept in enumerate((4, 2, 1)):
+            poses = self.align(poses, stage).take((-poses["evidence"][:, MERIT]).argsort()[:kept])
+        return poses
 
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         return self.prior.added(compared, final_odds(compared, self.library.grey), proven=proven)

@@ -1,4 +1,4 @@
-"""Dense and sparse evidence in one decision: keypoints propose poses, and the dense stages judge them with the rest."""
+"""The fused method: keypoints propose poses, and the dense stages judge them with the rest."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from recognition.cascade import Budget
 from recognition.learned import Arrays, Learned
 from recognition.learning import learn_dense
+from recognition.modelling.patches import edge_share
 from recognition.modelling.views import ObjectViews
 from recognition.pipeline import DenseRecogniser, Progress
 from recognition.proposal.keypoints import learning as keypoints
@@ -17,10 +18,9 @@ from recognition.published.sparse import SparseRecogniser
 from recognition.reporting import from_detections
 from recognition.scoring.suppression import nearby
 
+PRINTED = 0.15  # the share of an object that lies on inner edges, from which keypoints are worth their time in a large picture
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
-CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as evidence
-# Keypoints also match a mirror image, a repeated logo or any print of like letters, so they never settle it alone.
-MOST_SUPPORT = 4.0
+CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as support
 KEYPOINT_BUDGET = Budget(0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
 
 
@@ -34,20 +34,27 @@ class FusedRecogniser(DenseRecogniser):
     def __init__(self, objects: Mapping[str, Arrays], config: SparseConfig) -> None:
         super().__init__(objects)
         self._config = config
-        self._printed = np.array(
-            [keypoints.ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()]
+        self._useful = any(
+            keypoints.ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()
         )
 
     def passes(self) -> Sequence[Callable[[Progress], None]]:
-        return self._quick_pass, self._keypoint_pass, self._thorough_pass, self._plane_pass, self._expected_pass
+        quick, *later = super().passes()
+        return quick, self._keypoint_pass, *later
 
     @cached_property
     def _sparse(self) -> SparseRecogniser:
         return SparseRecogniser(self._objects, self._config)
 
+    @cached_property
+    def _printed(self) -> bool:
+        return any(
+            edge_share(arrays["patches"][arrays["template_views"][::4]]) >= PRINTED for arrays in self.library.arrays
+        )
+
     def _keypoint_pass(self, progress: Progress) -> None:
         """A hidden object can keep its keypoints and lose its outline."""
-        if progress.settled() or not self._printed.any():
+        if progress.settled() or not self._useful or (progress.roomy and not self._printed):
             return
         if not (proposals := self._sparse.propose(progress.image, progress.search)):
             return
@@ -55,7 +62,7 @@ class FusedRecogniser(DenseRecogniser):
         proposed = query.placed(from_detections(self.library, proposals))
         aligned = query.align(query.finalists(query.align(proposed.copy(), 1), KEYPOINT_BUDGET), 2)
         scores = np.clip([proposal.score for proposal in proposals], 1e-6, 1 - 1e-6)
-        support = np.clip(np.log(scores / (1 - scores)) - CHANCE, 0, MOST_SUPPORT)
+        support = np.maximum(np.log(scores / (1 - scores)) - CHANCE, 0)
         for hypotheses in (aligned, progress.found):
             hypotheses["support"] = (nearby(hypotheses, proposed) * support).max(axis=1)
         aligned["score"] += aligned["support"]

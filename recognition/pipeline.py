@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.cascade import Budget, Query
+from recognition.cascade import SETTLED, Budget, Query
 from recognition.detection import Detection, Search
 from recognition.kernels.projection import Pinhole
 from recognition.kernels.pyramid import STEP, build_pyramid
@@ -16,16 +16,18 @@ from recognition.kernels.records import HYPOTHESIS, STAGES, joined
 from recognition.learned import Arrays
 from recognition.modelling.grey import is_grey, without_colour
 from recognition.modelling.library import Library
+from recognition.networks.comparator import EXACT
 from recognition.proposal.templates.priors import BARRED, Expectations
 from recognition.proposal.templates.proposer import Proposer
 from recognition.proposal.templates.scan import Scanner
 from recognition.reporting import from_detections, reported, to_detection
 from recognition.scoring.scene_priors import ScenePrior, SupportPlane
-from recognition.scoring.suppression import Quota, best_poses, distinct
+from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
 
 BEYOND_DOUBT = 2.0  # log odds from which more evidence would change nothing
+WORTH_DOUBTING = -1.0
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
 RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3)
@@ -63,7 +65,14 @@ class Progress:
     def look(self, budget: Budget, plane: SupportPlane | None = None, odds: NDArray | None = None) -> None:
         """Propose, refine and score hypotheses, and add what is left of them."""
         guided = self.query._replace(prior=self.query.prior._replace(plane=plane))
-        self.add(guided.narrow(self.proposer.propose(budget.windows, plane, odds), budget, self.found))
+        proposed = self.proposer.propose(budget.windows, plane, odds)
+        if len(
+            done := self.found.take(
+                np.flatnonzero((self.found["presence"] > BEYOND_DOUBT) & (self.found["verdict"][:, EXACT] > SETTLED))
+            )
+        ):
+            proposed = proposed.take(np.flatnonzero(~nearby(proposed, best_poses(done)).any(axis=1)))
+        self.add(guided.narrow(proposed, budget, self.found))
 
     def add(self, compared: NDArray) -> None:
         self.found = self.query.rescored(joined(self.found, compared), proven=True)
@@ -83,7 +92,7 @@ class DenseRecogniser:
         self._scanner = cache(self._make_scanner)
 
     def passes(self) -> Sequence[Callable[[Progress], None]]:
-        return self._quick_pass, self._thorough_pass, self._plane_pass, self._expected_pass
+        return self._quick_pass, self._thorough_pass, self._plane_pass, self._expected_pass, self._look_alike_pass
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
         progress = self.start(image, search)
@@ -147,7 +156,7 @@ class DenseRecogniser:
             progress.look(
                 PLANE_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM)),
                 plane,
-                -FOUND_ALREADY * (progress.certain() > 0),
+                -FOUND_ALREADY * (progress.certain() == 1),
             )
             progress.find_plane()
 
@@ -166,6 +175,15 @@ class DenseRecogniser:
             if len(best_poses(own)) < count:
                 others = distinct(progress.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
                 progress.add(progress.query.refine(others))
+
+    def _look_alike_pass(self, progress: Progress) -> None:
+        """Unless the user vouches for the picture, refuse what differs from an object only in a part's colour or its hand."""
+        if progress.search.closed_set or progress.search.expect:
+            return
+        found = progress.found
+        leaders = best_poses(found.take(np.flatnonzero(found["presence"] > WORTH_DOUBTING)))
+        for leader in leaders[:, None]:
+            found["presence"] -= progress.query.doubt(leader.copy()) * nearby(found, leader)[:, 0]
 
     def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
         scanner = self._scanner(query.library.grey)

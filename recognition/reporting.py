@@ -12,6 +12,7 @@ from recognition.kernels.projection import project
 from recognition.kernels.records import FIXED_POINT, HYPOTHESIS, STAGES
 from recognition.modelling.library import Library
 from recognition.modelling.points import contour_loops
+from recognition.scoring.scene_priors import CLEAR_REPEAT
 from recognition.scoring.suppression import best_poses
 from viewsphere_core.geometry import Floats
 from viewsphere_core.pose import Pose
@@ -35,8 +36,11 @@ def reported(library: Library, hypotheses: NDArray, search: Search) -> list[np.v
     """The hypotheses that the search asks for and that no better one explains, best first."""
     leaders = best_poses(hypotheses)
     leaders = leaders.take((-leaders["presence"]).argsort())
-    # A second one of an object is less likely than a look-alike, unless it is plain to see.
-    repeats = (np.tril(leaders["object"][:, None] == leaders["object"], -1) & (leaders["presence"] > 0)).any(axis=1)
+    # A second one of an object is less likely than a look-alike, but a third is not.
+    better = np.tril(leaders["object"][:, None] == leaders["object"], -1)
+    repeats = (better & (leaders["presence"] > 0)).any(axis=1) & (
+        (better & (leaders["presence"] > CLEAR_REPEAT)).sum(axis=1) < 2
+    )
     leaders["presence"] -= REPEAT_ODDS * repeats
     kept: dict[int, NDArray] = {}
     for exclusive in (True, False)[: 1 + bool(search.expect)]:  # an expected object is owed a pose, even on another

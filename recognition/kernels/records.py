@@ -29,6 +29,7 @@ HYPOTHESIS = np.dtype(
         ("view", "i8"),  # the nearest key view
     ]
 )
+MERIT = 2  # in `evidence`
 
 VIEW = np.dtype(
     [

@@ -82,12 +82,14 @@ def place(hypothesis: Record, turn: NDArray, level: tuple, points: int, block: i
     x, y, z = triple(points, block, X, 1 / FIXED_POINT)
     point = turned(turn, x, y, z)
     column, row = in_level(level, projected(hypothesis, point))
-    # A normal turns with the cofactors of the map that moves its edge.
+    # A normal turns with the cofactors of the map that moves its edge, and against them where that map mirrors.
     along_x, along_y, _ = triple(points, block, NORMAL_X, 1.0)
     faced_x, faced_y = turn[1, 1] * along_x - turn[1, 0] * along_y, turn[0, 0] * along_y - turn[0, 1] * along_x
     lens = hypothesis["projection"]
     normal_x, normal_y = lens[1, 1] * faced_x - lens[1, 0] * faced_y, lens[0, 0] * faced_y - lens[0, 1] * faced_x
-    length = 1 / root(normal_x * normal_x + normal_y * normal_y + 1)
+    length = math.copysign(1, turn[0, 0] * turn[1, 1] - turn[0, 1] * turn[1, 0]) / root(
+        normal_x * normal_x + normal_y * normal_y + 1
+    )
     return point, column, row, normal_x * length, normal_y * length
 
 

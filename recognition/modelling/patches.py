@@ -25,3 +25,10 @@ def cutout_of(patch: NDArray[np.uint8]) -> Cutout:
     return Cutout(
         np.ascontiguousarray(patch[:3].transpose(1, 2, 0)), patch[COVERAGE] * np.float32(1 / 255), PATCH_RADIUS
     )
+
+
+def edge_share(patches: NDArray[np.uint8]) -> float:
+    """The share of the object, in these patches, where a colour changes by a quarter from one pixel to the next."""
+    logs = np.log(patches[:, :3] + np.float32(20))
+    steps = abs(np.diff(logs, axis=2))[..., :-1].max(axis=1) + abs(np.diff(logs, axis=3))[:, :, :-1].max(axis=1)
+    return float(np.average(steps > 0.25, weights=(patches[:, COVERAGE, 1:, 1:] > 250) + 1e-6))

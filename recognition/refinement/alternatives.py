@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.modelling.library import Library
-from viewsphere_core.geometry import Floats, from_rotation_vectors
+from viewsphere_core.geometry import Floats, from_rotation_vectors, rotation
 
 TURNS = 15  # of the table: near-symmetric objects differ only in a handle or a print
 NUDGE, GROWTH = 0.3, 1.1  # radians and size: as far as a wrong edge can hold a pose from the right one
+_UPRIGHT_PLANES = rotation(np.arange(TURNS + 1) * 180 / (TURNS + 1), 0)[None, :, 0]  # their normals
 
 
 def alternatives(library: Library, leaders: NDArray, upright: bool) -> NDArray:
@@ -17,9 +18,25 @@ def alternatives(library: Library, leaders: NDArray, upright: bool) -> NDArray:
     in_camera, on_table, principal, growth = _moves(upright)
     found = leaders.repeat(len(growth)).reshape(len(leaders), len(growth))
     axes = library.objects["axes"][leaders["object"], None]
-    bulk = library.objects["bulk"][leaders["object"], None, :, None]
+    return _about_bulk(
+        library, found, in_camera @ found["rotation"] @ on_table @ axes.swapaxes(2, 3) @ principal @ axes, growth
+    )
+
+
+def mirrored(library: Library, hypotheses: NDArray) -> NDArray:
+    """The mirror image of each object in its place, about each plane through its principal axes, and upright planes."""
+    axes = np.concatenate(
+        [library.objects["axes"][hypotheses["object"]], _UPRIGHT_PLANES.repeat(len(hypotheses), 0)], 1
+    )
+    found = hypotheses.repeat(axes.shape[1]).reshape(axes.shape[:2])
+    return _about_bulk(library, found, found["rotation"] @ (np.eye(3) - 2 * axes[..., None] * axes[..., None, :]), 1.0)
+
+
+def _about_bulk(library: Library, found: NDArray, rotations: Floats, growth: Floats | float) -> NDArray:
+    """The hypotheses in these rotations and sizes, with the middle of each object's body where it was."""
+    bulk = library.objects["bulk"][found["object"], :, None]
     before = _seen(found, bulk)
-    found["rotation"] = in_camera @ leaders["rotation"][:, None] @ on_table @ axes.swapaxes(2, 3) @ principal @ axes
+    found["rotation"] = rotations
     found["zoom"] *= growth
     shift = before - _seen(found, bulk)
     found["x"] += shift[..., 0]

@@ -17,10 +17,13 @@ WEIGHTS = np.array(
         [0.0, 0.5, 0.7],
     ]
 )
+MOST_BY_KEYPOINTS = -0.7
 OFFSETS = {False: 0.0, True: 0.0}  # of the presence, in colour and in grey
 
 
 def final_odds(compared: NDArray, grey: bool) -> Floats:
     odds = np.hstack([compared["evidence"], compared["verdict"]]) @ WEIGHTS
-    odds[:, 1] += OFFSETS[grey] + compared["support"]
+    odds[:, 1] += OFFSETS[grey]
+    # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
+    odds[:, 1] += np.clip(MOST_BY_KEYPOINTS - odds[:, 1], 0, None) * np.tanh(compared["support"] / 6)
     return odds

@@ -13,6 +13,7 @@ LEAN_SPREAD, SIZE_SPREAD = 0.22, 0.3  # radians and log scale, among objects on 
 PLANE_ODDS = 3.5  # the log odds for agreeing with the plane in both
 LEAST_MEMBERS = 1.6  # the expected number of real objects that establishes a plane; none counts for more than 0.9
 MEMBER_OFFSET = 1.5  # added to an object's log odds when only asking whether a thing stands there, and not what it is
+CLEAR_REPEAT = 3.0  # the log odds from which a second one of an object is taken as it stands
 LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
 UNASKED = -30.0
 _TILTS = np.linspace(0, 1, 33)
@@ -40,19 +41,16 @@ class SupportPlane(NamedTuple):
     camera: Intrinsics
     up: Floats  # in the camera's own axes
     scale: float  # pixels for each of the objects' lengths
-    members: Floats  # for each object of the model, its own log odds of standing on the plane
+    doubt: float  # by how much its second best member falls short of even odds
 
     def ups_at(self, places: Floats) -> Floats:
         return _between_axes(self.camera, self.up, places, -1)
 
     def odds(self, objects: NDArray, hypotheses: NDArray, proven: bool) -> Floats:
-        """A search may follow any plane. But `proven` odds are only as good as the best of the other members."""
+        """A search may follow any plane. But `proven` odds are only as good as the evidence for it."""
         cosines = (hypotheses["rotation"][:, :, 2] * self.ups_at(hypotheses["centre"])).sum(axis=1)
         odds = PLANE_ODDS - _misfit(cosines, _log_scales(objects, hypotheses) - np.log(self.scale))
-        if proven:
-            second, first = np.sort(self.members)[-2:]
-            odds += np.minimum(np.where(self.members[hypotheses["object"]] >= first, second, first), 0)
-        return odds
+        return odds - proven * self.doubt
 
 
 class ScenePrior(NamedTuple):
@@ -79,12 +77,12 @@ class ScenePrior(NamedTuple):
         return hypotheses
 
     def with_plane_of(self, leaders: NDArray) -> "ScenePrior":
-        """With the plane that two or more different objects among the leaders agree on, if any."""
+        """With the plane that two or more objects among the leaders agree on, if any."""
         # Like objects of one model all answer to the same thing, which must count once.
         apart = np.linalg.norm(leaders["centre"][:, None] - leaders["centre"], axis=2)
         overlapping = apart < 0.5 * np.maximum(leaders["radius"][:, None], leaders["radius"])
         leaders = leaders[~(overlapping & (leaders["presence"][:, None] < leaders["presence"])).any(axis=1)]
-        if not self.free or len(set(leaders["object"].tolist())) < 2:
+        if not self.free or len(leaders) < 2:
             return self._replace(plane=None)
         ups, scales = (
             _between_axes(self.camera, leaders["rotation"][:, :, 2], leaders["centre"], 1),
@@ -92,15 +90,17 @@ class ScenePrior(NamedTuple):
         )
         belief = 0.9 / (1 + np.exp(-np.maximum(leaders["presence"] + MEMBER_OFFSET, -30)))
         agreeing = belief * (_misfit(ups @ ups.T, scales[:, None] - scales) < 2)
-        # Repeats do not count: a row of like strangers would support each other.
-        support = sum(agreeing[:, leaders["object"] == known].max(axis=1) for known in np.unique(leaders["object"]))
-        if np.max(support) < LEAST_MEMBERS:
+        # A doubtful repeat does not count: a row of like strangers would support each other.
+        better = (leaders["object"][:, None] == leaders["object"]) & (
+            leaders["presence"][:, None] < leaders["presence"]
+        )
+        agreeing *= ~better.any(axis=1) | (leaders["presence"] > CLEAR_REPEAT)
+        weights = agreeing[agreeing.sum(axis=1).argmax()]
+        if weights.sum() < LEAST_MEMBERS:
             return self._replace(plane=None)
-        weights = agreeing[np.argmax(support)]
-        up, members = weights @ ups, np.full(len(self.objects), -30.0)
-        np.maximum.at(members, leaders["object"][weights > 0], leaders["presence"][weights > 0])
-        scale = float(np.exp(weights @ scales / weights.sum()))
-        return self._replace(plane=SupportPlane(self.camera, up / np.linalg.norm(up), scale, members))
+        up, scale = weights @ ups, float(np.exp(weights @ scales / weights.sum()))
+        doubt = max(-float(np.sort(leaders["presence"][weights > 0])[-2]), 0)
+        return self._replace(plane=SupportPlane(self.camera, up / np.linalg.norm(up), scale, doubt))
 
 
 def _between_axes(camera: Intrinsics, directions: Floats, places: Floats, sign: int) -> Floats:

@@ -30,13 +30,17 @@ def test_objects_on_one_plane_support_each_other(standing):
 
 
 def test_a_doubtful_member_gives_less_support(standing):
-    plane = PRIOR.with_plane_of(standing).plane._replace(members=np.array([4.0, -2.0]))
-    assert plane.odds(OBJECTS, standing, proven=True) - PLANE_ODDS == pytest.approx([-2, 0])
+    plane = PRIOR.with_plane_of(standing).plane._replace(doubt=2.0)
+    assert plane.odds(OBJECTS, standing, proven=True) == pytest.approx(PLANE_ODDS - 2)
 
 
-@pytest.mark.parametrize(
-    ("field", "value"), [("rotation", rotation(0, 10, 170)), ("zoom", 400), ("object", 0), ("presence", -3)]
-)
+@pytest.mark.parametrize(("presence", "plane"), [(2, False), (3.5, True)])
+def test_a_repeat_counts_only_when_it_is_clear(standing, presence, plane):
+    standing["object"], standing["zoom"], standing["presence"][1] = 0, 25, presence
+    assert (PRIOR.with_plane_of(standing).plane is not None) == plane
+
+
+@pytest.mark.parametrize(("field", "value"), [("rotation", rotation(0, 10, 170)), ("zoom", 400), ("presence", -3)])
 def test_one_sure_object_makes_no_plane(standing, field, value):
     standing[field][1] = value
     assert PRIOR.with_plane_of(standing).plane is None

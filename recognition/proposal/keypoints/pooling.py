@@ -26,6 +26,7 @@ MAX_SIZE_RATIO = 1.45
 MIN_VIEW_COSINE = 0.7
 CHANCE_MARGIN = 1.3  # a match counts when it is within this times the distance to the keypoint's best rival
 LOOKALIKE = UNRELATED / 5  # a nearer rival is the same print on another object, and takes no more evidence away
+DISTINCTIVE = 0.3 * UNRELATED  # a nearer keypoint than this is taken for a true match
 MAX_WEIGHT = 1.2
 PATCHES = 8  # across the object; evidence saturates in each, so that one busy face cannot outvote the whole
 SATURATION = 0.5
@@ -99,7 +100,9 @@ class Pool:
         self._filed = np.argsort(cells) % len(query.frames)
         self._starts = np.append(0, np.bincount(cells, minlength=SECTORS * rows * self._columns).cumsum())
         self._query = query
-        self._chance = CHANCE_MARGIN * np.clip(neighbours.other_object, LOOKALIKE, UNRELATED)
+        # With few objects or none to rival a match, the model's own nearest keypoint shows how near chance comes.
+        rival = np.minimum(neighbours.other_object, np.maximum(neighbours.distances[:, 0], DISTINCTIVE))
+        self._chance = CHANCE_MARGIN * np.clip(rival, LOOKALIKE, UNRELATED)
 
     def refine(self, poses: Poses, radius: float, pooled_views: int) -> Poses:
         """One step from each pose, on matches within `radius` (in extents) of where they should be."""
