@@ -18,7 +18,7 @@ from recognition.networks.perceptron import network
 from recognition.refinement.alternatives import alternatives, mirrored
 from recognition.refinement.flow import follow_flow, warp_onto_views
 from recognition.refinement.gauss_newton import Constraints
-from recognition.scoring.cues import GREY_CUE, examine
+from recognition.scoring.cues import GREY_CUE, INSIDE_CUE, examine
 from recognition.scoring.odds import final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
@@ -33,6 +33,7 @@ ADMISSION = (  # to each stage; a budget sets how many
 WORTH_ALTERNATIVES = -3.0
 WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 FLOW_ROUNDS = 2
+WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
 MIRROR_LEAD = 2.5  # in merit: an object that is its own mirror image fits as either, give or take this
 
@@ -57,6 +58,7 @@ class Query(NamedTuple):
     upright: bool
     camera: Pinhole
     prior: ScenePrior
+    dimness: float
 
     def narrow(self, hypotheses: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """What is left of proposed hypotheses after all stages. None like one that is `done` is compared again."""
@@ -94,7 +96,7 @@ class Query(NamedTuple):
             if not len(fresh):
                 break
             flows = self.compare(fresh)
-            found = joined(found, fresh)
+            found = joined(found, self._nudged(fresh.copy(), flows.copy()))
             best_there = np.where(nearby(fresh, found), found["verdict"][:, EXACT], -np.inf).max(axis=1)
             loose = np.flatnonzero((fresh["verdict"][:, NEAR] > WORTH_MOVING + number) & (best_there < SETTLED))
             if number == FLOW_ROUNDS or not len(loose):
@@ -102,6 +104,12 @@ class Query(NamedTuple):
             loose = loose[(-fresh["presence"][loose]).argsort()[: max(budget.counts[3] // (2 + 2 * number), 2)]]
             fresh = self._moved(fresh.take(loose), flows[loose], 0 if number else budget.leaders // 2)
         return found
+
+    def _nudged(self, compared: NDArray, flows: NDArray) -> NDArray:
+        """Where its edges fit poorly, as a hidden object's do, the flow is as good a guide to a pose as they are."""
+        flows[:, :2] *= 0.5 * np.clip(1 - compared["evidence"][:, 0] / WELL_ALIGNED, 0, 1)[:, None, None, None] ** 2
+        follow_flow(compared, flows, self.library.objects, self.library.views, Constraints(self.upright, self.camera))
+        return compared
 
     def _moved(self, hypotheses: NDArray, flows: NDArray, leaders: int) -> NDArray:
         """Each moved along its flow and aligned again; and for the best few, their best alternatives."""
@@ -116,7 +124,7 @@ class Query(NamedTuple):
     def compare(self, hypotheses: NDArray) -> NDArray:
         """Give one or more aligned hypotheses their final odds. Returns their flows."""
         queries = warp_onto_views(self.placed(hypotheses), self.pyramid, self.library.objects, self.library.views)
-        flows, hypotheses["verdict"], hypotheses["visible"] = compare(self.library.patches(hypotheses), queries)
+        flows, hypotheses["verdict"] = compare(self.library.patches(hypotheses), queries)
         self.rescored(hypotheses)
         return flows
 
@@ -140,7 +148,7 @@ class Query(NamedTuple):
         return poses
 
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
-        return self.prior.added(compared, final_odds(compared, self.library.grey), proven=proven)
+        return self.prior.added(compared, final_odds(compared, self.library.grey, self.dimness), proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
@@ -154,6 +162,7 @@ class Query(NamedTuple):
             Constraints(self.upright, self.camera),
         )
         cues[:, GREY_CUE] = library.grey  # where all is grey, agreeing in hue says nothing
+        hypotheses["inside"] = cues[:, INSIDE_CUE]
         return cues
 
     def align(self, hypotheses: NDArray, stage: int) -> NDArray:

@@ -38,7 +38,7 @@ class FusedRecogniser(DenseRecogniser):
             keypoints.ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()
         )
 
-    def passes(self) -> Sequence[Callable[[Progress], None]]:
+    def passes(self) -> Sequence[Callable[[Progress], object]]:
         quick, *later = super().passes()
         return quick, self._keypoint_pass, *later
 

@@ -21,6 +21,7 @@ from recognition.proposal.templates.priors import BARRED, Expectations
 from recognition.proposal.templates.proposer import Proposer
 from recognition.proposal.templates.scan import Scanner
 from recognition.reporting import from_detections, reported, to_detection
+from recognition.scoring.odds import dimness_of
 from recognition.scoring.scene_priors import ScenePrior, SupportPlane
 from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
 from viewsphere_core.camera import Intrinsics
@@ -31,11 +32,12 @@ WORTH_DOUBTING = -1.0
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
 RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3)
-THOROUGH_BUDGET = Budget(4000, (3000, 500, 150, 50), (40, 10, 4, 2), 20)
-PLANE_BUDGET = Budget(2500, (1500, 250, 80, 30), (40, 10, 4, 2), 10)
+THOROUGH_BUDGET = Budget(3500, (2600, 400, 120, 45), (40, 10, 4, 2), 12)
+PLANE_BUDGET = Budget(3000, (1800, 280, 90, 36), (40, 10, 4, 2), 8)
 EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)
-FOUND_ALREADY = 4.0  # taken off an object's odds in the plane's pass, which is for the missing ones
+FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
+AFTER_PLANE = 0.4  # the share of the thorough budget for things that do not stand on the plane
 THOROUGH_ROOM = 192
 
 
@@ -49,6 +51,7 @@ class Progress:
     proposer: Proposer
     room: float
     found: NDArray
+    on_plane: bool = False  # whether a support plane has been searched
 
     @property
     def roomy(self) -> bool:
@@ -61,6 +64,10 @@ class Progress:
         """How many of each object are beyond doubt."""
         places = best_poses(self.found.take(np.flatnonzero(self.found["presence"] > BEYOND_DOUBT)))
         return np.bincount(places["object"], minlength=len(self.query.library.names))
+
+    def missing(self) -> NDArray:
+        """Log odds for each object that turn a pass to those not found yet, and those of which there are several."""
+        return -FOUND_ALREADY * (self.certain() == 1)
 
     def look(self, budget: Budget, plane: SupportPlane | None = None, odds: NDArray | None = None) -> None:
         """Propose, refine and score hypotheses, and add what is left of them."""
@@ -79,6 +86,8 @@ class Progress:
 
     def find_plane(self) -> SupportPlane | None:
         """From the objects' own odds. From now on it counts in those odds."""
+        if self.query.upright or len(self.found) < 2:
+            return None
         alone = self.query._replace(prior=self.query.prior._replace(plane=None))
         self.query = alone._replace(prior=alone.prior.with_plane_of(best_poses(alone.rescored(self.found))))
         self.query.rescored(self.found, proven=True)
@@ -91,8 +100,16 @@ class DenseRecogniser:
         self._expectations, self._objects = Expectations(self.library), objects
         self._scanner = cache(self._make_scanner)
 
-    def passes(self) -> Sequence[Callable[[Progress], None]]:
-        return self._quick_pass, self._thorough_pass, self._plane_pass, self._expected_pass, self._look_alike_pass
+    def passes(self) -> Sequence[Callable[[Progress], object]]:
+        return (
+            self._quick_pass,
+            self._plane_pass,
+            self._thorough_pass,
+            self._plane_pass,
+            self._expected_pass,
+            Progress.find_plane,
+            self._look_alike_pass,
+        )
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
         progress = self.start(image, search)
@@ -129,17 +146,19 @@ class DenseRecogniser:
             self.library.objects, not upright, radii, 0.0 if upright else search.max_roll, camera or usual
         )
         pinhole = Pinhole(*map(float, (camera.fx, camera.fy, camera.cx, camera.cy))) if camera else Pinhole()
-        return Query(
-            build_pyramid(image, 0.5**needless), self._scanner(is_grey(image)).library, upright, pinhole, prior
-        )
+        pyramid = build_pyramid(image, 0.5**needless)
+        return Query(pyramid, self._scanner(is_grey(image)).library, upright, pinhole, prior, dimness_of(pyramid))
 
     def _quick_pass(self, progress: Progress) -> None:
-        """Enough for a picture of one object in plain view."""
-        if not progress.roomy:
-            budget = (RIG_BUDGET if progress.query.upright else FREE_BUDGET).scaled(
-                _effort(max(progress.room / USUAL_ROOM, 1))
-            )
-            progress.look(budget)
+        """Enough for objects in plain view."""
+        budget = RIG_BUDGET if progress.query.upright else FREE_BUDGET
+        progress.look(budget.scaled(_effort(max(progress.room / USUAL_ROOM, 1) ** 0.5)))
+
+    def _plane_pass(self, progress: Progress) -> None:
+        """Knowing how some objects stand, there are far fewer poses to tell apart for the others."""
+        if not progress.on_plane and (plane := progress.find_plane()):
+            progress.on_plane = True
+            progress.look(PLANE_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM)), plane, progress.missing())
 
     def _thorough_pass(self, progress: Progress) -> None:
         """For a picture with room for many objects, or in which nothing is certain yet."""
@@ -147,18 +166,10 @@ class DenseRecogniser:
             return
         if progress.query.upright and progress.query.prior.radii != self._expectations.all_radii:
             progress.proposer = self._proposer(progress.query, self._expectations.all_radii)
-        budget = THOROUGH_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM))
-        progress.look(budget)
-
-    def _plane_pass(self, progress: Progress) -> None:
-        """Knowing how some objects stand, there are far fewer poses to tell apart for the others."""
-        if len(progress.found) > 1 and (plane := progress.find_plane()):
-            progress.look(
-                PLANE_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM)),
-                plane,
-                -FOUND_ALREADY * (progress.certain() == 1),
-            )
-            progress.find_plane()
+        budget = THOROUGH_BUDGET.scaled(
+            _effort(progress.room / THOROUGH_ROOM) * (AFTER_PLANE if progress.on_plane else 1)
+        )
+        progress.look(budget, None, progress.missing())
 
     def _expected_pass(self, progress: Progress) -> None:
         """An object that the user knows to be there gets a search of its own, and a pose whatever that finds."""

@@ -17,7 +17,7 @@ from recognition.fitting.layers import LEAST_SPREAD, Comparator, Convolution
 from recognition.fitting.pairs import Pairs
 from recognition.kernels.records import CELL, COVERAGE, PATCH_PLANES, PATCH_SIDE
 
-INPUTS, OUTPUTS = ["views", "queries"], ["flow", "odds", "visible"]
+INPUTS, OUTPUTS = ["views", "queries"], ["flow", "odds"]
 BODY = ("/view", "/query", "/match", "/middle", "/coarse", "/fine")  # the colours' arithmetic and the heads stay exact
 
 
@@ -32,13 +32,12 @@ class _Deployed(nn.Module):
                 if isinstance(child, Convolution):
                     setattr(parent, name, child.folded())
 
-    def forward(self, views: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, views: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
         views = views.float()
         planes, odds = self.network(views, queries)
         covered = functional.avg_pool2d(views[:, COVERAGE : COVERAGE + 1] / 255, CELL)
         weights = covered.sqrt() / ((LEAST_SPREAD + planes[:, 2:4].exp()) ** 2 + 0.25)
-        shows = (planes[:, 4:].sigmoid() * covered).sum((1, 2, 3)) / (covered.sum((1, 2, 3)) + 1e-3)
-        return torch.cat([CELL * planes[:, :2], weights], 1), odds, shows
+        return torch.cat([CELL * planes[:, :2], weights], 1), odds
 
 
 class _Samples:

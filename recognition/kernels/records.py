@@ -22,7 +22,7 @@ HYPOTHESIS = np.dtype(
         ("merit", "f8"),  # orders the poses of one object at one place
         ("evidence", "f8", (3,)),  # the same three, from the pixels alone
         ("verdict", "f8", (3,)),  # the comparator's log odds
-        ("visible", "f8"),  # and the share of the object that it takes to show
+        ("inside", "f8"),  # the share of the object that is in the picture
         ("support", "f8"),  # the log odds that keypoints add
         ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
         ("object", "i8"),

@@ -16,7 +16,6 @@ BATCH = 8  # pairs at a time, so that their planes stay in the cache
 class Comparison(NamedTuple):
     flow: NDArray[np.float32]  # (N, 4, 16, 16): where each of the view's cells lies in x and y, and a weight for each
     odds: NDArray[np.float32]  # (N, 3): log odds that the pose is near the truth, that the object is there, and exact
-    visible: NDArray[np.float32]  # the share of the view that shows
 
 
 def compare(views: NDArray[np.uint8], queries: NDArray[np.float32]) -> Comparison:

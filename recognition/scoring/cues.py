@@ -51,7 +51,7 @@ ACROSS, DOWN, INSIDE, WEIGHT, GOOD, ROWS = range(24, 30)
 
 REGIONS = 3  # all of the object, its best side, and the parts that have its hue
 PER_REGION = 3 * MEANS + 4 + 10
-GREY_CUE, GENERAL = 18, 19
+INSIDE_CUE, GREY_CUE, GENERAL = 7, 18, 19
 CUES = GENERAL + REGIONS * PER_REGION
 
 

@@ -1,29 +1,49 @@
-"""The last log odds of a hypothesis, from the cues of its alignment and from the comparator, which err differently."""
+"""The last log odds of a hypothesis, from the cues of its alignment and from the comparator, which err differently.
+
+These numbers are set by hand on real photographs and rendered scans, where the networks saw only generated objects.
+"""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.pyramid import Pyramid
 from viewsphere_core.geometry import Floats
 
-# Rows: the cues' odds of a right pose, of presence, and their merit; the comparator's of near, there and exact; and
-# the view's support by keypoints. Columns: a hypothesis's score, presence and merit.
+# Columns: a hypothesis's score, presence and merit.
 WEIGHTS = np.array(
     [
-        [0.4, 0.0, 0.0],
-        [0.0, 0.5, 0.0],
-        [0.0, 0.0, 1.0],
-        [0.6, 0.0, 0.3],
-        [0.0, 0.5, 0.0],
-        [0.0, 0.5, 0.7],
+        [0.4, 0.0, 0.0],  # the cues' odds of a right pose
+        [0.0, 0.5, 0.0],  # of presence
+        [0.0, 0.0, 0.5],  # and their merit
+        [0.6, 0.0, 0.3],  # the comparator's odds of a near pose
+        [0.0, 0.5, 0.0],  # of presence
+        [0.0, 0.5, 1.0],  # and of an exact pose
     ]
 )
-MOST_BY_KEYPOINTS = -0.7
-OFFSETS = {False: 0.0, True: 0.0}  # of the presence, in colour and in grey
+OFFSET, GREY_OFFSET = 0.9, -1.2  # of the presence; without colour, many more things look alike
+# The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
+USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
+WELL_EXPOSED = 220
+CUT_OFF_ODDS, CUT_OFF_SHARE = 1.7, 0.1  # for an object so far outside the picture, where any part may be assumed
+# Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
+MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 
 
-def final_odds(compared: NDArray, grey: bool) -> Floats:
+def dimness_of(pyramid: Pyramid) -> float:
+    """By how much the picture's brightest area falls short of a well exposed one's, in half log brightness."""
+    glimpse = pyramid.picture(max(len(pyramid.levels) - 7, 0))[..., :3]
+    return max(math.log(WELL_EXPOSED / (int(glimpse.max()) + 10)) / 2, 0.0)
+
+
+def final_odds(compared: NDArray, grey: bool, dimness: float) -> Floats:
+    """Shape (N, 3), for the hypotheses' score, presence and merit. A picture's `dimness` excuses a loss of light."""
     odds = np.hstack([compared["evidence"], compared["verdict"]]) @ WEIGHTS
-    odds[:, 1] += OFFSETS[grey]
-    # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
-    odds[:, 1] += np.clip(MOST_BY_KEYPOINTS - odds[:, 1], 0, None) * np.tanh(compared["support"] / 6)
+    presence = odds[:, 1]
+    presence += GREY_OFFSET if grey else OFFSET
+    gain = compared["light"][:, 0]
+    presence -= np.clip(GAIN_SLOPE * (np.maximum(gain, -gain - dimness) - USUAL_GAIN), 0, MOST_FOR_GAIN)
+    presence -= CUT_OFF_ODDS * np.minimum((1 - compared["inside"]) / CUT_OFF_SHARE, 1)
+    presence += np.maximum(MOST_BY_KEYPOINTS - presence, 0) * np.tanh(compared["support"] / FULL_SUPPORT)
     return odds
