@@ -45,7 +45,15 @@ class Recipe:
 
 
 FULL = Recipe(
-    138, 60, 16_000, (Round(5250, (1.0, 0.35), mined=False), Round(9000, (0.6, 0.4)), Round(16_000, (0.6, 0.0)))
+    138,
+    60,
+    16_000,
+    (
+        Round(5250, (1.0, 0.35), mined=False),
+        Round(3000, (0.6, 0.05)),
+        Round(4250, (0.6, 0.45)),
+        Round(15_500, (0.6, 0.0)),
+    ),
 )
 SMOKE = Recipe(1, 1, 30, (Round(2, (1.0, 1.0), mined=False), Round(2, (1.0, 0.0))))
 
