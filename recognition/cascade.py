@@ -35,7 +35,8 @@ WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, a
 FLOW_ROUNDS = 2
 WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
-MIRROR_LEAD = 2.5  # in merit: an object that is its own mirror image fits as either, give or take this
+# In merit. An object that is its own mirror image fits as either, give or take this; on a plain one, light counts more.
+MIRROR_LEAD, PLAIN_MIRROR_LEAD = 2.5, 6.0
 
 
 class Budget(NamedTuple):
@@ -135,11 +136,12 @@ class Query(NamedTuple):
             view, warp_onto_views(leader, self.pyramid, library.objects, library.views)[0]
         ):
             return LOOK_ALIKE
+        enough = MIRROR_LEAD if library.is_printed(leader["object"][0]) else PLAIN_MIRROR_LEAD
         mirror = self._best_mirrored(leader)
         lead = mirror["evidence"][0, MERIT] - leader["evidence"][0, MERIT]
-        if lead > MIRROR_LEAD:  # a symmetric object's mirror image may only have found a better pose
+        if lead > enough:  # a symmetric object's mirror image may only have found a better pose
             lead = min(lead, mirror["evidence"][0, MERIT] - self._best_mirrored(mirror)["evidence"][0, MERIT])
-        return LOOK_ALIKE * float(np.clip(lead / MIRROR_LEAD - 1, 0, 1))
+        return LOOK_ALIKE * float(np.clip(lead / enough - 1, 0, 1))
 
     def _best_mirrored(self, leader: NDArray) -> NDArray:
         poses = mirrored(self.library, leader)

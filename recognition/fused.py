@@ -9,7 +9,6 @@ import numpy as np
 from recognition.cascade import Budget
 from recognition.learned import Arrays, Learned
 from recognition.learning import learn_dense
-from recognition.modelling.patches import edge_share
 from recognition.modelling.views import ObjectViews
 from recognition.pipeline import DenseRecogniser, Progress
 from recognition.proposal.keypoints import learning as keypoints
@@ -18,7 +17,6 @@ from recognition.published.sparse import SparseRecogniser
 from recognition.reporting import from_detections
 from recognition.scoring.suppression import nearby
 
-PRINTED = 0.15  # the share of an object that lies on inner edges, from which keypoints are worth their time in a large picture
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
 CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as support
 KEYPOINT_BUDGET = Budget(0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
@@ -46,15 +44,13 @@ class FusedRecogniser(DenseRecogniser):
     def _sparse(self) -> SparseRecogniser:
         return SparseRecogniser(self._objects, self._config)
 
-    @cached_property
-    def _printed(self) -> bool:
-        return any(
-            edge_share(arrays["patches"][arrays["template_views"][::4]]) >= PRINTED for arrays in self.library.arrays
-        )
-
     def _keypoint_pass(self, progress: Progress) -> None:
-        """A hidden object can keep its keypoints and lose its outline."""
-        if progress.settled() or not self._useful or (progress.roomy and not self._printed):
+        """A hidden object can keep its keypoints and lose its outline. In a large picture, only print repays the time."""
+        if (
+            progress.settled()
+            or not self._useful
+            or (progress.roomy and not any(map(self.library.is_printed, range(len(self._objects)))))
+        ):
             return
         if not (proposals := self._sparse.propose(progress.image, progress.search)):
             return

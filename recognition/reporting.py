@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,8 +21,13 @@ from viewsphere_core.pose import Pose
 EXCLUSIVE = 0.45  # the intersection over union at which two outlines cannot both be objects
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
 UNMISTAKABLE = 1.5  # log odds from which an outline so covered is taken for a smaller object in front instead
-REPEAT_ODDS = 1.5
+REPEAT_ODDS, PART_ODDS = 1.0, 6.0
 SIZE_NOISE = 0.05  # a rig search reports the trained size unless it measures more than this off
+
+
+class Overlap(NamedTuple):
+    of_smaller: float
+    of_union: float
 
 
 def outline(library: Library, hypothesis: np.void) -> Floats:
@@ -36,28 +42,44 @@ def reported(library: Library, hypotheses: NDArray, search: Search) -> list[np.v
     """The hypotheses that the search asks for and that no better one explains, best first."""
     leaders = best_poses(hypotheses)
     leaders = leaders.take((-leaders["presence"]).argsort())
-    # A second one of an object is less likely than a look-alike, but a third is not.
-    better = np.tril(leaders["object"][:, None] == leaders["object"], -1)
-    repeats = (better & (leaders["presence"] > 0)).any(axis=1) & (
-        (better & (leaders["presence"] > CLEAR_REPEAT)).sum(axis=1) < 2
-    )
-    leaders["presence"] -= REPEAT_ODDS * repeats
     kept: dict[int, NDArray] = {}
+    least = -np.inf if search.expect or search.closed_set else math.log(search.min_score + 1e-14)
     for exclusive in (True, False)[: 1 + bool(search.expect)]:  # an expected object is owed a pose, even on another
-        for index in (-leaders["presence"]).argsort().tolist():
+        for index in np.flatnonzero(leaders["presence"] >= least).tolist():
             leader, names = leaders[index], [library.names[leaders[each]["object"]] for each in kept]
             if index in kept or not search.admits(library.names[leader["object"]], _score(leader), names):
                 continue
             hull = cv2.convexHull(outline(library, leader).astype(np.float32))
-            if not (exclusive and any(_explains(leaders[each], other, leader, hull) for each, other in kept.items())):
+            if exclusive:
+                overlaps = [(leaders[each], _overlap(hull, other)) for each, other in kept.items()]
+                leader["presence"] -= _repeat_odds(leader, overlaps)
+                if any(_explains(*each, leader) for each in overlaps):
+                    continue
+            if search.admits(library.names[leader["object"]], _score(leader), names):
                 kept[index] = hull
     return sorted((leaders[index] for index in kept), key=lambda each: -each["presence"])
 
 
-def _explains(better: np.void, its_hull: NDArray, hypothesis: np.void, hull: NDArray) -> bool:
-    shared, areas = cv2.intersectConvexConvex(hull, its_hull)[0], [cv2.contourArea(each) for each in (hull, its_hull)]
-    in_front = hypothesis["presence"] >= UNMISTAKABLE + 2 * (better["object"] == hypothesis["object"])
-    return (shared > COVERED * min(areas) and not in_front) or shared > EXCLUSIVE * (sum(areas) - shared)
+def _overlap(hull: NDArray, other: NDArray) -> Overlap:
+    shared, areas = cv2.intersectConvexConvex(hull, other)[0], [cv2.contourArea(each) + 1 for each in (hull, other)]
+    return Overlap(shared / min(areas), shared / (sum(areas) - shared))
+
+
+def _repeat_odds(hypothesis: np.void, overlaps: list[tuple[np.void, Overlap]]) -> float:
+    """A second one of an object is less likely than a look-alike, or than a part of the first. A third is not."""
+    own = [
+        (better["presence"], overlap)
+        for better, overlap in overlaps
+        if better["object"] == hypothesis["object"] and better["presence"] > 0
+    ]
+    if not own or sum(presence > CLEAR_REPEAT for presence, _ in own) >= 2:
+        return 0.0
+    return REPEAT_ODDS + PART_ODDS * max(overlap.of_smaller for _, overlap in own)
+
+
+def _explains(better: np.void, overlap: Overlap, hypothesis: np.void) -> bool:
+    in_front = hypothesis["presence"] >= UNMISTAKABLE and better["object"] != hypothesis["object"]
+    return (overlap.of_smaller > COVERED and not in_front) or overlap.of_union > EXCLUSIVE
 
 
 def _score(hypothesis: np.void) -> float:

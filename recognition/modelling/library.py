@@ -1,6 +1,7 @@
 """All of a model's objects, as the tables that the dense kernels index."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from recognition.kernels.simd import WIDTH
 from recognition.labelling import Labelling
 from recognition.learned import Arrays
 from recognition.modelling.grey import grey_patches, grey_points
+from recognition.modelling.patches import edge_share
 
+PRINTED = 0.15  # the share of an object that lies on inner edges
 PREFIX, GREY = "dense.", "grey_"
 
 
@@ -25,7 +28,7 @@ def labelling_of(arrays: Arrays) -> Labelling:
 
 class Library:
     def __init__(self, objects: Mapping[str, Arrays], grey: bool = False) -> None:
-        self.grey = grey
+        self.grey, self.is_printed = grey, cache(self._is_printed)
         self.names = list(objects)
         self.labellings = [labelling_of(arrays) for arrays in objects.values()]
         # Kept for as long as `views` holds the addresses of their points and patches.
@@ -77,6 +80,10 @@ class Library:
             views = known["first_view"] + arrays["template_views"]
             self.template_views[block * WIDTH :][: len(views)] = views
         self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])
+
+    def _is_printed(self, known: int) -> bool:
+        arrays = self.arrays[known]
+        return edge_share(arrays["patches"][arrays["template_views"][::6]]) >= PRINTED
 
     def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
         """Those of the hypotheses' views."""
