@@ -33,6 +33,7 @@ ADMISSION = (  # to each stage; a budget sets how many
 WORTH_ALTERNATIVES = -3.0
 WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 FLOW_ROUNDS = 2
+STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
 # In merit. An object that is its own mirror image fits as either, give or take this; on a plain one, light counts more.
@@ -67,13 +68,20 @@ class Query(NamedTuple):
             hypotheses = self.align(budget.entrants(hypotheses, stage), stage)
         return self.verify(self.align(self.finalists(hypotheses, budget), 2), budget, done)
 
-    def refine(self, hypotheses: NDArray) -> NDArray:
-        """Take every one through all stages, in place."""
-        for stage in range(len(STAGES)):
-            self.align(hypotheses, stage)
-        if len(hypotheses):
-            self.compare(hypotheses)
-        return hypotheses
+    def follow(self, poses: NDArray) -> NDArray:
+        """Each refined, in order. Coarse stages catch fast motion, but can pull a hidden object off its pose."""
+        found = self.align(self.align(poses.copy(), 0), 1)
+        poses["evidence"], poses["light"] = found["evidence"], found["light"]
+        found = self._settled(found)
+        if len(loose := np.flatnonzero(found["verdict"][:, EXACT] < SETTLED)):
+            steady = self._settled(poses.take(loose))
+            better = steady["merit"] > found["merit"][loose] - STEADY_ODDS
+            found[loose[better]] = steady[better]
+        return found
+
+    def _settled(self, hypotheses: NDArray) -> NDArray:
+        """Through the last alignment and the comparator."""
+        return self._nudged(hypotheses, self.compare(self.align(hypotheses, 2))) if len(hypotheses) else hypotheses
 
     def finalists(self, hypotheses: NDArray, budget: Budget) -> NDArray:
         """Those that enter the last alignment, from the second stage's and their alternatives."""
@@ -150,6 +158,7 @@ class Query(NamedTuple):
         return poses
 
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
+        """The same array, with its final odds set again under this query's prior."""
         return self.prior.added(compared, final_odds(compared, self.library.grey, self.dimness), proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
@@ -71,7 +72,7 @@ class Search:
     max_roll: float = 180.0  # degrees either way, in a free search
     sizes: tuple[float, float] | None = None  # the object's smallest and largest extent in pixels, in a free search
     intrinsics: Intrinsics | None = None
-    min_score: float = EVEN_ODDS
+    min_score: float | None = None  # EVEN_ODDS unless given
     objects: Sequence[str] = ()  # look for these alone
     expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others
     region: Box | None = None  # look at this part of the picture alone
@@ -85,32 +86,40 @@ class Search:
             raise QueryError(f"The largest roll is {self.max_roll}. Give 0 to 180 degrees.")
         if self.sizes is not None and not 0 < self.sizes[0] <= self.sizes[1] < math.inf:
             raise QueryError(f"The sizes are {self.sizes}. Give the smallest, then the largest, in pixels above 0.")
-        if not 0 <= self.min_score <= 1:
+        if not 0 <= self.least_score <= 1:
             raise QueryError(f"The least score is {self.min_score}. Give 0 to 1.")
-        object.__setattr__(self, "objects", (self.objects,) if isinstance(self.objects, str) else tuple(self.objects))
+        object.__setattr__(
+            self, "objects", (self.objects,) if isinstance(self.objects, str) else tuple(self.objects or ())
+        )
         if not isinstance(self.expect, Mapping) or not all(
-            count in range(1, MOST_EXPECTED + 1) for count in self.expect.values()
+            isinstance(count, Integral) and 1 <= int(count) <= MOST_EXPECTED for count in self.expect.values()
         ):
             raise QueryError(
-                f"The expected objects are {self.expect!r}. Give each name a count of 1 to {MOST_EXPECTED}."
+                f"The expected objects are {self.expect!r}. Give each name a whole count of 1 to {MOST_EXPECTED}."
             )
-        if self.expect and (self.objects or self.min_score != EVEN_ODDS):
+        if self.expect and (self.objects or self.min_score is not None):
             raise QueryError(
                 "Expected objects are the only ones looked for, and are reported whatever they score. "
                 "Leave out the least score and the list of objects, or the expected ones."
             )
         if self.region is not None:
             if len(self.region) != 4 or not math.isfinite(sum(self.region)) or min(self.region[2:]) <= 0:
-                raise QueryError(f"The region is {self.region}. Give its left, top, width and height in pixels.")
+                raise QueryError(
+                    f"The region is {self.region}. Give its left, top, width and height, the last two above 0."
+                )
             object.__setattr__(self, "region", tuple(round(value) for value in self.region))
         if not isinstance(self.intrinsics, Intrinsics | None):
             raise QueryError(f"The intrinsics are {self.intrinsics}. Give an Intrinsics, as `read_intrinsics` does.")
+
+    @property
+    def least_score(self) -> float:
+        return EVEN_ODDS if self.min_score is None else self.min_score
 
     def admits(self, name: str, score: float, reported: Sequence[str]) -> bool:
         """Whether to report an object, after these better ones."""
         if self.expect:
             return reported.count(name) < self.expect[name]
-        return score >= self.min_score or (self.closed_set and not reported)
+        return score >= self.least_score or (self.closed_set and not reported)
 
     def size_range(self, image: Image) -> tuple[float, float]:
         """The smallest and largest object to look for in this picture, in pixels."""

@@ -1,6 +1,6 @@
 """The fused method: keypoints propose poses, and the dense stages judge them with the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from recognition.cascade import Budget
 from recognition.learned import Arrays, Learned
 from recognition.learning import learn_dense
 from recognition.modelling.views import ObjectViews
-from recognition.pipeline import DenseRecogniser, Progress
+from recognition.pipeline import DenseRecogniser, SearchState
 from recognition.proposal.keypoints import learning as keypoints
 from recognition.proposal.keypoints.config import SparseConfig
 from recognition.published.sparse import SparseRecogniser
@@ -36,30 +36,26 @@ class FusedRecogniser(DenseRecogniser):
             keypoints.ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()
         )
 
-    def passes(self) -> Sequence[Callable[[Progress], object]]:
-        quick, *later = super().passes()
-        return quick, self._keypoint_pass, *later
-
     @cached_property
     def _sparse(self) -> SparseRecogniser:
         return SparseRecogniser(self._objects, self._config)
 
-    def _keypoint_pass(self, progress: Progress) -> None:
-        """A hidden object can keep its keypoints and lose its outline. In a large picture, only print repays the time."""
+    def _keypoint_pass(self, state: SearchState) -> None:
+        """A hidden object can keep its keypoints and lose its outline. In a large picture only print repays it."""
         if (
-            progress.settled()
+            state.settled()
             or not self._useful
-            or (progress.roomy and not any(map(self.library.is_printed, range(len(self._objects)))))
+            or (state.roomy and not any(map(self.library.is_printed, range(len(self._objects)))))
         ):
             return
-        if not (proposals := self._sparse.propose(progress.image, progress.search)):
+        if not (proposals := self._sparse.propose(state.image, state.search)):
             return
-        query = progress.query
+        query = state.query
         proposed = query.placed(from_detections(self.library, proposals))
         aligned = query.align(query.finalists(query.align(proposed.copy(), 1), KEYPOINT_BUDGET), 2)
         scores = np.clip([proposal.score for proposal in proposals], 1e-6, 1 - 1e-6)
         support = np.maximum(np.log(scores / (1 - scores)) - CHANCE, 0)
-        for hypotheses in (aligned, progress.found):
+        for hypotheses in (aligned, state.found):
             hypotheses["support"] = (nearby(hypotheses, proposed) * support).max(axis=1)
         aligned["score"] += aligned["support"]
-        progress.add(query.verify(aligned, KEYPOINT_BUDGET, progress.found))
+        state.add(query.verify(aligned, KEYPOINT_BUDGET, state.found))

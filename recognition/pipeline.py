@@ -42,7 +42,7 @@ THOROUGH_ROOM = 192
 
 
 @dataclass
-class Progress:
+class SearchState:
     """One picture on its way through the passes."""
 
     image: Image
@@ -100,38 +100,41 @@ class DenseRecogniser:
         self._expectations, self._objects = Expectations(self.library), objects
         self._scanner = cache(self._make_scanner)
 
-    def passes(self) -> Sequence[Callable[[Progress], object]]:
+    def passes(self) -> Sequence[Callable[[SearchState], object]]:
         return (
             self._quick_pass,
+            self._keypoint_pass,
             self._plane_pass,
             self._thorough_pass,
             self._plane_pass,
             self._expected_pass,
-            Progress.find_plane,
+            SearchState.find_plane,
             self._look_alike_pass,
         )
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
-        progress = self.start(image, search)
+        state = self.start(image, search)
         for each in self.passes():
-            each(progress)
+            each(state)
         return [
-            to_detection(self.library, each, progress.query.upright)
-            for each in reported(self.library, progress.found, search)
+            to_detection(self.library, each, state.query.upright)
+            for each in reported(self.library, state.found, search)
         ]
 
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         query = self.prepare(image, search)
-        hypotheses = query.refine(from_detections(self.library, detections))
+        hypotheses = query.follow(from_detections(self.library, detections))
         return [
-            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE else None
+            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE or search.expect else None
             for each in hypotheses
         ]
 
-    def start(self, image: Image, search: Search) -> Progress:
+    def start(self, image: Image, search: Search) -> SearchState:
         query = self.prepare(image, search)
         room = math.prod(image.shape[:2]) / (2 * max(query.prior.radii[0], 12)) ** 2
-        return Progress(image, search, query, self._proposer(query, query.prior.radii), room, np.zeros(0, HYPOTHESIS))
+        return SearchState(
+            image, search, query, self._proposer(query, query.prior.radii), room, np.zeros(0, HYPOTHESIS)
+        )
 
     def prepare(self, image: Image, search: Search) -> Query:
         upright, camera, (height, width) = search.mode == "rig", search.intrinsics, image.shape[:2]
@@ -149,52 +152,53 @@ class DenseRecogniser:
         pyramid = build_pyramid(image, 0.5**needless)
         return Query(pyramid, self._scanner(is_grey(image)).library, upright, pinhole, prior, dimness_of(pyramid))
 
-    def _quick_pass(self, progress: Progress) -> None:
+    def _quick_pass(self, state: SearchState) -> None:
         """Enough for objects in plain view."""
-        budget = RIG_BUDGET if progress.query.upright else FREE_BUDGET
-        progress.look(budget.scaled(_effort(max(progress.room / USUAL_ROOM, 1) ** 0.5)))
+        budget = RIG_BUDGET if state.query.upright else FREE_BUDGET
+        state.look(budget.scaled(_effort(max(state.room / USUAL_ROOM, 1) ** 0.5)))
 
-    def _plane_pass(self, progress: Progress) -> None:
+    def _keypoint_pass(self, state: SearchState) -> None:
+        """The fused method's; the dense one has no keypoints."""
+
+    def _plane_pass(self, state: SearchState) -> None:
         """Knowing how some objects stand, there are far fewer poses to tell apart for the others."""
-        if not progress.on_plane and (plane := progress.find_plane()):
-            progress.on_plane = True
-            progress.look(PLANE_BUDGET.scaled(_effort(progress.room / THOROUGH_ROOM)), plane, progress.missing())
+        if not state.on_plane and (plane := state.find_plane()):
+            state.on_plane = True
+            state.look(PLANE_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM)), plane, state.missing())
 
-    def _thorough_pass(self, progress: Progress) -> None:
+    def _thorough_pass(self, state: SearchState) -> None:
         """For a picture with room for many objects, or in which nothing is certain yet."""
-        if progress.settled():
+        if state.settled():
             return
-        if progress.query.upright and progress.query.prior.radii != self._expectations.all_radii:
-            progress.proposer = self._proposer(progress.query, self._expectations.all_radii)
-        budget = THOROUGH_BUDGET.scaled(
-            _effort(progress.room / THOROUGH_ROOM) * (AFTER_PLANE if progress.on_plane else 1)
-        )
-        progress.look(budget, None, progress.missing())
+        if state.query.upright and state.query.prior.radii != self._expectations.all_radii:
+            state.proposer = self._proposer(state.query, self._expectations.all_radii)
+        budget = THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * (AFTER_PLANE if state.on_plane else 1))
+        state.look(budget, None, state.missing())
 
-    def _expected_pass(self, progress: Progress) -> None:
+    def _expected_pass(self, state: SearchState) -> None:
         """An object that the user knows to be there gets a search of its own, and a pose whatever that finds."""
-        for known, name in enumerate(self.library.names if progress.search.expect else ()):
+        for known, name in enumerate(self.library.names if state.search.expect else ()):
             count, alone = (
-                progress.search.expect[name],
+                state.search.expect[name],
                 np.where(np.arange(len(self.library.names)) == known, 0, BARRED),
             )
-            budget = EXPECTED_BUDGET.scaled(_effort(count * progress.room / THOROUGH_ROOM))
-            for plane in (progress.query.prior.plane, None) if progress.query.prior.plane else (None,):
-                if progress.certain()[known] < count:
-                    progress.look(budget, plane, alone)
-            own = progress.found[progress.found["object"] == known]
+            budget = EXPECTED_BUDGET.scaled(_effort(count * state.room / THOROUGH_ROOM))
+            for plane in (state.query.prior.plane, None) if state.query.prior.plane else (None,):
+                if state.certain()[known] < count:
+                    state.look(budget, plane, alone)
+            own = state.found[state.found["object"] == known]
             if len(best_poses(own)) < count:
-                others = distinct(progress.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
-                progress.add(progress.query.refine(others))
+                others = distinct(state.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
+                state.add(state.query.follow(others))
 
-    def _look_alike_pass(self, progress: Progress) -> None:
-        """Unless the user vouches for the picture, refuse what differs from an object only in a part's colour or its hand."""
-        if progress.search.closed_set or progress.search.expect:
+    def _look_alike_pass(self, state: SearchState) -> None:
+        """Refuse a mirror image, or an object with a repainted part, unless the user says that it is there."""
+        if state.search.closed_set or state.search.expect:
             return
-        found = progress.found
+        found = state.found
         leaders = best_poses(found.take(np.flatnonzero(found["presence"] > WORTH_DOUBTING)))
         for leader in leaders[:, None]:
-            found["presence"] -= progress.query.doubt(leader.copy()) * nearby(found, leader)[:, 0]
+            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader)[:, 0]
 
     def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
         scanner = self._scanner(query.library.grey)

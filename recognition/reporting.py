@@ -43,7 +43,7 @@ def reported(library: Library, hypotheses: NDArray, search: Search) -> list[np.v
     leaders = best_poses(hypotheses)
     leaders = leaders.take((-leaders["presence"]).argsort())
     kept: dict[int, NDArray] = {}
-    least = -np.inf if search.expect or search.closed_set else math.log(search.min_score + 1e-14)
+    least = -np.inf if search.expect or search.closed_set else math.log(search.least_score + 1e-14)
     for exclusive in (True, False)[: 1 + bool(search.expect)]:  # an expected object is owed a pose, even on another
         for index in np.flatnonzero(leaders["presence"] >= least).tolist():
             leader, names = leaders[index], [library.names[leaders[each]["object"]] for each in kept]

@@ -47,7 +47,7 @@ def evaluate(
             model, cases, notes = _hold_out(model, dataset, stack, progress)
             cases = labelled.evenly(cases, limit)
         fresh = [case for case in cases if not model.trained_on(case.digest)]
-        notes += [*_notes(model, fresh, len(cases) - len(fresh)), *passed_over]
+        notes += [*_notes(model, fresh, len(cases) - len(fresh), search), *passed_over]
         if not fresh:
             raise EvaluationError(errors[0] if errors else _nothing_to_test(len(cases)))
         if answers is None:
@@ -137,10 +137,12 @@ def _hold_out(
     return model, cases, [note]
 
 
-def _notes(model: Model, cases: Sequence[Case], trained: int) -> list[str]:
+def _notes(model: Model, cases: Sequence[Case], trained: int, search: Search) -> list[str]:
     notes = [f"{trained} pictures are left out, because the model was trained on them."] if trained else []
     if unknown := {truth.object for case in cases for truth in case.instances} - set(model.objects):
         notes.append(f"The model does not know {', '.join(sorted(unknown))}: these count as missed.")
+    if search.objects or search.expect or search.region:
+        notes.append("The search was narrowed: objects that it leaves out count as missed.")
     return notes
 
 

@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def share(text: str) -> float:
 def expectation(text: str) -> tuple[str, int]:
     """An argparse type: NAME or NAME=N."""
     name, _, number = text.rpartition("=")
-    return (name, count(number)) if name and number.lstrip("-").isdecimal() else (text, 1)
+    return (name, count(number)) if name and re.fullmatch(r"-?[\d.]+", number) else (text, 1)
 
 
 def add_threads(parser: argparse._ActionsContainer) -> None:
@@ -90,9 +91,7 @@ def add_search(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--objects", nargs="+", action="extend", default=[], metavar="NAME", help="look for these objects alone"
     )
-    group.add_argument(
-        "--min-score", type=share, default=0.5, metavar="S", help="report objects from this score (default: 0.5)"
-    )
+    group.add_argument("--min-score", type=share, metavar="S", help="report objects from this score (default: 0.5)")
     group.add_argument(
         "--region",
         type=int,

@@ -22,6 +22,7 @@ from recognition.fitting.layers import Comparator
 from recognition.fitting.mining import mine
 from recognition.fitting.pairs import batches
 from recognition.networks import comparator as deployed
+from viewsphere_core.errors import ViewsphereError
 
 RECORD = "record.json"
 LIBRARIES = ("numpy", "opencv-contrib-python", "onnxruntime", "torch", "viewsphere")
@@ -62,7 +63,15 @@ def fit(work: Path, source: Callable[[int], Source], recipe: Recipe) -> None:
     """Replace the networks in `networks.FOLDER`, and record beside them how they were made."""
     (work / "objects").mkdir(parents=True, exist_ok=True)
     networks.FOLDER.mkdir(parents=True, exist_ok=True)
-    seconds = json.loads((work / RECORD).read_bytes()) if (work / RECORD).exists() else {}
+    begun: dict = (
+        json.loads((work / RECORD).read_bytes())
+        if (work / RECORD).exists()
+        else {"recipe": repr(recipe), "seconds": {}}
+    )
+    if begun.get("recipe") != repr(recipe):
+        raise ViewsphereError(f"{work} holds the work of another recipe. Name another folder.")
+    (work / RECORD).write_text(json.dumps(begun))
+    seconds = begun["seconds"]
     for seed, (name, step) in enumerate(_steps(work, source, recipe)):
         if name not in seconds:
             print(name, flush=True)
@@ -70,7 +79,7 @@ def fit(work: Path, source: Callable[[int], Source], recipe: Recipe) -> None:
             torch.manual_seed(seed)
             step(np.random.default_rng(seed))
             seconds[name] = round(time.monotonic() - started)
-            (work / RECORD).write_text(json.dumps(seconds))
+            (work / RECORD).write_text(json.dumps(begun))
     record = {
         "recipe": asdict(recipe),
         "seconds": seconds,

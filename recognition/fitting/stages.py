@@ -50,9 +50,9 @@ def first_passes(group: Group, rng: Generator) -> Iterator[Trial]:
         own = truths[truths["pose"]["object"] == member]
         own["pose"]["object"] = 0
         for recogniser, first, shown in ((together, 0, truths), (alone[member], member, own)):
-            progress = recogniser.start(image, Search(mode="rig" if group.upright[scene] else "free"))
-            found = progress.proposer.propose(BUDGET.windows // (8 if progress.query.upright else 1))
-            yield Trial(scene, first, progress.query, shown, BUDGET.entrants(found, 0))
+            state = recogniser.start(image, Search(mode="rig" if group.upright[scene] else "free"))
+            found = state.proposer.propose(BUDGET.windows // (8 if state.query.upright else 1))
+            yield Trial(scene, first, state.query, shown, BUDGET.entrants(found, 0))
 
 
 def fit(groups: Sequence[Group], steps: int, rng: Generator) -> None:

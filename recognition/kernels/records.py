@@ -23,7 +23,7 @@ HYPOTHESIS = np.dtype(
         ("evidence", "f8", (3,)),  # the same three, from the pixels alone
         ("verdict", "f8", (3,)),  # the comparator's log odds
         ("inside", "f8"),  # the share of the object that is in the picture
-        ("support", "f8"),  # the log odds that keypoints add
+        ("support", "f8"),  # by keypoints: their log odds, above those of chance
         ("light", "f8", (3,)),  # the query's gain and cast against the view, as the last stage found them
         ("object", "i8"),
         ("view", "i8"),  # the nearest key view

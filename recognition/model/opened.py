@@ -61,6 +61,7 @@ class Model:
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
     ) -> list[Detection | None]:
         """Where each of these objects has moved to in the next frame, or None if it is no longer seen there."""
+        detections = list(detections)
         if not all(isinstance(each, Detection) and each.object in self._arrays for each in detections):
             raise QueryError("Only detections of this model's objects can be followed. Leave out those that are None.")
         recogniser, viewport, picture = self._prepared(image, replace(search, objects=(), expect={}))

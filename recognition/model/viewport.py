@@ -52,6 +52,11 @@ class Viewport:
         return np.ascontiguousarray(image[top : top + height, left : left + width])
 
     def search(self, search: Search) -> Search:
+        if search.region and not search.sizes:  # it may be drawn tightly round a long object
+            width, height = self._region[2:]
+            search = replace(
+                search, sizes=(search.size_range(np.empty((height, width, 0), np.uint8))[0], math.hypot(width, height))
+            )
         if self._maps is not None:  # the sizes sought follow from the user's picture, not from the larger one shown
             search = replace(search, sizes=search.size_range(np.empty((*self._region[:1:-1], 0), np.uint8)))
         return replace(search, region=None, intrinsics=self._shown)

@@ -12,7 +12,7 @@ from recognition.labelling import Labelling
 from recognition.modelling.grey import is_grey
 from recognition.proposal.keypoints.config import SparseConfig
 from recognition.proposal.keypoints.learning import ObjectKeypoints
-from recognition.proposal.keypoints.library import Library
+from recognition.proposal.keypoints.library import KeypointLibrary
 from recognition.proposal.keypoints.pooling import Poses
 from recognition.proposal.keypoints.search import find_poses
 from viewsphere_core.frame import Image
@@ -28,7 +28,7 @@ class SparseRecogniser:
     def __init__(self, objects: Mapping[str, Mapping[str, NDArray]], config: SparseConfig) -> None:
         self._names, self._config = list(objects), config
         self._objects = [ObjectKeypoints.stored_in(arrays) for arrays in objects.values()]
-        self._library = Library(self._objects)
+        self._library = KeypointLibrary(self._objects)
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
         """The objects in a picture, each instance once, best first."""
@@ -49,9 +49,9 @@ class SparseRecogniser:
         return hypotheses[: sum(each.score >= EVEN_ODDS for each in hypotheses) + WEAK_PROPOSALS]
 
     @cached_property
-    def _grey_library(self) -> Library:
+    def _grey_library(self) -> KeypointLibrary:
         """For pictures without colour, in which every hue would be a mismatch."""
-        return Library(self._objects, drop_hues=True) if self._config.colour else self._library
+        return KeypointLibrary(self._objects, drop_hues=True) if self._config.colour else self._library
 
     def _hypotheses(self, image: Image, search: Search, least_inliers: int) -> Iterator[tuple[Detection, Floats]]:
         """Each with the middle of the query's keypoints that support it."""

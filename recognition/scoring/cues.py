@@ -43,7 +43,7 @@ MAX_BLOCKS = 40
 FIT, HUE_FIT, ALIGNED_FAINT, ALIGNED_CLEAR, SEEN_FAINT, SEEN_CLEAR = range(6)
 SHARED_FAINT, TRAINED_FAINT, SHARED_CLEAR, TRAINED_CLEAR, UNEXPLAINED, ALIKE = range(6, 12)  # inside the contour
 SHARP, BACKED, HUE_STEP, HIDDEN, EXCUSED, BLEEDS = range(6, 12)  # on the contour
-EXACT, CLOSE, DISPLACED = range(12, 15)  # where the like edge lies: one that is there but elsewhere is not hidden
+ON_EDGE, CLOSE, DISPLACED = range(12, 15)  # where the like edge lies: one that is there but elsewhere is not hidden
 MEANS = 15
 # Three rows each: the query against the view, the view against grey, and what lies beyond the contour against the view.
 OFF, TRAINED, OUTSIDE = 15, 18, 21
@@ -142,7 +142,7 @@ def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, s
             if block >= stage.edges:  # against what a perfect match would get, so that faint prints count too
                 attainable = 2 * dot(gradient, gradient) / (2 * dot(gradient, gradient) + EDGE_CONTRAST**2)
                 quality = smaller(quality / (attainable * attainable + 0.004), 1)
-            store(row[EXACT], 0, quality / (1 + offset * offset * 8))
+            store(row[ON_EDGE], 0, quality / (1 + offset * offset * 8))
             store(row[CLOSE], 0, quality / (1 + offset * offset))
             store(row[DISPLACED], 0, quality * smaller(offset * offset * 0.25, 1))
         seen, along = contrast(ahead, behind), contrast(left, right)

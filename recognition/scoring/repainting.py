@@ -1,4 +1,4 @@
-"""Telling a part of another colour from a part that is hidden: what hides it goes on past its edges, and paint does not."""
+"""Telling a repainted part from a hidden one: what hides a part goes on past its edges, and paint does not."""
 
 import cv2
 import numpy as np

@@ -23,8 +23,8 @@ class Quota(NamedTuple):
 
 def distinct(hypotheses: NDArray, quota: Quota) -> NDArray:
     """The best that the quota admits, best first."""
-    kept, merits = _suppress(hypotheses, (-hypotheses["score"]).argsort(), quota)
-    return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(merits.argsort()[-quota.most :])])
+    kept, ranks = _suppress(hypotheses, (-hypotheses["score"]).argsort(), quota)
+    return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(ranks.argsort()[-quota.most :])])
 
 
 def nearby(hypotheses: NDArray, others: NDArray, radii: float = 0.35) -> NDArray[np.bool_]:
@@ -74,7 +74,7 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
     ends, owners = starts.copy(), np.empty(len(order), np.int64)
     circles, gaps = np.zeros((3, len(order) + WIDTH), np.float32), np.empty(WIDTH, np.float32)
     xs, ys, radii = circles[0], circles[1], circles[2]
-    kept, merits = np.empty(len(order), np.int64), np.empty(len(order))
+    kept, ranks = np.empty(len(order), np.int64), np.empty(len(order))
     count, same_trace = 0, 1 + 2 * math.cos(math.radians(quota.degrees))
     for index in order:
         new = hypotheses[index]
@@ -97,6 +97,6 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
             slot = ends[known]
             xs[slot], ys[slot], radii[slot], owners[slot] = x, y, radius, index
             ends[known] += 1
-            kept[count], merits[count] = index, new["score"] - quota.fairness * math.log(ends[known] - starts[known])
+            kept[count], ranks[count] = index, new["score"] - quota.fairness * math.log(ends[known] - starts[known])
             count += 1
-    return kept[:count], merits[:count]
+    return kept[:count], ranks[:count]

@@ -97,7 +97,7 @@ class Tracker:
         self._drop_doubles()
         return not all(state.clear for state in reported)
 
-    def merge(self, image: Image, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
+    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
         """Take in what a search of the whole frame found. Call it after `follow`.
 
         A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
@@ -106,7 +106,7 @@ class Tracker:
         for found in detections:
             if state := _nearest(found, [each for each in unclaimed if _same_place(each.measured, found)]):
                 unclaimed.remove(state)
-                self._confirm(state, found, image, time)
+                self._confirm(state, found, time)
             else:
                 new.append(found)
         for found in new:
@@ -114,7 +114,7 @@ class Tracker:
             lost = [each for each in unclaimed if not each.clear and (at_once or found.score >= CERTAIN)]
             if state := _nearest(found, lost + [each for each in unclaimed if _entangled(each.measured, found)]):
                 unclaimed.remove(state)
-                self._confirm(state, found, image, time)
+                self._confirm(state, found, time)
             else:
                 self._states.append(_State(next(self._ids), found, Smoother(self._pose(found)), time))
         for state in [state for state in self._states if state.visible]:
@@ -128,7 +128,16 @@ class Tracker:
     def tracks(self) -> list[Track]:
         """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""
         seen = sorted((state for state in self._states if state.visible), key=lambda state: -state.measured.score)
-        reported = [state for state in seen if state.clear and state.admitted]
+        reported: list[_State] = []
+        for state in seen:
+            if self._search.expect or self._search.min_score is not None:
+                wanted = self._search.admits(
+                    state.measured.object, state.measured.score, [each.measured.object for each in reported]
+                )
+                wanted &= state.admitted or bool(self._search.expect)
+            else:  # an object that a search has found stays reported through doubtful frames
+                wanted = state.clear and state.admitted
+            reported += [state] * wanted
         if self._search.closed_set:
             reported = reported or seen[:1]
         return [Track(state.id, self._reported(state)) for state in reported[: self._search.max_objects]]
@@ -156,16 +165,17 @@ class Tracker:
             state.smoother, state.velocity, state.dissent = Smoother(pose), (0.0, 0.0), ()
         state.measured, state.seen, state.visible = found, time, True
 
-    def _confirm(self, state: _State, searched: Detection, image: Image, time: float) -> None:
-        # A search's scores rest on more evidence than following has, so a pose is judged as following would judge it.
-        found = self._model.follow(image, [searched], self._search)[0] or searched
+    def _confirm(self, state: _State, found: Detection, time: float) -> None:
         followed = self._pose(state.measured)
         turn = followed.rotation.T @ self._pose(found, followed).rotation
         if separation(turn, np.eye(3)) <= SAME_POSE:
             state.dissent = ()
         else:
             state.dissent = (*(each for each in state.dissent if separation(each, turn) <= 2 * SAME_POSE), turn)
-        if not state.clear or _lead(found, state.measured) > CLEAR_LEAD or len(state.dissent) >= DISSENTERS:
+        outscored = _lead(found, state.measured) > CLEAR_LEAD
+        if outscored and state.clear and not state.dissent:
+            state.measured = found
+        elif outscored or not state.clear or len(state.dissent) >= DISSENTERS:
             state.visible = False  # so that it starts afresh, without smoothing or speed
             self._see(state, found, time)
 

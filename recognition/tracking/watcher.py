@@ -40,11 +40,11 @@ class Watcher:
         if self._pool is None or alone:
             if due:
                 self._searched, self._running = time, None
-                self._tracker.merge(image, time, self._model.recognize(image, self._search), at_once=alone)
+                self._tracker.merge(time, self._model.recognize(image, self._search), at_once=alone)
         elif self._running is not None:
             self._passed.append(image)
             if self._running.done():
-                self._tracker.merge(image, time, self._caught_up(self._running.result()), at_once=False)
+                self._tracker.merge(time, self._caught_up(self._running.result()), at_once=False)
                 self._running = None
         elif due:
             self._passed.clear()

@@ -19,4 +19,5 @@ def test_fitting_makes_every_network_from_nothing_and_does_not_repeat_finished_s
     made = json.loads((tmp_path / "weights/record.json").read_bytes())["files"]
     assert made.keys() == shipped.keys() and not made.items() & shipped.items()
     assert "comparator" not in subprocess.check_output(command, text=True)
+    assert "another recipe" in subprocess.run(command[:-1], capture_output=True, text=True).stderr
     assert networks.checksums() == shipped

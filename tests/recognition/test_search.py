@@ -60,6 +60,11 @@ def test_a_region_is_answered_and_followed_in_the_whole_pictures_pixels(model, i
         assert np.min(each.outline, axis=0) == pytest.approx(each.box[:2], abs=1.5)
 
 
+def test_a_region_may_be_drawn_tightly(model, image):
+    for whole in model.recognize(image):
+        assert names(model.recognize(image, Search(region=whole.box))) == [whole.object]
+
+
 def test_millimetres_are_right_through_a_distorting_lens(model, meshes):
     rng, place = np.random.default_rng(1), np.array([300, -190, 760])
     camera, straight = Intrinsics(520, 520, 322, 236, (-0.25, 0.08, 0, 0, 0)), Intrinsics(520, 520, 400, 300)
@@ -78,8 +83,9 @@ def test_millimetres_are_right_through_a_distorting_lens(model, meshes):
     [
         ({"objects": ["goose"]}, "no object 'goose'. Choose from: "),
         ({"expect": {"goose": 1}}, "no object 'goose'"),
-        ({"expect": {"duck": 0}}, "a count of 1"),
-        ({"expect": ["duck"]}, "a count of 1"),
+        ({"expect": {"duck": 0}}, "count of 1"),
+        ({"expect": {"duck": 2.0}}, "whole count"),
+        ({"expect": ["duck"]}, "count of 1"),
         ({"expect": {"duck": 1}, "min_score": 0.9}, "whatever they score"),
         ({"min_score": 50}, "Give 0 to 1"),
         ({"region": (0, 0, -5, 5)}, "left, top, width and height"),

@@ -159,3 +159,9 @@ def test_frames_do_not_wait_for_a_search_and_its_answer_catches_up():
         release.set()
     (cup,) = (track for track in watcher.answer([thing(), thing("cup", 324)], 1.2) if track.id == 2)
     assert ids(during) == [[1]] * 6 and cup.detection.x == 324
+
+
+def test_the_least_score_and_the_expected_counts_hold_between_searches():
+    assert ids(play([[thing()], [thing(score=0.7)]], min_score=0.9)) == [[1], []]
+    both = [thing(score=0.02), thing(x=300, score=0.01)]
+    assert [[each.detection.x for each in tracks] for tracks in play([both] * 14, expect={"mug": 1})] == [[100]] * 14

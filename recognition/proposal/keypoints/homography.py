@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.proposal.keypoints.library import Library, as_complex
+from recognition.proposal.keypoints.library import KeypointLibrary, as_complex
 from recognition.proposal.keypoints.matching import Matches
 
 LEAST_VOTES = 5  # for a homography
@@ -26,11 +26,11 @@ class Placement(NamedTuple):
     similarity: complex
     shift: complex
 
-    def middle(self, library: Library) -> complex:
+    def middle(self, library: KeypointLibrary) -> complex:
         return self.shift + self.similarity * library.middles[self.view]
 
 
-def place_views(library: Library, bins: Iterable[Matches], *, strict: bool) -> Iterator[Placement]:
+def place_views(library: KeypointLibrary, bins: Iterable[Matches], *, strict: bool) -> Iterator[Placement]:
     """A placement for each bin that could still beat the best one at its place.
 
     With `strict`, a degenerate homography gives way to a similarity, as it does in a bin that is too small for one.
@@ -55,7 +55,7 @@ def is_degenerate(homography: NDArray, points: NDArray) -> bool:
     return not abs(similarity) + abs(skew) < MAX_STRETCH * (abs(similarity) - abs(skew))
 
 
-def _by_homography(library: Library, matches: Matches, strict: bool) -> Placement | None:
+def _by_homography(library: KeypointLibrary, matches: Matches, strict: bool) -> Placement | None:
     known, seen = (points.view(np.float64).reshape(-1, 2) for points in (matches.known, matches.seen))
     tolerance = TOLERANCE * np.abs(matches.similarities).mean()
     # OpenCV's newer RANSAC: ten times as fast as cv2.RANSAC on so few matches.

@@ -13,7 +13,7 @@ from viewsphere_core.geometry import rotation
 LUMA = (0.114, 0.587, 0.299)
 
 
-class Library:
+class KeypointLibrary:
     def __init__(self, objects: Sequence[ObjectKeypoints], *, drop_hues: bool = False) -> None:
         descriptors = [each.descriptors for each in objects]
         rest = [each._replace(descriptors=each.descriptors[:0]) for each in objects]  # the index holds the one copy

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recognition.proposal.keypoints.features import UNIT, Keypoints
 from recognition.proposal.keypoints.index import Neighbours
-from recognition.proposal.keypoints.library import Library, as_complex
+from recognition.proposal.keypoints.library import KeypointLibrary, as_complex
 
 BINS = 10  # for each of x, y, scale and rotation
 VOTES = 16
@@ -39,7 +39,7 @@ class Limits(NamedTuple):
     sizes: NDArray  # (objects, 2): the smallest and largest extent in the query's pixels
     roll: float  # radians either way
 
-    def allow(self, library: Library, views: NDArray, similarities: NDArray) -> NDArray[np.bool_]:
+    def allow(self, library: KeypointLibrary, views: NDArray, similarities: NDArray) -> NDArray[np.bool_]:
         smallest, largest = self.sizes[library.object_of_view[views]].T
         # From above, a roll is the same as a turn of the table.
         excess = (np.abs(np.angle(similarities)) - self.roll) * -library.rotations[views, 1, 2]
@@ -47,7 +47,7 @@ class Limits(NamedTuple):
         return (size > smallest / SIZE_SLACK) & (size < largest * SIZE_SLACK) & (excess < ROLL_SLACK)
 
 
-def ratio_test(library: Library, query: Keypoints, neighbours: Neighbours, ratio: float) -> Matches:
+def ratio_test(library: KeypointLibrary, query: Keypoints, neighbours: Neighbours, ratio: float) -> Matches:
     """The neighbours that lie within `ratio` times the distance of their rival.
 
     A rival is in the same view or on another object, because neighbouring views hold near copies of a keypoint.
@@ -67,7 +67,7 @@ def ratio_test(library: Library, query: Keypoints, neighbours: Neighbours, ratio
 
 
 def hough_bins(
-    library: Library, matches: Matches, shape: tuple[int, ...], least_votes: int, *, weighted: bool
+    library: KeypointLibrary, matches: Matches, shape: tuple[int, ...], least_votes: int, *, weighted: bool
 ) -> Iterator[Matches]:
     """Each view's groups of matches that agree on x, y, scale and rotation, fullest first.
 

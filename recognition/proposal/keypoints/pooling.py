@@ -15,7 +15,7 @@ from recognition.proposal.keypoints.depth import PERSPECTIVE
 from recognition.proposal.keypoints.features import Keypoints
 from recognition.proposal.keypoints.homography import Placement
 from recognition.proposal.keypoints.index import Neighbours, squared_distance
-from recognition.proposal.keypoints.library import Library
+from recognition.proposal.keypoints.library import KeypointLibrary
 from recognition.proposal.keypoints.matching import UNRELATED
 from viewsphere_core.geometry import Floats, rotation
 
@@ -62,7 +62,7 @@ class Poses(NamedTuple):
         )
         return Poses(*map(np.concatenate, zip(self, twins, strict=True)))
 
-    def project(self, library: Library, points: NDArray) -> Floats:
+    def project(self, library: KeypointLibrary, points: NDArray) -> Floats:
         """Where the points (x, y, depth) of each pose's view lie in the query."""
         turns = self.rotations @ library.rotations[self.views].swapaxes(1, 2)
         spread = 1 + PERSPECTIVE * points[..., 2:] * (1, 1, 0)
@@ -70,7 +70,7 @@ class Poses(NamedTuple):
         return self.shifts[:, None] + self.sizes[:, None, None] * turned[..., :2] / (1 + PERSPECTIVE * turned[..., 2:])
 
 
-def poses_of(library: Library, placements: Sequence[Placement]) -> Poses:
+def poses_of(library: KeypointLibrary, placements: Sequence[Placement]) -> Poses:
     views, inliers, similarities, shifts = map(np.array, zip(*placements, strict=True))
     azimuths, elevations = library.all.angles[views].T
     rotations = rotation(azimuths, elevations, -np.angle(similarities, deg=True))
@@ -90,7 +90,13 @@ class Pool:
     """A query's keypoints, filed by place."""
 
     def __init__(
-        self, library: Library, query: Keypoints, neighbours: Neighbours, shape: tuple[int, ...], *, upright: bool
+        self,
+        library: KeypointLibrary,
+        query: Keypoints,
+        neighbours: Neighbours,
+        shape: tuple[int, ...],
+        *,
+        upright: bool,
     ) -> None:
         self._library, self._upright = library, upright
         rows, self._columns = shape[0] // CELL + 1, shape[1] // CELL + 1

@@ -12,7 +12,7 @@ from recognition.proposal.keypoints.config import SparseConfig
 from recognition.proposal.keypoints.features import find_keypoints
 from recognition.proposal.keypoints.homography import LEAST_VOTES, Placement, place_views
 from recognition.proposal.keypoints.learning import DESCRIBED_EXTENT, MAX_ZOOM
-from recognition.proposal.keypoints.library import Library
+from recognition.proposal.keypoints.library import KeypointLibrary
 from recognition.proposal.keypoints.matching import Limits, Matches, hough_bins, ratio_test
 from recognition.proposal.keypoints.pooling import Pool, Poses, poses_of
 from viewsphere_core.frame import Image
@@ -29,7 +29,7 @@ TWINS = 2
 SAME_PLACE, SAME_ANGLE = 0.1, 15.0  # extents and degrees
 
 
-def find_poses(library: Library, image: Image, search: Search, config: SparseConfig) -> Poses | None:
+def find_poses(library: KeypointLibrary, image: Image, search: Search, config: SparseConfig) -> Poses | None:
     """Every distinct hypothesis, with the most evidence first; None if no keypoint matches."""
     if not len(library.all.frames):
         return None
@@ -58,21 +58,21 @@ def find_poses(library: Library, image: Image, search: Search, config: SparseCon
     return _ranked(library, poses._replace(evidence=poses.evidence * agreed))
 
 
-def _limits(library: Library, image: Image, search: Search) -> Limits:
+def _limits(library: KeypointLibrary, image: Image, search: Search) -> Limits:
     extents = library.all.extent
     if search.mode == "rig":
         return Limits(np.column_stack([extents, extents]), 0.0)
     return Limits(np.tile(search.size_range(image), (len(extents), 1)), math.radians(search.max_roll))
 
 
-def _place_as_published(library: Library, matches: Matches, shape: tuple[int, ...]) -> list[Placement]:
+def _place_as_published(library: KeypointLibrary, matches: Matches, shape: tuple[int, ...]) -> list[Placement]:
     """Where no bin is full enough for a homography, the fullest one is still the best guess."""
     full = hough_bins(library, matches, shape, LEAST_VOTES, weighted=False)
     fullest = itertools.islice(hough_bins(library, matches, shape, 1, weighted=False), 1)
     return list(place_views(library, full, strict=False)) or list(place_views(library, fullest, strict=False))
 
 
-def _ranked(library: Library, poses: Poses) -> Poses:
+def _ranked(library: KeypointLibrary, poses: Poses) -> Poses:
     """Best first, without those that are nearly the same as a better one."""
     poses = poses.select(np.argsort(-poses.evidence, kind="stable"))
     objects: NDArray = library.object_of_view[poses.views]

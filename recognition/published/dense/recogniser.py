@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.detection import EVEN_ODDS, Detection, Search
+from recognition.detection import Detection, Search
 from recognition.kernels.pyramid import resized
 from recognition.published.dense.config import PublishedConfig
 from recognition.published.dense.densities import Densities, pose_weights
@@ -35,7 +35,7 @@ class PublishedRecogniser:
         results = {name: each.best(queries[scales[name]], self._backgrounds) for name, each in self._searches.items()}
         ranked = sorted(results, key=lambda name: -results[name][0])
         found = [self._detection(name, *results[name]) for name in (ranked if search.expect else ranked[:1])]
-        least = LEAST_FIT if search.min_score == EVEN_ODDS else search.min_score
+        least = LEAST_FIT if search.min_score is None else search.min_score
         return found if search.closed_set or search.expect or found[0].score >= least else []
 
     def _query(self, image: Image, scale: float) -> Query:
