@@ -25,13 +25,13 @@ from recognition.scoring.scene_priors import ScenePrior
 from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
 
 ADMISSION = (  # to each stage; a budget sets how many
-    Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-7.0, fairness=1.5),
-    Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.5),
-    Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-6.0, fairness=1.5),
-    Quota(0, behind=3.0, apart=0.1, degrees=10.0, least=-6.0, fairness=1.5),
+    Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-8.5, fairness=1.5),
+    Quota(0, behind=5.0, apart=0.1, degrees=10.0, least=-7.5, fairness=1.5),
+    Quota(0, behind=4.0, apart=0.06, degrees=6.0, least=-7.5, fairness=1.5),
+    Quota(0, behind=3.0, apart=0.1, degrees=10.0, least=-7.5, fairness=1.5),
 )
-WORTH_ALTERNATIVES = -3.0
-WORTH_MOVING, SETTLED = -4.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
+WORTH_ALTERNATIVES = -4.0
+WORTH_MOVING, SETTLED = -5.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 FLOW_ROUNDS = 2
 STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues

@@ -33,11 +33,11 @@ STILL_THERE = -5.0  # the log odds down to which an object that is being followe
 RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1)
 FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3)
 THOROUGH_BUDGET = Budget(3500, (2600, 400, 120, 45), (40, 10, 4, 2), 12)
-PLANE_BUDGET = Budget(3000, (1800, 280, 90, 36), (40, 10, 4, 2), 8)
+PLANE_BUDGET = Budget(3500, (2200, 300, 100, 44), (40, 10, 4, 2), 8)
 EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
-AFTER_PLANE = 0.4  # the share of the thorough budget for things that do not stand on the plane
+AFTER_PLANE = 0.25  # the share of the thorough budget for things that do not stand on the plane
 THOROUGH_ROOM = 192
 
 

@@ -15,18 +15,18 @@ from viewsphere_core.geometry import Floats
 WEIGHTS = np.array(
     [
         [0.4, 0.0, 0.0],  # the cues' odds of a right pose
-        [0.0, 0.5, 0.0],  # of presence
+        [0.0, 0.4, 0.0],  # of presence
         [0.0, 0.0, 0.5],  # and their merit
         [0.6, 0.0, 0.3],  # the comparator's odds of a near pose
-        [0.0, 0.5, 0.0],  # of presence
+        [0.0, 0.65, 0.0],  # of presence
         [0.0, 0.5, 1.0],  # and of an exact pose
     ]
 )
-OFFSET, GREY_OFFSET = 0.9, -1.2  # of the presence; without colour, many more things look alike
+OFFSET, GREY_OFFSET = 1.4, -1.7  # of the presence; without colour, many more things look alike
 # The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
 USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
 WELL_EXPOSED = 220
-CUT_OFF_ODDS, CUT_OFF_SHARE = 1.7, 0.1  # for an object so far outside the picture, where any part may be assumed
+CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
 MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 

@@ -9,7 +9,7 @@ from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import Floats
 
 UPRIGHT_SHARPNESS = 3.0  # half of all pictures are taken to be level within some 30 degrees, and half any way at all
-LEAN_SPREAD, SIZE_SPREAD = 0.22, 0.3  # radians and log scale, among objects on one plane
+LEAN_SPREAD, SIZE_SPREAD = 0.18, 0.3  # radians and log scale, among objects on one plane
 PLANE_ODDS = 3.5  # the log odds for agreeing with the plane in both
 LEAST_MEMBERS = 1.6  # the expected number of real objects that establishes a plane; none counts for more than 0.9
 MEMBER_OFFSET = 1.5  # added to an object's log odds when only asking whether a thing stands there, and not what it is
