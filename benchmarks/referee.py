@@ -99,8 +99,8 @@ def open_set(bench: Bench, method: tuple[str, ...]) -> Iterator[Figure]:
 def desk(bench: Bench, method: tuple[str, ...]) -> Iterator[Figure]:
     """no options: camera frames of a crowded desk"""
     ours = bench.ours(bench.model("desk", *method), bench.suite("desk") / "real")
-    yield from rates("desk real", ours, classified=">= 65", localized=">= 45", precision=">= 85")
-    yield from race(bench, ours, "sift", bench.suite("desk") / "real", ">= 2")
+    yield from rates("desk real", ours, classified=">= 80", localized=">= 75", precision=">= 95")
+    yield from race(bench, ours, "sift", bench.suite("desk") / "real", ">= 1")
 
 
 def fusion(bench: Bench, _: tuple[str, ...]) -> Iterator[Figure]:

@@ -21,7 +21,7 @@ from viewsphere_core.pose import Pose
 EXCLUSIVE = 0.45  # the intersection over union at which two outlines cannot both be objects
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
 UNMISTAKABLE = 1.5  # log odds from which an outline so covered is taken for a smaller object in front instead
-REPEAT_ODDS, PART_ODDS = 1.0, 6.0
+REPEAT_ODDS, PART_ODDS = 1.0, 10.0  # against a second one of an object, and more as it overlaps the first
 SIZE_NOISE = 0.05  # a rig search reports the trained size unless it measures more than this off
 
 

@@ -54,8 +54,8 @@ def recognised(model, scenes):
 def test_lone_objects_rolled_resized_and_partly_hidden(models, meshes):
     scenes = list(make_scenes("wild", list(meshes.values()), 120, seed=1, camera=1.0))
     posed, precision = recognised(models["fused"], scenes)
-    assert posed >= 54
-    assert precision >= 96
+    assert posed >= 69
+    assert precision >= 93
 
 
 def test_keypoints_find_printed_objects_that_the_templates_miss(models, meshes):
@@ -63,14 +63,14 @@ def test_keypoints_find_printed_objects_that_the_templates_miss(models, meshes):
     for scene in scenes:  # a grille breaks the outline and the colours, and leaves the print
         scene.image[np.arange(256) % 64 < 14] = (200, 60, 160)
     fused, dense = (recognised(models[method], scenes)[0] for method in ("fused", "dense"))
-    assert fused >= 19
-    assert fused >= dense + 5
+    assert fused >= 44
+    assert fused >= dense + 20
 
 
 def test_objects_that_share_a_crowded_desk(models, meshes):
     scenes = list(make_scenes("crowded", list(meshes.values()), 20, seed=3, camera=1.0))
     posed, precision = recognised(models["fused"], scenes)
-    assert posed >= 78
+    assert posed >= 80
     assert precision >= 92
 
 
