@@ -43,8 +43,7 @@ def scene(things, seed, size=(256, 256)):
 def reported(model, mesh):
     """In how many of sixteen views."""
     places = [Placement(45 * step, elevation, 128, 128, 0, 0.8) for step in range(8) for elevation in (20, 45)]
-    count = sum(bool(model.recognize(scene([(mesh, place)], seed)[0])) for seed, place in enumerate(places))
-    return count
+    return sum(bool(model.recognize(scene([(mesh, place)], seed)[0])) for seed, place in enumerate(places))
 
 
 def at(found, truth):
