@@ -38,6 +38,7 @@ WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
 # In merit. An object that is its own mirror image fits as either, give or take this; on a plain one, light counts more.
 MIRROR_LEAD, PLAIN_MIRROR_LEAD = 2.5, 6.0
+MIRROR_SPACING = 25.0  # degrees; with fewer views, a symmetric object fits better mirrored wherever one is missing
 
 
 class Budget(NamedTuple):
@@ -45,13 +46,20 @@ class Budget(NamedTuple):
     counts: tuple[int, ...]  # hypotheses that enter each stage
     per_place: tuple[int, ...]  # and how many of them may be poses of one object at one place
     leaders: int  # places whose best pose has its alternatives tried
+    strictness: float = 0.0  # by how much more each stage asks of a score than the one before
 
     def scaled(self, factor: float) -> "Budget":
         counts = tuple(round(count * factor) for count in self.counts)
-        return Budget(round(self.windows * factor), counts, self.per_place, round(self.leaders * factor))
+        return Budget(
+            round(self.windows * factor), counts, self.per_place, round(self.leaders * factor), self.strictness
+        )
 
     def entrants(self, hypotheses: NDArray, stage: int) -> NDArray:
-        return distinct(hypotheses, ADMISSION[stage]._replace(most=self.counts[stage], per_place=self.per_place[stage]))
+        quota = ADMISSION[stage]
+        least = quota.least + self.strictness * stage
+        return distinct(
+            hypotheses, quota._replace(most=self.counts[stage], per_place=self.per_place[stage], least=least)
+        )
 
 
 class Query(NamedTuple):
@@ -144,6 +152,8 @@ class Query(NamedTuple):
             view, warp_onto_views(leader, self.pyramid, library.objects, library.views)[0]
         ):
             return LOOK_ALIKE
+        if library.view_spacing(leader["object"][0]) > MIRROR_SPACING:
+            return 0.0
         enough = MIRROR_LEAD if library.is_printed(leader["object"][0]) else PLAIN_MIRROR_LEAD
         mirror = self._best_mirrored(leader)
         lead = mirror["evidence"][0, MERIT] - leader["evidence"][0, MERIT]

@@ -30,8 +30,8 @@ from viewsphere_core.frame import Image
 BEYOND_DOUBT = 2.0  # log odds from which more evidence would change nothing
 WORTH_DOUBTING = -1.0
 STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
-RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1)
-FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3)
+RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1, 1.3)
+FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3, 0.7)
 THOROUGH_BUDGET = Budget(3500, (2600, 400, 120, 45), (40, 10, 4, 2), 12)
 PLANE_BUDGET = Budget(3500, (2200, 300, 100, 44), (40, 10, 4, 2), 8)
 EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)

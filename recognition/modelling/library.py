@@ -28,7 +28,7 @@ def labelling_of(arrays: Arrays) -> Labelling:
 
 class Library:
     def __init__(self, objects: Mapping[str, Arrays], grey: bool = False) -> None:
-        self.grey, self.is_printed = grey, cache(self._is_printed)
+        self.grey, self.is_printed, self.view_spacing = grey, cache(self._is_printed), cache(self._view_spacing)
         self.names = list(objects)
         self.labellings = [labelling_of(arrays) for arrays in objects.values()]
         # Kept for as long as `views` holds the addresses of their points and patches.
@@ -84,6 +84,12 @@ class Library:
     def _is_printed(self, known: int) -> bool:
         arrays = self.arrays[known]
         return edge_share(arrays["patches"][arrays["template_views"][::6]]) >= PRINTED
+
+    def _view_spacing(self, known: int) -> float:
+        """Degrees within which nine views in ten have two neighbours."""
+        directions = self.arrays[known]["rotations"][:, 2]
+        cosines = np.sort(directions @ directions.T)[:, max(len(directions) - 3, 0)]
+        return float(np.degrees(np.arccos(np.quantile(cosines, 0.1).clip(-1, 1)))) if len(directions) > 2 else 180.0
 
     def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
         """Those of the hypotheses' views."""

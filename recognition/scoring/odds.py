@@ -16,10 +16,10 @@ WEIGHTS = np.array(
     [
         [0.4, 0.0, 0.0],  # the cues' odds of a right pose
         [0.0, 0.4, 0.0],  # of presence
-        [0.0, 0.0, 0.5],  # and their merit
+        [0.0, 0.0, 1.0],  # and their merit
         [0.6, 0.0, 0.3],  # the comparator's odds of a near pose
         [0.0, 0.65, 0.0],  # of presence
-        [0.0, 0.5, 1.0],  # and of an exact pose
+        [0.0, 0.5, 0.8],  # and of an exact pose
     ]
 )
 OFFSET, GREY_OFFSET = 1.4, -1.7  # of the presence; without colour, many more things look alike

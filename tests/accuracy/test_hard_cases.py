@@ -140,3 +140,13 @@ def test_a_mug_that_returns_turned_is_tracked_in_its_new_pose(model):
     results = list(viewsphere.watch(model, [first] * 4 + [empty] * 3 + [last] * 12))
     azimuths = [track.detection.azimuth for result in results[7:] for track in result.tracks]
     assert len(azimuths) >= 6 and azimuths == pytest.approx([200] * len(azimuths), abs=8)
+
+
+def test_a_symmetric_object_with_a_missing_view_is_not_taken_for_its_mirror_image(tmp_path):
+    drill = load_object("drill")
+    with viewsphere.Dataset.create(tmp_path / "dataset") as dataset:
+        for azimuth in sorted(set(range(0, 360, 30)) - {300, 330}):
+            dataset.add_view("drill", training_view(drill, azimuth, 20)[0], azimuth=azimuth, elevation=20)
+        viewsphere.train(dataset, tmp_path / "model")
+    model = viewsphere.Model.load(tmp_path / "model")
+    assert model.recognize(training_view(drill, 315, 20)[0])
