@@ -37,7 +37,7 @@ STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
 # In merit. An object that is its own mirror image fits as either, give or take this; on a plain one, light counts more.
-MIRROR_LEAD, PLAIN_MIRROR_LEAD = 2.5, 6.0
+MIRROR_LEAD, PLAIN_MIRROR_LEAD = 3.0, 6.0
 MIRROR_SPACING = 25.0  # degrees; with fewer views, a symmetric object fits better mirrored wherever one is missing
 
 

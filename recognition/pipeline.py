@@ -198,7 +198,7 @@ class DenseRecogniser:
         found = state.found
         leaders = best_poses(found.take(np.flatnonzero(found["presence"] > WORTH_DOUBTING)))
         for leader in leaders[:, None]:
-            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader)[:, 0]
+            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader, 0.8)[:, 0]
 
     def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
         scanner = self._scanner(query.library.grey)

@@ -14,7 +14,7 @@ from recognition.learned import Arrays
 from recognition.modelling.grey import grey_patches, grey_points
 from recognition.modelling.patches import edge_share
 
-PRINTED = 0.15  # the share of an object that lies on inner edges
+PRINTED = 0.25  # the share of an object that lies on inner edges
 PREFIX, GREY = "dense.", "grey_"
 
 

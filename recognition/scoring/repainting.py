@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from recognition.kernels.records import COVERAGE
 
 OTHER_HUE = 0.3  # between log opponent colours; light and cameras stay under it once their cast is taken off
-LEAST_SHARE, LEAST_PIXELS = 0.02, 12  # of the object, for a part
+LEAST_SHARE, LEAST_PIXELS = 0.04, 20  # of the object, for a part
 SAME_REGION = 0.6  # the share of the part that has changed, and of the change that lies on the part
 GOES_ON = 0.25  # the share of the ring round the part that something in front would have its colour in
 _OPPONENTS = np.array([[-0.5, 0, 0.5], [-0.35, 0.7, -0.35], [0.07, 0.07, 0.07]], np.float32)  # two hues, and brightness

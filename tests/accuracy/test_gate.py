@@ -70,8 +70,8 @@ def test_keypoints_find_printed_objects_that_the_templates_miss(models, meshes):
 def test_objects_that_share_a_crowded_desk(models, meshes):
     scenes = list(make_scenes("crowded", list(meshes.values()), 20, seed=3, camera=1.0))
     posed, precision = recognised(models["fused"], scenes)
-    assert posed >= 80
-    assert precision >= 92
+    assert posed >= 83
+    assert precision >= 93
 
 
 def test_strangers_raise_no_alarm(models, meshes):

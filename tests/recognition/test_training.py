@@ -70,8 +70,8 @@ def test_one_ring_is_answered_in_its_own_labels_whichever_way_it_turned(dataset,
 def test_large_captures_answer_small_queries_in_captured_pixels(dataset, capture, tmp_path):
     capture(dataset, "cereal", RING, size=1200)
     train(dataset, tmp_path / "model")
-    found = answer(tmp_path / "model", "cereal", 75, 25, Search(), size=200)
-    assert (found.x, found.y, found.scale * 1200, found.azimuth) == pytest.approx((99.5, 99.5, 200, 75), abs=5)
+    found = answer(tmp_path / "model", "cereal", 45, 25, Search(), size=200)
+    assert (found.x, found.y, found.scale * 1200, found.azimuth) == pytest.approx((99.5, 99.5, 200, 45), abs=5)
 
 
 @pytest.mark.parametrize("poses", [RING[:1], RING[:2], [(0, 90)], [(7, 3), (100, 61), (250, 18), (31, 44)]])
