@@ -50,9 +50,7 @@ class Budget(NamedTuple):
 
     def scaled(self, factor: float) -> "Budget":
         counts = tuple(round(count * factor) for count in self.counts)
-        return Budget(
-            round(self.windows * factor), counts, self.per_place, round(self.leaders * factor), self.strictness
-        )
+        return self._replace(windows=round(self.windows * factor), counts=counts, leaders=round(self.leaders * factor))
 
     def entrants(self, hypotheses: NDArray, stage: int) -> NDArray:
         quota = ADMISSION[stage]
@@ -69,6 +67,10 @@ class Query(NamedTuple):
     camera: Pinhole
     prior: ScenePrior
     dimness: float
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(self.upright, self.camera)
 
     def narrow(self, hypotheses: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """What is left of proposed hypotheses after all stages. None like one that is `done` is compared again."""
@@ -125,12 +127,12 @@ class Query(NamedTuple):
     def _nudged(self, compared: NDArray, flows: NDArray) -> NDArray:
         """Where its edges fit poorly, as a hidden object's do, the flow is as good a guide to a pose as they are."""
         flows[:, :2] *= 0.5 * np.clip(1 - compared["evidence"][:, 0] / WELL_ALIGNED, 0, 1)[:, None, None, None] ** 2
-        follow_flow(compared, flows, self.library.objects, self.library.views, Constraints(self.upright, self.camera))
+        follow_flow(compared, flows, self.library.objects, self.library.views, self.constraints)
         return compared
 
     def _moved(self, hypotheses: NDArray, flows: NDArray, leaders: int) -> NDArray:
         """Each moved along its flow and aligned again; and for the best few, their best alternatives."""
-        follow_flow(hypotheses, flows, self.library.objects, self.library.views, Constraints(self.upright, self.camera))
+        follow_flow(hypotheses, flows, self.library.objects, self.library.views, self.constraints)
         others = hypotheses[:0]
         if leaders:
             others = self.alternatives(distinct(hypotheses, Quota(leaders)))
@@ -174,14 +176,7 @@ class Query(NamedTuple):
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
         library = self.library
-        cues = examine(
-            hypotheses,
-            self.pyramid,
-            library.objects,
-            library.views,
-            STAGES[stage],
-            Constraints(self.upright, self.camera),
-        )
+        cues = examine(hypotheses, self.pyramid, library.objects, library.views, STAGES[stage], self.constraints)
         cues[:, GREY_CUE] = library.grey  # where all is grey, agreeing in hue says nothing
         hypotheses["inside"] = cues[:, INSIDE_CUE]
         return cues

@@ -73,11 +73,8 @@ class SearchState:
         """Propose, refine and score hypotheses, and add what is left of them."""
         guided = self.query._replace(prior=self.query.prior._replace(plane=plane))
         proposed = self.proposer.propose(budget.windows, plane, odds)
-        if len(
-            done := self.found.take(
-                np.flatnonzero((self.found["presence"] > BEYOND_DOUBT) & (self.found["verdict"][:, EXACT] > SETTLED))
-            )
-        ):
+        exact = (self.found["presence"] > BEYOND_DOUBT) & (self.found["verdict"][:, EXACT] > SETTLED)
+        if len(done := self.found.take(np.flatnonzero(exact))):
             proposed = proposed.take(np.flatnonzero(~nearby(proposed, best_poses(done)).any(axis=1)))
         self.add(guided.narrow(proposed, budget, self.found))
 
