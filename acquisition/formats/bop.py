@@ -1,7 +1,7 @@
 """Views out of BOP scenes: each well-visible instance becomes one, centred, upright and at its object's scale."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,22 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.formats.bop_files import OWN_FILE, Camera, ModelInfo, OwnObject, Pose, Visibility, read_by_id
-from acquisition.formats.framing import Placement, common_camera, is_centred, reframe, silhouette, upright_pose
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, Symmetry, object_name, read_picture
 from viewsphere_core.camera import Calibration, Intrinsics
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.framing import CameraPose, common_camera, reframe, upright_labels
 from viewsphere_core.geometry import Floats, rotation
 
 MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
 _NEAREST_MM = 10
+_MARGIN = 1.1
+_SIDES = (128, 1024)
 
 
 @dataclass(frozen=True)
 class _Instance:
     number: int  # the object's id
-    placement: Placement
+    pose: CameraPose
     picture: Path
     mask: Path | None
     visibility: Visibility
@@ -48,7 +50,7 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
     if not by_object:
         raise DatasetError(f"No object in {source} is {MIN_VISIBLE:.0%} visible. Import scenes that show them whole.")
 
-    if not own and np.median([instance.placement.distance for instance in found]) < _NEAREST_MM:
+    if not own and np.median([instance.pose.distance for instance in found]) < _NEAREST_MM:
         raise DatasetError(f"The cam_t_m2c in {source} seem to be metres. Give them in millimetres, as BOP defines.")
 
     views, calibrations, symmetries = [], {}, {}
@@ -64,7 +66,7 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
             lacking["Of the symmetries of {}, only half and whole turns about z are kept."].append(name)
         if ours and (calibration := _rig_of(instances)):
             for one in instances:
-                pose = upright_pose(one.placement.turn)
+                pose = upright_labels(one.pose.turn)
                 views.append((one.picture, SourceView(one.picture, name, *pose, one.illumination, one.mask)))
         else:
             calibration, size = _held_camera(dataset, name) or _new_camera(instances, info)
@@ -75,7 +77,7 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
                 lacking["There are no masks and no model of {}, so the backdrop must be plain."].append(name)
             for one in instances:
                 make = partial(_make_view, one, calibration, size, faces, read_frame)
-                views.append((one.picture, SourceView(make, name, *one.placement.pose, one.illumination)))
+                views.append((one.picture, SourceView(make, name, *one.pose.labels, one.illumination)))
         if ours is None or ours.calibrated:
             calibrations[name] = calibration
     hidden = len(found) - len(views)
@@ -109,8 +111,9 @@ def _instances(files: Confined, scene: str) -> Iterator[_Instance]:
                 raise DatasetError(f"{truth}, image {image}: cam_R_m2c is no rotation, or cam_K no camera. Mend it.")
             mask = files.first(f"{scene}/{kind}/{image:06}_{order:06}.png" for kind in ("mask_visib", "mask"))
             visibility = seen[order] if position[2] > 0 else Visibility(visib_fract=0)
-            placement = Placement(camera, turn, position)
-            yield _Instance(pose.obj_id, placement, picture, mask, visibility, cameras[image].illumination)
+            (fx, _, cx), (_, fy, cy), _ = camera.tolist()
+            seen_from = CameraPose.of(Intrinsics(fx, fy, cx, cy), turn, position if position.any() else (0, 0, -1))
+            yield _Instance(pose.obj_id, seen_from, picture, mask, visibility, cameras[image].illumination)
 
 
 def _nearest_rotation(matrix: Floats) -> Floats | None:
@@ -121,18 +124,18 @@ def _nearest_rotation(matrix: Floats) -> Floats | None:
 
 def _rig_of(instances: list[_Instance]) -> Calibration | None:
     """The rig that took these pictures, if they are views already."""
-    first = instances[0].placement
-    for placement in (instance.placement for instance in instances):
-        same_camera = (placement.camera == first.camera).all() and (placement.position == first.position).all()
-        if not same_camera or np.abs(rotation(*upright_pose(placement.turn)) - placement.turn).max() > 1e-3:
+    first = instances[0].pose
+    for pose in (instance.pose for instance in instances):
+        same_camera = (pose.camera, pose.translation) == (first.camera, first.translation)
+        if not same_camera or np.abs(rotation(*upright_labels(pose.turn)) - pose.turn).max() > 1e-3:
             return None
-    (fx, _, cx), (_, fy, cy), _ = first.camera.tolist()
-    return Calibration(Intrinsics(fx, fy, cx, cy), tuple(first.position.tolist()))
+    return Calibration(first.camera, first.translation)
 
 
 def _held_camera(dataset: Dataset | None, name: str) -> tuple[Calibration, tuple[int, int]] | None:
     calibration = dataset and dataset.calibration(name)
-    views = dataset.views(name) if dataset and calibration and is_centred(calibration) else []
+    centred = calibration and calibration.pivot_mm[:2] == (0, 0) and not calibration.intrinsics.distorts
+    views = [view for view in dataset.views(name) if not view.pose] if dataset and centred else []
     return (calibration, (views[0].width, views[0].height)) if calibration and views else None
 
 
@@ -140,9 +143,9 @@ def _new_camera(instances: list[_Instance], info: ModelInfo) -> tuple[Calibratio
     low = np.array([info.min_x, info.min_y, info.min_z])
     radius = float(np.linalg.norm(np.maximum(-low, low + np.array([info.size_x, info.size_y, info.size_z]))))
     if not radius:
-        boxed = [one.placement.reach(box) for one in instances if (box := one.visibility.bbox_obj)]
+        boxed = [_reach(one.pose, box) for one in instances if (box := one.visibility.bbox_obj)]
         radius = max(boxed or map(_reach_in_picture, instances[:: len(instances) // 32 + 1]))
-    calibration = common_camera([instance.placement for instance in instances], max(radius, 1e-6))
+    calibration = common_camera([instance.pose for instance in instances], _MARGIN * max(radius, 1e-6), _SIDES)
     side = round(2 * calibration.intrinsics.cx + 1)
     return calibration, (side, side)
 
@@ -150,7 +153,13 @@ def _new_camera(instances: list[_Instance], info: ModelInfo) -> tuple[Calibratio
 def _reach_in_picture(instance: _Instance) -> float:
     picture = read_picture(instance.mask or instance.picture)
     box = cv2.boundingRect(picture.max(axis=2)) if instance.mask else (0, 0, picture.shape[1], picture.shape[0])
-    return instance.placement.reach(box)
+    return _reach(instance.pose, box)
+
+
+def _reach(pose: CameraPose, box: Sequence[float]) -> float:
+    """How far from the object's origin a box (left, top, width, height) in the picture reaches, in millimetres."""
+    left, top, width, height = box
+    return float(abs(pose.upright(np.array([[x, y] for x in (left, left + width) for y in (top, top + height)]))).max())
 
 
 def _symmetry(info: ModelInfo) -> Symmetry:
@@ -176,11 +185,25 @@ def _make_view(
     read_frame: Callable[[Path], Image],
 ) -> tuple[Image, Mask | None]:
     frame = read_frame(instance.picture)
-    image = reframe(frame, instance.placement, calibration, size, cv2.BORDER_REPLICATE)
+    image = reframe(frame, instance.pose, calibration, size, cv2.BORDER_REPLICATE)
     if instance.mask:
         mask = read_mask(instance.mask, frame.shape[1], frame.shape[0])
-        return image, (reframe(mask, instance.placement, calibration, size, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
-    return image, faces and silhouette(*faces, instance.placement, calibration, size)
+        return image, (reframe(mask, instance.pose, calibration, size, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
+    return image, faces and _silhouette(*faces, instance.pose, calibration, size)
+
+
+def _silhouette(
+    vertices: Floats, faces: NDArray[np.int64], pose: CameraPose, calibration: Calibration, size: tuple[int, int]
+) -> Mask:
+    """The mask of a mesh in the picture that `reframe` gives."""
+    points = vertices @ rotation(*pose.labels).T + (0, 0, pose.distance)
+    rays = points[:, :2] / np.maximum(points[:, 2:], 1e-6) * (pose.distance / calibration.distance_mm)
+    lens = calibration.intrinsics
+    pixels = np.clip(rays * (lens.fx, lens.fy) + (lens.cx, lens.cy), -1e4, 1e4)
+    mask = np.zeros(size[::-1], np.uint8)
+    for triangle in np.rint(pixels * 16).astype(np.int32)[faces]:
+        cv2.fillConvexPoly(mask, triangle, (255,), shift=4)  # fillPoly would leave overlaps empty
+    return mask
 
 
 def _read_faces(path: Path) -> tuple[Floats, NDArray[np.int64]]:

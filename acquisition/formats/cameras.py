@@ -11,41 +11,39 @@ import numpy as np
 from acquisition.store import Dataset, DatasetError, View
 from viewsphere_core.camera import COEFFICIENTS, Calibration, Intrinsics
 from viewsphere_core.errors import CameraError
-from viewsphere_core.geometry import Floats, rotation
+from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
+from viewsphere_core.geometry import Floats
 
 ASSUMED_FIELD_DEG = 20.0
-ASSUMED_DISTANCE_MM = 700.0
 
 
 @dataclass(frozen=True)
 class Orbit:
-    """The camera circling one object, whose own frame is the world."""
+    """The cameras round one object, whose own frame is the world."""
 
     object: str
     views: list[View]
-    calibration: Calibration
-    assumed: bool  # the dataset has no calibration, so only the rotations are known
+    poses: list[CameraPose]
 
     @classmethod
-    def of(cls, dataset: Dataset, object: str) -> "Orbit":
-        views, calibration = dataset.views(object), dataset.calibration(object)
-        width, height = picture_size(views)
+    def of(cls, dataset: Dataset, views: list[View]) -> "Orbit":
+        """Views without a pose of their own get the rig's camera, or an assumed one."""
+        name, labelled = views[0].object, [view for view in views if not view.pose]
+        if not labelled:
+            return cls(name, views, [view.pose for view in views if view.pose])
+        (width, height), calibration = picture_size(labelled), dataset.calibration(name)
         focal = float(max(width, height) / 2 / np.tan(np.radians(ASSUMED_FIELD_DEG / 2)))
-        assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE_MM))
-        return cls(object, views, (calibration or assumed).for_views((width, height)), calibration is None)
+        assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE))
+        rig, metric = (calibration or assumed).for_views((width, height)), calibration is not None
+        poses = [view.pose or CameraPose.on_rig(rig, view.azimuth, view.elevation, metric=metric) for view in views]
+        return cls(name, views, poses)
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self.views[0].width, self.views[0].height
+    def cameras(self) -> list[Intrinsics]:
+        return list(dict.fromkeys(pose.camera for pose in self.poses))
 
-    @property
-    def turns(self) -> Floats:
-        """Each view's world-to-camera rotation; the translation is always `calibration.pivot_mm`."""
-        return rotation([view.azimuth for view in self.views], [view.elevation for view in self.views])
-
-    def lens(self, format: str, most: int) -> dict[str, float]:
+    def lens(self, lens: Intrinsics, format: str, most: int) -> dict[str, float]:
         """For a format that has `most` distortion values, and the first pixel's centre at (0.5, 0.5)."""
-        lens = self.calibration.intrinsics
         distortion = list(zip(COEFFICIENTS[lens.model], lens.coefficients.tolist(), strict=True))
         if lost := [name for name, value in distortion[most:] if value]:
             raise DatasetError(
@@ -64,7 +62,12 @@ def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, obje
         raise DatasetError(f"The distance is {distance_mm}. Give a positive number of millimetres.")
     with dataset.index.transaction():
         names = [dataset.require_object(name) for name in objects]
-        names = names or [name for name in dataset.objects() if dataset.calibration(name) is None]
+        held = dataset.info()["objects"]
+        if posed := [name for name in names if held[name]["own_poses"]]:
+            raise DatasetError(
+                f"The views of {posed[0]!r} carry their own cameras. For millimetres, import them again with --length."
+            )
+        names = names or [name for name, facts in held.items() if not (facts["calibrated"] or facts["own_poses"])]
         if not names:
             raise DatasetError(f"No object in {dataset.path} lacks a calibration. To replace one, name its object.")
         for name in names:
@@ -91,37 +94,48 @@ def picture_size(views: Sequence[View]) -> tuple[int, int]:
 
 
 def write_colmap(orbit: Orbit, folder: Path, names: Sequence[str]) -> None:
-    parameters = list(orbit.lens("COLMAP", 8).values())
-    if orbit.calibration.intrinsics.model == "fisheye":
+    numbers = {camera: number for number, camera in enumerate(orbit.cameras, 1)}
+    images = [
+        _line(number, *_quaternion(pose.turn), *pose.translation, numbers[pose.camera], name) + "\n"  # and no points
+        for number, (pose, name) in enumerate(zip(orbit.poses, names, strict=True), 1)
+    ]
+    cameras = [_line(number, *_colmap_camera(orbit, camera)) for camera, number in numbers.items()]
+    sparse = folder / "sparse" / "0"
+    sparse.mkdir(parents=True)
+    (sparse / "cameras.txt").write_text("".join(cameras), encoding="utf-8")
+    (sparse / "images.txt").write_text("".join(images), encoding="utf-8")
+    (sparse / "points3D.txt").touch()
+
+
+def _colmap_camera(orbit: Orbit, camera: Intrinsics) -> list[object]:
+    parameters = list(orbit.lens(camera, "COLMAP", 8).values())
+    if camera.model == "fisheye":
         model = "OPENCV_FISHEYE"
     elif any(parameters[8:]):
         model = "FULL_OPENCV"
     else:
         model, parameters = ("OPENCV", parameters[:8]) if any(parameters[4:]) else ("PINHOLE", parameters[:4])
-    images = [
-        _line(number, *_quaternion(turn), *orbit.calibration.pivot_mm, 1, name) + "\n"  # an empty line of points
-        for number, (turn, name) in enumerate(zip(orbit.turns, names, strict=True), 1)
-    ]
-    sparse = folder / "sparse" / "0"
-    sparse.mkdir(parents=True)
-    (sparse / "cameras.txt").write_text(_line(1, model, *orbit.size, *parameters), encoding="utf-8")
-    (sparse / "images.txt").write_text("".join(images), encoding="utf-8")
-    (sparse / "points3D.txt").touch()
+    return [model, *(camera.size or ()), *parameters]
 
 
 def write_nerfstudio(orbit: Orbit, folder: Path, names: Sequence[str], *, masks: bool) -> None:
-    to_world = np.tile(np.eye(4), (len(names), 1, 1))
-    to_world[:, :3, :3] = orbit.turns.transpose(0, 2, 1)
-    to_world[:, :3, 3] = -to_world[:, :3, :3] @ orbit.calibration.pivot_mm
-    to_world[:, :3, 1:3] *= -1  # its camera has y up and z backward
-    frames = [
-        {"file_path": f"images/{name}", "transform_matrix": matrix}
-        | ({"mask_path": f"masks/{name}.png"} if masks else {})
-        for name, matrix in zip(names, to_world.tolist(), strict=True)
-    ]
-    width, height = orbit.size
-    model = "OPENCV_FISHEYE" if orbit.calibration.intrinsics.model == "fisheye" else "OPENCV"
-    transforms = {"camera_model": model, **orbit.lens("nerfstudio", 5), "w": width, "h": height, "frames": frames}
+    """One camera is described at the top, and several in each frame."""
+    lenses = {
+        camera: orbit.lens(camera, "nerfstudio", 5) | dict(zip("wh", camera.size or (), strict=True))
+        for camera in orbit.cameras
+    }
+    frames = []
+    for name, pose in zip(names, orbit.poses, strict=True):
+        to_world = np.eye(4)
+        to_world[:3] = np.column_stack([pose.turn.T * (1, -1, -1), pose.centre])  # its camera has y up and z backward
+        frames.append(
+            {"file_path": f"images/{name}", "transform_matrix": to_world.tolist()}
+            | ({"mask_path": f"masks/{name}.png"} if masks else {})
+            | (lenses[pose.camera] if len(lenses) > 1 else {})
+        )
+    first = orbit.poses[0].camera
+    model = "OPENCV_FISHEYE" if first.model == "fisheye" else "OPENCV"
+    transforms = {"camera_model": model, **(lenses[first] if len(lenses) == 1 else {}), "frames": frames}
     (folder / "transforms.json").write_text(json.dumps(transforms), encoding="utf-8")
 
 

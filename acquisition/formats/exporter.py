@@ -4,22 +4,23 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from acquisition.formats.cameras import ASSUMED_DISTANCE_MM, ASSUMED_FIELD_DEG, Orbit, write_colmap, write_nerfstudio
+from acquisition.formats.cameras import ASSUMED_FIELD_DEG, Orbit, write_colmap, write_nerfstudio
 from acquisition.formats.paths import folder_names
 from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.formats.sense import runs_clockwise
 from acquisition.store import Dataset, DatasetError, OwnedFolder, Progress, View, contents, object_numbers, sole_writer
 from acquisition.store.files import encode_png
 from acquisition.store.parallel import parallel_map
-from viewsphere_core.camera import Intrinsics
+from viewsphere_core.camera import Intrinsics, Maps
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.framing import ASSUMED_DISTANCE
 
 FORMATS = ("folder", "bop", "colmap", "nerfstudio")
 _RECORD, _LOCK = ".viewsphere-export", ".viewsphere-export.lock"
@@ -57,18 +58,26 @@ def export_views(
     warnings = tuple(f"{doubt} Until then they are left out." for doubt in dataset.warnings(names))
     if not (names := [name for name in names if dataset.unproven(name) < dataset.view_count(name)]):
         raise DatasetError(" ".join(["No view is left to export.", *warnings]))
-    assumed = [] if format == "folder" else [name for name in names if dataset.calibration(name) is None]
-    note = (
-        f"There is no calibration for {'these objects' if assumed == names else ', '.join(assumed)}. The rotations are "
-        f"the views' own, but the camera is assumed: {ASSUMED_FIELD_DEG:g} degrees across, {ASSUMED_DISTANCE_MM:g} mm "
-        "away. For true geometry, run `viewsphere dataset calibrate` and export again."
-    )
+    assumed = [] if format == "folder" else list(_assumptions(dataset, names))
     with _claimed(out) as owned:
         export = _Export(dataset, names, owned, find_area, progress)
         if assumed:
-            owned.write(out / "ASSUMED_CAMERA.txt", f"{note}\n".encode())
+            owned.write(out / "ASSUMED_CAMERA.txt", "".join(f"{note}\n" for note in assumed).encode())
         {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
-    return ExportReport(tuple(names), export.done, (*([note] if assumed else []), *warnings, *export.notes))
+    return ExportReport(tuple(names), export.done, (*assumed, *warnings, *export.notes))
+
+
+def _assumptions(dataset: Dataset, names: list[str]) -> Iterator[str]:
+    held = dataset.info()["objects"]
+    unscaled = [name for name in names if not held[name]["calibrated"] and held[name]["own_poses"]]
+    if assumed := [name for name in names if not held[name]["calibrated"] and name not in unscaled]:
+        yield (
+            f"There is no calibration for {'these objects' if assumed == names else ', '.join(assumed)}. The rotations "
+            f"are the views' own, but the camera is assumed: {ASSUMED_FIELD_DEG:g} degrees across, "
+            f"{ASSUMED_DISTANCE:g} mm away. For true geometry, run `viewsphere dataset calibrate` and export again."
+        )
+    if unscaled:
+        yield f"No length is known of {', '.join(unscaled)}, so the translations are not millimetres."
 
 
 @contextmanager
@@ -112,7 +121,7 @@ class _Export:
 
     def folder(self) -> None:
         """All that training reads is kept, so that the import of this folder trains to the same model."""
-        from acquisition.formats.sidecar import EmptyTable, ObjectFacts, write_sidecar
+        from acquisition.formats.sidecar import EmptyTable, ObjectFacts, ViewFacts, write_sidecar
 
         dataset, facts = self._dataset, {}
 
@@ -126,14 +135,21 @@ class _Export:
             for name, folder in folder_names(self._names).items():
                 views = dataset.proven_views(name)
                 masks = self._out / folder / "masks" if any(view.mask_file for view in views) else None
+                own = {}
                 for view, file in zip(views, self._copy(views, self._out / folder, masks), strict=True):
                     mask = f"{folder}/masks/{file}.png" if view.mask_file else ""
                     yield f"{folder}/{file}", name, view.azimuth, view.elevation, view.illumination, mask
+                    if view.pose or view.placement or view.mask_origin == "found":
+                        own[f"{folder}/{file}"] = ViewFacts(
+                            mask_origin=view.mask_origin, pose=view.pose, placement=view.placement
+                        )
+                labelled = next((view for view in reversed(views) if not view.pose), None)
                 facts[name] = ObjectFacts(
                     symmetry=dataset.symmetry(name),
                     calibration=dataset.calibration(name),
-                    size=(views[-1].width, views[-1].height),
+                    size=labelled and (labelled.width, labelled.height),
                     empty_table=list(empty_table(name, folder)),
+                    views=own,
                 )
 
         held = dataset.info()["objects"]
@@ -161,27 +177,32 @@ class _Export:
             orbit, number = self._orbit(name), numbers[name]
             self._bop_scene(orbit, number, self._out / "train" / f"{number:06}")
             symmetry = self._dataset.symmetry(name)
-            own[number] = OwnObject(name=name, symmetry=symmetry, calibrated=not orbit.assumed).model_dump()
+            own[number] = OwnObject(name=name, symmetry=symmetry, calibrated=orbit.poses[0].metric).model_dump()
         self._write(self._out / OWN_FILE, json.dumps(own, indent=1).encode())
 
     def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
-        lens, masks = orbit.calibration.intrinsics, self._all_masked(orbit)
+        masks = self._all_masked(orbit)
         mask_folders = ("mask", "mask_visib") if masks else ()
-        straight = Intrinsics(lens.fx, lens.fy, lens.cx, lens.cy)  # BOP's camera has no distortion
-        straighten = lens.distorts and lens.maps_to(straight, orbit.size)
 
-        def as_png(data: bytes, flags: int, sampling: int) -> bytes:
+        @cache
+        def straightening(lens: Intrinsics) -> Maps | None:
+            """BOP's camera has no distortion."""
+            straight = Intrinsics(lens.fx, lens.fy, lens.cx, lens.cy)
+            return lens.maps_to(straight, lens.size) if lens.distorts and lens.size else None
+
+        def as_png(data: bytes, image: int, flags: int, sampling: int) -> bytes:
+            straighten = straightening(orbit.poses[image].camera)
             if data.startswith(b"\x89PNG") and not straighten:
                 return data
             pixels = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags), np.uint8)
             return encode_png(np.asarray(cv2.remap(pixels, *straighten, sampling), np.uint8) if straighten else pixels)
 
         def write(image: int, view: View) -> dict[str, object]:
-            picture = as_png(self._dataset.files.get(view.file), cv2.IMREAD_COLOR, cv2.INTER_LINEAR)
+            picture = as_png(self._dataset.files.get(view.file), image, cv2.IMREAD_COLOR, cv2.INTER_LINEAR)
             self._write(scene / "rgb" / f"{image:06}.png", picture)
             if not (masks and (found := self._mask(view))):
                 return {}
-            mask = as_png(found, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
+            mask = as_png(found, image, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
             for folder in mask_folders:
                 self._write(scene / folder / f"{image:06}_000000.png", mask)
             pixels = np.asarray(cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE))
@@ -195,10 +216,13 @@ class _Export:
         visibilities = self._each(write, orbit.views)
         if masks:
             write_by_id("scene_gt_info.json", ([entry] for entry in visibilities))
-        camera = {"cam_K": lens.matrix.ravel().tolist(), "depth_scale": 1.0}
-        write_by_id("scene_camera.json", (camera | {"illumination": view.illumination} for view in orbit.views))
-        pose = {"obj_id": number, "cam_t_m2c": orbit.calibration.pivot_mm}
-        write_by_id("scene_gt.json", ([pose | {"cam_R_m2c": turn}] for turn in orbit.turns.reshape(-1, 9).tolist()))
+        cameras = (
+            {"cam_K": pose.camera.matrix.ravel().tolist(), "depth_scale": 1.0, "illumination": view.illumination}
+            for view, pose in zip(orbit.views, orbit.poses, strict=True)
+        )
+        write_by_id("scene_camera.json", cameras)
+        poses = ({"cam_t_m2c": pose.translation, "cam_R_m2c": pose.turn.ravel().tolist()} for pose in orbit.poses)
+        write_by_id("scene_gt.json", ([{"obj_id": number} | pose] for pose in poses))
 
     def _copy(self, views: list[View], folder: Path, masks: Path | None = None) -> list[str]:
         """Copy the pictures as they are stored, and return their names."""
@@ -217,11 +241,11 @@ class _Export:
         return all(view.mask_file or (self._find_area and self._dataset.backdrop_file(view)) for view in orbit.views)
 
     def _orbit(self, name: str) -> Orbit:
-        orbit, views = Orbit.of(self._dataset, name), self._dataset.proven_views(name)
-        if runs_clockwise(self._dataset, views):
+        views = self._dataset.proven_views(name)
+        if not any(view.pose for view in views) and runs_clockwise(self._dataset, views):
             self.notes.append(f"The azimuths of {name!r} run clockwise, so its cameras are made from their negatives.")
             views = [replace(view, azimuth=-view.azimuth) for view in views]
-        return replace(orbit, views=views)
+        return Orbit.of(self._dataset, views)
 
     def _mask(self, view: View) -> bytes | None:
         if view.mask_file:

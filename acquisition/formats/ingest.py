@@ -13,6 +13,7 @@ from acquisition.store.files import stored_form
 from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import picture_bytes
 from acquisition.store.records import NewView
+from viewsphere_core.errors import CameraError
 
 _PROBLEMS_SHOWN = 5
 
@@ -112,9 +113,21 @@ def _write_files(dataset: Dataset, least_bits: int, view: SourceView) -> tuple[S
             image, mask = view.file()
             height, width = image.shape[:2]
             file, mask_file = dataset.put_picture(image, mask)
+        labels = view.object, view.azimuth, view.elevation, view.illumination
+        written = NewView(
+            *labels,
+            width,
+            height,
+            file,
+            mask_file,
+            mask_origin=view.mask_origin,
+            pose=view.pose,
+            placement=view.placement,
+        )
     except PictureError as error:
         return str(error)
-    written = NewView(view.object, view.azimuth, view.elevation, view.illumination, width, height, file, mask_file)
+    except CameraError as error:
+        return f"{view.file} does not fit its camera. {error}"
     return view, written, bits
 
 

@@ -1,4 +1,4 @@
-"""What `poses.csv` has no place for, in an optional file beside it: calibrations, symmetries and the empty table."""
+"""What `poses.csv` has no place for, in an optional file beside it: cameras, symmetries and the empty table."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,12 +8,15 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from acquisition.formats.paths import Confined
-from acquisition.formats.source import Backdrop, Source
-from acquisition.store import DatasetError, PictureError, Symmetry, object_name, read_picture
+from acquisition.formats.source import Backdrop, Source, SourceView
+from acquisition.store import DatasetError, MaskOrigin, PictureError, Symmetry, object_name, read_picture
 from viewsphere_core.camera import Calibration
+from viewsphere_core.errors import CameraError
+from viewsphere_core.framing import CameraPose
+from viewsphere_core.geometry import rotation, separation
 
 SIDECAR_NAME = "objects.json"
-MAX_BYTES = 20 << 20
+MAX_BYTES = 200 << 20
 
 
 class _Strict(BaseModel):
@@ -26,11 +29,18 @@ class EmptyTable(_Strict):
     illumination: str = ""
 
 
+class ViewFacts(_Strict):
+    mask_origin: MaskOrigin | None = None
+    pose: CameraPose | None = None
+    placement: int = Field(default=0, ge=0, lt=10**6)
+
+
 class ObjectFacts(_Strict):
     symmetry: Symmetry = "none"
     calibration: Calibration | None = None
     size: tuple[int, int] | None = None  # of the pictures that the calibration describes
     empty_table: list[EmptyTable] = []
+    views: dict[str, ViewFacts] = {}  # by file; only those of which `poses.csv` does not say all
 
     @field_validator("calibration")
     @classmethod
@@ -41,12 +51,12 @@ class ObjectFacts(_Strict):
 
 
 class _Sidecar(_Strict):
-    viewsphere: Literal[1]  # the format's version
+    viewsphere: Literal[1, 2]  # the format's version
     objects: dict[str, ObjectFacts]
 
 
 def write_sidecar(folder: Path, objects: Mapping[str, ObjectFacts]) -> None:
-    text = _Sidecar(viewsphere=1, objects=dict(objects)).model_dump_json(indent=1)
+    text = _Sidecar(viewsphere=2, objects=dict(objects)).model_dump_json(indent=1)
     (folder / SIDECAR_NAME).write_text(text, encoding="utf-8")
 
 
@@ -70,7 +80,21 @@ def with_sidecar(source: Source, folder: Path) -> Source:
             f"{SIDECAR_NAME} describes {min(unused)!r}, which has no views. If it was renamed, do so there too."
         )
     symmetries = {name: objects[name].symmetry for name in pictures}
-    return replace(source, calibrations=calibrations, symmetries=symmetries, backdrops=backdrops, notes=tuple(notes))
+    own = {files.find(file): each for facts in objects.values() for file, each in facts.views.items()}
+    views = [_with_facts(view, own.get(view.file)) for view in source.views]  # type: ignore[arg-type]
+    return replace(
+        source, views=views, calibrations=calibrations, symmetries=symmetries, backdrops=backdrops, notes=tuple(notes)
+    )
+
+
+def _with_facts(view: SourceView, facts: ViewFacts | None) -> SourceView:
+    if facts is None:
+        return view
+    if facts.pose and separation(rotation(view.azimuth, view.elevation), rotation(*facts.pose.labels)) > 1:
+        raise DatasetError(
+            f"The angles of {view.file} are not those of its pose in {SIDECAR_NAME}. Put them back, or delete its row."
+        )
+    return replace(view, mask_origin=facts.mask_origin, pose=facts.pose, placement=facts.placement)
 
 
 def _read(path: Path) -> dict[str, ObjectFacts]:
@@ -83,6 +107,8 @@ def _read(path: Path) -> dict[str, ObjectFacts]:
         return {}
     try:
         return {object_name(name): facts for name, facts in _Sidecar.model_validate_json(text).objects.items()}
+    except CameraError as error:
+        raise DatasetError(f"{path} is damaged. {error}") from error
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = "/".join(str(part)[:40] for part in first["loc"]) or "the top"

@@ -8,10 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from acquisition.store import PictureError, Symmetry, read_picture
+from acquisition.store import MaskOrigin, PictureError, Symmetry, read_picture
 from acquisition.store.files import digest_of
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.framing import CameraPose
 
 MakePicture = Callable[[], tuple[Image, Mask | None]]
 """Makes a view that no file holds as it is. It is called on a worker thread."""
@@ -25,6 +26,9 @@ class SourceView:
     elevation: float
     illumination: str = ""
     mask: Path | None = None
+    mask_origin: MaskOrigin | None = None
+    pose: CameraPose | None = None
+    placement: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,18 @@ from acquisition.store.errors import DatasetError, OwnershipError, PictureError
 from acquisition.store.files import picture_digest
 from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
-from acquisition.store.records import SYMMETRIES, Damage, Progress, Removal, Symmetry, View, object_name, object_numbers
+from acquisition.store.records import (
+    SYMMETRIES,
+    Damage,
+    MaskOrigin,
+    NewView,
+    Progress,
+    Removal,
+    Symmetry,
+    View,
+    object_name,
+    object_numbers,
+)
 from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects
 
 __all__ = [
@@ -15,6 +26,8 @@ __all__ = [
     "Dataset",
     "DatasetError",
     "Gap",
+    "MaskOrigin",
+    "NewView",
     "OwnedFolder",
     "OwnershipError",
     "PictureError",

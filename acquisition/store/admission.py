@@ -125,7 +125,9 @@ class _Admitting:
         return fresh
 
     def _same_mask(self, view: NewView, held: View) -> bool:
-        return view.mask_file == held.mask_file or (view.mask_file is None and held.id not in self._earlier)
+        if view.mask_file is None:
+            return held.mask_origin != "given" or held.id not in self._earlier
+        return view.mask_file == held.mask_file or (view.mask_origin, held.mask_origin) == ("found", "given")
 
     def _find_renamed(self, arriving: Mapping[str, list[NewView]], files: set[str]) -> None:
         """Views whose picture now arrives under another object's name."""
@@ -175,7 +177,8 @@ class _Admitting:
 
 def _same_label(view: NewView, held: View) -> bool:
     apart = abs((view.azimuth - held.azimuth + 180) % 360 - 180), abs(view.elevation - held.elevation)
-    return view.illumination == held.illumination and max(apart) < _SAME_LABEL_DEG
+    same = (view.illumination, view.pose, view.placement) == (held.illumination, held.pose, held.placement)
+    return same and max(apart) < _SAME_LABEL_DEG
 
 
 def _place(view: NewView | View) -> tuple[float, float, str]:

@@ -34,6 +34,14 @@ def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     return cv2.imencode(".png", pixels)[1].tobytes()  # OpenCV's defaults are its fastest settings
 
 
+def enlarged(mask: Mask, width: int, height: int) -> Mask:
+    """The mask of a shrunk picture, at the picture's own size. One of another shape is left as it is."""
+    rows, columns = mask.shape[:2]
+    if (columns, rows) == (width, height) or abs(columns * height - rows * width) >= width + height:
+        return mask
+    return (cv2.resize((mask > 0) * np.uint8(255), (width, height)) > 127) * np.uint8(255)
+
+
 class StoredForm(NamedTuple):
     data: bytes
     suffix: str

@@ -21,6 +21,11 @@ def require_same_object(
     dataset: DatasetReader, held: Sequence[View], arriving: Sequence[NewView], *, in_scenes: bool
 ) -> None:
     """Compares the arriving views that lie nearest to held ones. Views of far-apart sides cannot be judged."""
+    if any(view.pose for views in (held, arriving) for view in views):
+        raise DatasetError(
+            f"{dataset.path} has other views of {held[0].object!r}, whose axes need not be those of these. Rename the "
+            "one in the dataset with `viewsphere dataset rename`."
+        )
     pairs = [pair for pair in _nearest_pairs(held, arriving) if pair[0] <= _COLOURS_WITHIN_DEG]
     edges, layouts, colours = [], [], []
     for degrees, old, new in pairs:

@@ -15,7 +15,7 @@ from acquisition.store.files import PICTURES_NAME, PictureFiles
 from acquisition.store.journal import JOURNAL_NAME, Journal
 from acquisition.store.reserve import keep_reserve
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX_NAME = "index.sqlite"
 _APPLICATION_ID = int.from_bytes(b"VSPH")
 _BUSY_TIMEOUT_S = 120
@@ -39,6 +39,8 @@ CREATE TABLE backdrops (
     PRIMARY KEY (object, illumination, elevation));
 CREATE TABLE notes (object INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (object, name))
 """
+# What format 2 adds to a view, and what a view of format 1 has in its place. The first writer adds the columns.
+_ADDED_COLUMNS = {"mask_origin": ("TEXT", "NULL"), "pose": ("TEXT", "NULL"), "placement": ("INTEGER NOT NULL", "0")}
 # Only writers use these, and the first of them makes them, so a dataset that lacks them is of the same format.
 _WRITERS_SCHEMA = """
 CREATE TABLE IF NOT EXISTS imports (source TEXT NOT NULL, first_view INTEGER NOT NULL, last_view INTEGER NOT NULL);
@@ -88,6 +90,14 @@ class Index:
         rows = self.rows(query, values)
         return rows[0][0] if rows else None
 
+    @property
+    def format(self) -> int:
+        return self.value("PRAGMA user_version")
+
+    def column(self, name: str) -> str:
+        """What a query selects for one of the views' columns that format 1 lacks."""
+        return name if self.format > 1 else _ADDED_COLUMNS[name][1]
+
     def parsed(self, text: str) -> Any:
         """A column that holds JSON."""
         try:
@@ -100,7 +110,8 @@ class Index:
         if (finding := self.value("PRAGMA integrity_check(1)")) != "ok":
             raise self.damaged(f"is damaged ({' '.join(finding.split())})")
         for (text,) in self.rows(
-            "SELECT settings FROM views UNION SELECT value FROM notes UNION SELECT calibration FROM objects"
+            f"SELECT settings FROM views UNION SELECT {self.column('pose')} FROM views "
+            "UNION SELECT value FROM notes UNION SELECT calibration FROM objects"
         ):
             self.parsed("null" if text is None else text)
 
@@ -117,6 +128,7 @@ class Index:
                 return
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._upgrade()
                 for statement in _WRITERS_SCHEMA.split(";"):
                     self._connection.execute(statement)
                 self.journal.begin()
@@ -163,14 +175,20 @@ class Index:
             for statement in _SCHEMA.split(";"):
                 connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        if self.format < FORMAT_VERSION:
+            for name, (kind, default) in _ADDED_COLUMNS.items():
+                self._connection.execute(f"ALTER TABLE views ADD COLUMN {name} {kind} DEFAULT {default}")
+            self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _check_format(self) -> None:
         with self._guarded(), self._connection:
             self._connection.execute("BEGIN")  # so that no writer changes the file's size meanwhile
             if self.value("PRAGMA application_id") != _APPLICATION_ID:
                 raise self.damaged("is empty, or is not a dataset's index")
-            if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
+            if (version := self.format) > FORMAT_VERSION:
                 raise DatasetError(
                     f"The dataset {self.path.parent} has format {version}, from a newer release; "
                     f"this one reads format {FORMAT_VERSION}. Upgrade viewsphere."

@@ -108,7 +108,8 @@ def apply(connection: sqlite3.Connection, rows: Iterable[Row]) -> None:
         if values is None:
             connection.execute(f"DELETE FROM {table} WHERE rowid = ?", [id])
         else:
-            names, marks = ", ".join(columns[table]), ", ?" * len(values)
+            # A view of format 1 lacks the last columns.
+            names, marks = ", ".join(columns[table][: len(values)]), ", ?" * len(values)
             connection.execute(f"INSERT OR REPLACE INTO {table} (rowid, {names}) VALUES (?{marks})", [id, *values])
 
 

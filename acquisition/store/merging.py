@@ -1,6 +1,5 @@
 """Copying one dataset into another."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from acquisition.store.admission import Admission, Arrival, admit
@@ -27,7 +26,7 @@ def merge(source: DatasetReader, target: DatasetEditor, progress: Progress | Non
     def copy_view(view: View) -> NewView:
         for file in filter(None, (view.file, view.mask_file)):
             copy_file(file)
-        return NewView(**{field.name: getattr(view, field.name) for field in fields(NewView)})
+        return NewView.like(view)
 
     copies = []
     for done, copy in enumerate(parallel_map(copy_view, wanted), 1):
@@ -55,7 +54,7 @@ def _compare(source: DatasetReader, target: DatasetReader, name: str) -> tuple[l
     """
 
     def place(view: View) -> object:
-        return view.key or (view.azimuth, view.elevation, view.illumination)
+        return view.key or (view.azimuth, view.elevation, view.illumination, view.placement)
 
     offered, held = source.views(name), target.views(name)
     places, files = {place(view): view for view in held}, {view.file for view in held}

@@ -11,9 +11,9 @@ import cv2
 
 from acquisition.store.errors import DatasetError
 from acquisition.store.files import PICTURES_NAME, PictureFiles, digest_of
-from acquisition.store.index import FORMAT_VERSION, Index
+from acquisition.store.index import Index
 from acquisition.store.looks import shares_backdrop
-from acquisition.store.records import Symmetry, View, calibration_from_text, object_name
+from acquisition.store.records import Symmetry, View, calibration_from_text, object_name, pose_from_json
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 
@@ -154,9 +154,10 @@ class DatasetReader:
         ]
 
     def fingerprint(self, object: str) -> str:
-        """Changes when the object's views, masks, backdrops or calibration do; its name and symmetry are left out."""
+        """Changes when the object's views, poses, masks, backdrops or calibration do, but not its name or symmetry."""
         views = self.index.rows(
-            "SELECT printf('%s %s %.6f %.6f %Q', file, mask_file, azimuth, elevation, illumination) "
+            "SELECT printf('%s %s %.6f %.6f %Q %s %d', file, mask_file, azimuth, elevation, illumination, "
+            f"{self.index.column('pose')}, {self.index.column('placement')}) "
             f"FROM views WHERE object = {OBJECT_ID} AND removal IS NULL",
             [object_name(object)],
         )
@@ -165,9 +166,12 @@ class DatasetReader:
 
     def info(self) -> dict[str, Any]:
         """What `viewsphere dataset info --json` prints."""
+        pose, placement = self.index.column("pose"), self.index.column("placement")
         rows = self.index.rows(
             "SELECT name, count(*), count(mask_file), min(elevation), max(elevation), "
-            "json_group_array(DISTINCT illumination), max(width), max(height), calibration IS NOT NULL, symmetry "
+            "json_group_array(DISTINCT illumination), max(width), max(height), symmetry, "
+            f"min(coalesce(json_extract({pose}, '$.metric'), calibration IS NOT NULL)), count({pose}), "
+            f"count(DISTINCT {placement}) "
             "FROM views NOT INDEXED JOIN objects ON objects.id = object WHERE views.removal IS NULL GROUP BY object"
         )
         objects = {
@@ -178,14 +182,18 @@ class DatasetReader:
                 "unproven": self.unproven(name),
                 "elevations": [lowest, highest],
                 "illuminations": sorted(json.loads(lamps)),
-                "size": [width, height],
+                "size": size,
                 "calibrated": bool(calibrated),
                 "symmetry": symmetry,
+                "own_poses": posed,
+                "placements": placements,
             }
-            for name, views, masks, lowest, highest, lamps, width, height, calibrated, symmetry in sorted(rows)
+            for name, views, masks, lowest, highest, lamps, *size, symmetry, calibrated, posed, placements in sorted(
+                rows
+            )
         }
         return {
-            "format": FORMAT_VERSION,
+            "format": self.index.format,
             "views": sum(entry["views"] for entry in objects.values()),
             "removed_views": self.index.value("SELECT count(*) FROM views WHERE removal IS NOT NULL"),
             "objects": objects,
@@ -213,11 +221,14 @@ class DatasetReader:
         return self.index.value(f"SELECT {column} FROM objects WHERE id = {OBJECT_ID}", [object_name(object)])
 
     def _select_views(self, condition: str, values: Sequence[object]) -> list[View]:
+        origin, pose, placement = map(self.index.column, ("mask_origin", "pose", "placement"))
         rows = self.index.rows(
             "SELECT views.id, name, azimuth, elevation, illumination, time, settings, width, height, key, file, "
-            f"mask_file FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL AND {condition} "
+            f"mask_file, iif(mask_file IS NULL, NULL, coalesce({origin}, 'given')), {pose}, {placement} "
+            f"FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL AND {condition} "
             "ORDER BY views.id",
             values,
         )
         settings = {text: self.index.parsed(text) for text in {row[6] for row in rows}}
-        return [View(*row[:6], settings[row[6]], *row[7:]) for row in rows]  # type: ignore[call-arg]
+        poses = {text: text and pose_from_json(self.index.parsed(text)) for text in {row[13] for row in rows}}
+        return [View(*row[:6], settings[row[6]], *row[7:13], poses[row[13]], row[14]) for row in rows]  # type: ignore[call-arg]

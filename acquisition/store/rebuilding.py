@@ -18,7 +18,7 @@ from acquisition.store.index import INDEX_NAME, Index, has_stored_data
 from acquisition.store.journal import JOURNAL_NAME, TABLES, Row, apply, read_journal
 from acquisition.store.reader import DatasetReader
 
-_JSON_COLUMN = {"objects": 3, "views": 6, "notes": 2, "successions": 1}
+_JSON_COLUMNS = {"calibration", "settings", "pose", "value", "successor"}
 _TYPES = {"INTEGER": int, "REAL": float, "TEXT": str}
 
 
@@ -83,18 +83,21 @@ def _salvaged(path: Path) -> Iterator[Row]:
 
 def _is_sound(row: Row, layout: list[tuple]) -> bool:
     """SQLite reads the missing end of a file as zeros, without complaint."""
-    table, _, values = row
-    if values is None or len(values) != len(layout):
-        return False
-    for value, (_, column, kind, required, *_) in zip(values, layout, strict=True):
+    for value, (_, column, kind, required, *_) in zip(row[2] or (), layout, strict=False):  # format 1 has fewer
         if value is None and not required:
             continue
         if not isinstance(value, _TYPES[kind]) or (isinstance(value, float) and not math.isfinite(value)):
             return False
         if isinstance(value, str) and ("\0" in value or (column.endswith("file") and not is_picture_name(value))):
             return False
+        if column in _JSON_COLUMNS and not _is_json(str(value)):
+            return False
+    return True
+
+
+def _is_json(text: str) -> bool:
     try:
-        json.loads((table in _JSON_COLUMN and values[_JSON_COLUMN[table]]) or "null")
+        json.loads(text)
     except ValueError:
         return False
     return True

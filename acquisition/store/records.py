@@ -6,11 +6,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from acquisition.store.errors import DatasetError
 from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import wrap
 
 Progress = Callable[[int, int], None]
@@ -18,6 +19,7 @@ Progress = Callable[[int, int], None]
 
 Symmetry = Literal["none", "half-turn", "round"]
 SYMMETRIES: tuple[Symmetry, ...] = get_args(Symmetry)
+MaskOrigin = Literal["given", "found"]
 MAX_NAME_LENGTH = 200
 
 
@@ -35,6 +37,9 @@ class View:
     key: str | None  # the planned pose that this view fills
     file: str  # named by its digest
     mask_file: str | None
+    mask_origin: MaskOrigin | None = None  # by the user, or by viewsphere; None without a mask
+    pose: CameraPose | None = None  # its own, with its camera; azimuth and elevation then follow from it
+    placement: int = 0  # counts the ways in which the object was laid down
 
     @property
     def digest(self) -> str:
@@ -57,6 +62,19 @@ class NewView:
     time: float | None = None
     settings: Mapping[str, float | str] = field(default_factory=dict)
     key: str | None = None
+    mask_origin: MaskOrigin | None = None  # "given", if there is a mask and this does not say
+    pose: CameraPose | None = None  # takes the place of azimuth and elevation
+    placement: int = 0
+
+    def __post_init__(self) -> None:
+        if self.pose:
+            object.__setattr__(self, "pose", self.pose.resized((self.width, self.height)))
+            for name, angle in zip(("azimuth", "elevation"), self.pose.labels, strict=True):
+                object.__setattr__(self, name, angle)
+
+    @classmethod
+    def like(cls, view: View, **changes: Any) -> "NewView":
+        return cls(**{each.name: getattr(view, each.name) for each in fields(cls)} | changes)
 
 
 @dataclass(frozen=True)
@@ -123,14 +141,23 @@ def checked_pose(azimuth: float, elevation: float) -> tuple[float, float]:
 
 def calibration_to_text(calibration: Calibration) -> str:
     """Earlier releases pass over the size, and stop at a lens model that they would misread."""
-    fields = asdict(calibration)
-    if size := fields["intrinsics"].pop("size"):
-        fields["size"] = size
+    values = asdict(calibration)
+    if size := values["intrinsics"].pop("size"):
+        values["size"] = size
     if calibration.intrinsics.model == "pinhole":
-        del fields["intrinsics"]["model"]
-    return json.dumps(fields, default=float)
+        del values["intrinsics"]["model"]
+    return json.dumps(values, default=float)
 
 
 def calibration_from_text(text: str) -> Calibration:
-    fields = json.loads(text)
-    return Calibration(Intrinsics(**fields["intrinsics"], size=fields.get("size")), tuple(fields["pivot_mm"]))
+    values = json.loads(text)
+    return Calibration(Intrinsics(**values["intrinsics"], size=values.get("size")), tuple(values["pivot_mm"]))
+
+
+def pose_to_text(pose: CameraPose) -> str:
+    return json.dumps(asdict(pose), default=float)
+
+
+def pose_from_json(values: Mapping[str, Any]) -> CameraPose:
+    camera = Intrinsics(**values["camera"])
+    return CameraPose.of(camera, values["rotation"], values["translation"], metric=values["metric"])

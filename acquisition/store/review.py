@@ -50,14 +50,14 @@ def find_gaps(views: Sequence[View]) -> list[Gap]:
 def find_suspects(dataset: DatasetReader, object: str, progress: Progress | None = None) -> list[Suspect]:
     """Views that are damaged, blank, frozen, blurred, of another size, or unlike those around them."""
     views = dataset.views(dataset.require_object(object))
-    usual_size = Counter((view.width, view.height) for view in views).most_common(1)[0][0]
+    sizes = Counter((view.width, view.height) for view in views if not view.pose).most_common(1)
     frozen = _repeated(views) if dataset.symmetry(object) == "none" else set()
     emptied = {lamp for lamp, _, _ in dataset.backdrops(object)}
     reasons, looks = {}, {}
     for done, (view, look) in enumerate(zip(views, parallel_map(partial(_look, dataset), views), strict=True), 1):
         if look is None:
             reasons[view.id] = "its file is damaged or missing"
-        elif (view.width, view.height) != usual_size:
+        elif not view.pose and (view.width, view.height) != sizes[0][0]:
             reasons[view.id] = "its size is not that of the other views"
         elif np.ptp(look.thumbnail.reshape(-1, 3), axis=0).max() < 4:
             reasons[view.id] = "it is blank"
@@ -114,6 +114,7 @@ def _outliers(views: list[View], looks: list[_Look]) -> Iterator[tuple[int, str]
     usual = np.maximum(np.median(difference[around], axis=1), np.median(difference)) + 0.1 * looks[0].thumbnail.size
     sharpness = np.array([look.sharpness for look in looks])
     comparable = separation(poses[:, None], poses[around]).min(axis=1) < _COMPARABLE_DEG
+    comparable &= [not view.pose for view in views]  # a hand-held camera frames each picture its own way
     for number in np.flatnonzero(comparable & (difference > 2.5 * usual)):
         yield views[number].id, "it is unlike the views around it"
     for number in np.flatnonzero(sharpness < 0.5 * sharpness[around].min(axis=1)):

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from acquisition.store.errors import DatasetError
-from acquisition.store.files import encode_png
+from acquisition.store.files import encode_png, enlarged
 from acquisition.store.looks import shares_backdrop
+from acquisition.store.parallel import parallel_map
 from acquisition.store.reader import OBJECT_ID, DatasetReader
 from acquisition.store.records import (
     SYMMETRIES,
+    MaskOrigin,
     NewView,
     Successor,
     Symmetry,
@@ -20,6 +22,7 @@ from acquisition.store.records import (
     calibration_to_text,
     checked_pose,
     object_name,
+    pose_to_text,
 )
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
@@ -76,6 +79,28 @@ class DatasetWriter(DatasetReader):
                 f"A mask of shape {mask.shape} does not fit its {width}x{height} picture. Make it again."
             )
         return self.files.put(encode_png((mask > 0) * np.uint8(255)))
+
+    def set_masks(self, masks: Mapping[int, Mask | None], *, origin: MaskOrigin) -> None:
+        """Give views these masks, by their ids, or none. A mask may be of the picture shrunk.
+
+        What viewsphere has found never takes the place of a mask that the user gave.
+        """
+
+        def write(view: View) -> str | None:
+            mask = masks[view.id]
+            return (
+                None
+                if mask is None
+                else self.put_mask(enlarged(mask, view.width, view.height), view.width, view.height)
+            )
+
+        views = [view for view in map(self.view, masks) if origin == "given" or view.mask_origin != "given"]
+        files = list(parallel_map(write, views, chunk=1))
+        self.files.sync(filter(None, files))
+        with self.index.transaction() as connection:
+            self._require_files(*files)
+            rows = [(file, file and origin, view.id) for view, file in zip(views, files, strict=True)]
+            connection.executemany("UPDATE views SET mask_file = ?, mask_origin = ? WHERE id = ?", rows)
 
     def add_backdrop(self, object: str, image: Image, *, elevation: float, illumination: str = "") -> None:
         """Store a picture of the empty table, in place of an earlier one for that elevation and lamp."""
@@ -148,7 +173,9 @@ class DatasetWriter(DatasetReader):
         self._require_files(view.file, view.mask_file)
         settings = json.dumps(dict(view.settings), default=float)
         row = (object_id, *label, view.time, settings, view.width, view.height, view.key, view.file, view.mask_file)
-        return self.index.value(f"INSERT INTO views VALUES (NULL, {'?, ' * len(row)}NULL) RETURNING id", row), True
+        own = (view.mask_origin, view.pose and pose_to_text(view.pose), view.placement)
+        query = f"INSERT INTO views VALUES (NULL, {'?, ' * len(row)}NULL, ?, ?, ?) RETURNING id"
+        return self.index.value(query, (*row, *own)), True
 
     def _require_files(self, *files: str | None) -> None:
         # A purge deletes files that no row names, and holds the write lock while it does: so does this check.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from recognition.kernels.records import MAX_INVERSE_DEPTH
 from recognition.kernels.simd import kernel
@@ -38,7 +38,7 @@ def fit_projection(
     extremes = np.array([outline[(outline @ [np.cos(turn), np.sin(turn)]).argmax(axis=0)] for outline in outlines])
     unit = float(np.linalg.norm(extremes - centre, axis=2).max())
     if measured is not None:
-        return Projection(measured[0], unit, min(unit / measured[1], MAX_INVERSE_DEPTH), 0.0)
+        return Projection(measured[0], unit, unit / measured[1], 0.0)
     first, second = np.random.default_rng(0).integers(len(outlines), size=(2, 300))
     apart = abs((rotations[first, 2] * rotations[second, 2]).sum(axis=1)) < 0.8
     first, second = first[apart], second[apart]
@@ -74,16 +74,18 @@ def fit_projection(
 
 
 class Hull:
-    """The space that lies inside every silhouette."""
+    """The space that lies inside every silhouette. A view's `nearness` multiplies the projection's inverse depth."""
 
-    def __init__(self, silhouettes: list[Mask], rotations: Floats, projection: Projection) -> None:
+    def __init__(
+        self, silhouettes: list[Mask], rotations: Floats, projection: Projection, nearness: ArrayLike = 1.0
+    ) -> None:
         self._projection = projection
         self._reach = 1.15 * max(_farthest(mask, projection) for mask in silhouettes)
         least, second = np.full((2, VOXELS, VOXELS, VOXELS), np.inf, np.float32)
-        for mask, rotation in zip(silhouettes, rotations, strict=True):
+        for mask, rotation, near in zip(silhouettes, rotations, np.broadcast_to(nearness, len(rotations)), strict=True):
             inside = np.pad(mask, 4)
             distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
-            lens = (*(projection.pivot + 4), projection.unit, projection.inverse_depth)
+            lens = (*(projection.pivot + 4), projection.unit, projection.inverse_depth * near)
             _carve(least, second, distance, np.ascontiguousarray(rotation * self._reach), lens)
         # One bad mask must not cut a tunnel through the object.
         self._clearance = second if len(silhouettes) >= 24 else least
@@ -93,10 +95,10 @@ class Hull:
         inside = np.argwhere(self._clearance >= self._clearance.max() - 0.5 * abs(self._clearance.max()))
         return (inside.mean(axis=0) * 2 / (VOXELS - 1) - 1) * self._reach
 
-    def lift(self, pixels: Floats, rotation: Floats, on_contour: NDArray[np.bool_]) -> Floats:
+    def lift(self, pixels: Floats, rotation: Floats, on_contour: NDArray[np.bool_], nearness: float = 1.0) -> Floats:
         """The points (N, 3) seen at these pixels of a view, in its camera's axes from the pivot."""
         rays = (pixels - self._projection.pivot) / self._projection.unit
-        inverse_depth = self._projection.inverse_depth
+        inverse_depth = self._projection.inverse_depth * nearness
         depths = self._reach * _depths(
             self._clearance, rays / self._reach, np.ascontiguousarray(rotation), inverse_depth * self._reach, on_contour
         )

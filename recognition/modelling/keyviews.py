@@ -54,6 +54,7 @@ class KeyView:
     centre: Floats  # of the smallest circle round the object
     radius: float
     cutout: Cutout  # averaged over the lamps
+    nearness: float = 1.0  # see `ObjectViews.nearness`
 
 
 def key_view(views: ObjectViews, lamps: list[View]) -> KeyView | None:
@@ -74,7 +75,8 @@ def key_view(views: ObjectViews, lamps: list[View]) -> KeyView | None:
     cut = cv2.warpAffine(cv2.merge([image, picture.mask]), move, (SIDE, SIDE))
     coverage = cut[..., 3] * np.float32(1 / 255)
     outlines = [outline[:, 0].astype(np.float64) for outline in found]
-    return KeyView(lamps[0], silhouette, outlines, centre, radius, Cutout(_spread_colours(cut), coverage))
+    cutout = Cutout(_spread_colours(cut), coverage)
+    return KeyView(lamps[0], silhouette, outlines, centre, radius, cutout, views.nearness(lamps[0]))
 
 
 def _placement(source: Floats, zoom: float, target: float) -> Floats:

@@ -31,7 +31,7 @@ class Mounting(NamedTuple):
 def find_mounting(keys: list[KeyView], picture_centre: Floats) -> Mounting:
     """The mounting under which the lowest views best predict their neighbours' pictures."""
     labelled = Mounting(1.0, 0.0)
-    if len(keys) < 6:
+    if len(keys) < 6 or keys[0].view.pose:
         return labelled
     level = all(key.view.elevation == 0 for key in keys)
     directions, azimuths = labelled.rotations(keys)[:, 2], np.array([key.view.azimuth for key in keys])

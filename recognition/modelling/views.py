@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -18,11 +18,14 @@ from recognition.modelling.masks import object_area
 from viewsphere_core.camera import Calibration, Intrinsics, Maps, Size
 from viewsphere_core.errors import CameraError
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.framing import CameraPose, common_camera, reframe
 from viewsphere_core.geometry import Floats, rotation
 
 WORKING_SIDE = 256  # larger captures are cropped to the object and shrunk to about this
 ANGLE_TOLERANCE = 0.25  # degrees: a motor's whole steps miss the planned angle by less
 SQUARE_PIXELS = 0.005  # focal lengths that differ by less are not worth the blur of resampling
+SURVEYED_VIEWS = 12
+MARGIN = 0.15  # of the object's extent, on each side
 
 Crop = tuple[slice, slice]
 
@@ -61,22 +64,22 @@ class ObjectViews:
         self.views = list(views)
         self._source = source
         self._on_read = on_read
-        sizes = sorted({(view.width, view.height) for view in self.views})
-        if any(abs(width * sizes[0][1] / (height * sizes[0][0]) - 1) > 0.02 for width, height in sizes):
-            listed = ", ".join(f"{width}x{height}" for width, height in sizes[:4])
-            raise ModelError(
-                f"The views of {name!r} have different shapes ({listed}), so they share no centre and scale. "
-                "Remove the odd ones, or import them as another object."
-            )
+        self.calibration = _rig_of(source, name, [view for view in self.views if not view.pose])
+        self._common = self._straight = None
         self.size = (self.views[0].width, self.views[0].height)  # other sizes are taken as the same scene, resized
-        calibration = source.calibration(name)
-        try:
-            self.calibration = calibration and calibration.for_views(self.size)
-        except CameraError as error:
-            raise ModelError(f"The calibration of {name!r} does not fit its views. {error}") from None
-        self._straight = self.calibration and straight_camera(self.calibration)
+        if any(view.pose for view in self.views):
+            self.views = [self._posed(view) for view in self.views]
+            self._common = self._common_camera()
+            self.size = self._common.intrinsics.size or self.size
+            self.calibration = self._common if all(view.pose and view.pose.metric for view in self.views) else None
+        elif self.calibration:
+            self._straight = straight_camera(self.calibration)
         self._canvas = (self._straight and self._straight.size) or self.size
         self._maps: dict[float, Maps] = {}
+
+    def nearness(self, view: View) -> float:
+        """How much stronger the view's perspective is than that of the object's camera."""
+        return self._common.distance_mm / view.pose.distance if self._common and view.pose else 1.0
 
     def poses(self, spacing: float = 0.0) -> list[list[View]]:
         """The views grouped by pose (one for each lamp), thinned to directions at least `spacing` degrees apart."""
@@ -98,30 +101,64 @@ class ObjectViews:
     def framing(self) -> Framing:
         scale, (rows, columns) = self._scale_and_crop
         centre = (np.array(_scaled(self._canvas, scale)) - 1) / 2 - (columns.start, rows.start)
-        if self.calibration is None:
+        if (rig := self._common or self.calibration) is None:
             return Framing(scale, centre)
-        lens = self._straight or self.calibration.intrinsics
-        pivot = lens.project(np.array([self.calibration.pivot_mm]))[0] - (np.array(self._canvas) - 1) / 2
+        lens = self._straight or rig.intrinsics
+        pivot = lens.project(np.array([rig.pivot_mm]))[0] - (np.array(self._canvas) - 1) / 2
         return Framing(scale, centre, (centre + scale * pivot, scale * lens.focal))
 
     def image(self, view: View) -> Image:
         """`picture(view).image`, without the work of finding the area."""
         return self._read(view, *self._scale_and_crop)
 
+    def _posed(self, view: View) -> View:
+        """A rig's view among views with poses of their own gets one too."""
+        if view.pose:
+            return view
+        if self.calibration is None:
+            raise ModelError(
+                f"View {view.id} of {self.name!r} has angles but no camera, unlike others. Remove such views with "
+                "`viewsphere dataset remove`, and capture or import them as another placement."
+            )
+        pose = CameraPose.on_rig(self.calibration, view.azimuth, view.elevation)
+        return replace(view, pose=pose, azimuth=pose.labels[0], elevation=pose.labels[1])
+
+    def _common_camera(self) -> Calibration:
+        """The one camera to which the views are reframed, with room for the object as a few of them show it."""
+        poses, reach = [view.pose for view in self.views if view.pose], 0.0
+        for index in farthest_first(np.array([pose.centre / pose.distance for pose in poses]), 2 * SURVEYED_VIEWS):
+            view = self.views[index]
+            if (mask := self._source.read_mask(view)) is None:
+                size = _scaled((view.width, view.height), min(1, WORKING_SIDE / min(view.width, view.height)))
+                empty_table = self._source.read_backdrop(view)
+                image = resized(self._source.read(view, min_side=min(size)), size)
+                mask = object_area(image, None if empty_table is None else resized(empty_table, size))
+            for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+                places = poses[index].resized((mask.shape[1], mask.shape[0])).upright(outline[:, 0].astype(float))
+                reach = max(reach, float(np.linalg.norm(places, axis=1).max()))
+        return common_camera(poses, (1 + MARGIN) * min(reach or np.inf, 2 * poses[0].distance))
+
     def _read(self, view: View, scale: float, crop: Crop) -> Image:
         self._on_read()
-        return self._framed(self._source.read(view, min_side=min(_scaled(self.size, scale))), scale, crop)
+        least = min(_scaled(self.size, scale))
+        if self._common and view.pose:
+            wanted = scale * self._common.intrinsics.focal / self._common.distance_mm
+            least = math.ceil(min(view.width, view.height) * wanted / view.pose.resolution)
+        return self._framed(view, self._source.read(view, min_side=least), scale, crop)
 
     def _load(self, view: View, scale: float, crop: Crop) -> tuple[Image, Mask]:
         image = self._read(view, scale, crop)
         if (given := self._source.read_mask(view)) is not None:
-            return image, (self._framed(given, scale, crop, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
+            return image, (self._framed(view, given, scale, crop, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
         empty_table = self._source.read_backdrop(view)
-        return image, object_area(image, None if empty_table is None else self._framed(empty_table, scale, crop))
+        return image, object_area(image, None if empty_table is None else self._framed(view, empty_table, scale, crop))
 
-    def _framed(self, pixels: Image, scale: float, crop: Crop, border: int = cv2.BORDER_REPLICATE) -> Image:
+    def _framed(self, view: View, pixels: Image, scale: float, crop: Crop, border: int = cv2.BORDER_REPLICATE) -> Image:
         """A captured picture or mask: resized, straightened and cropped."""
         size, canvas = _scaled(self.size, scale), _scaled(self._canvas, scale)
+        if self._common and view.pose:
+            pose = view.pose.resized((pixels.shape[1], pixels.shape[0]))
+            return reframe(pixels, pose, self._common.for_views(size), size, border)
         pixels = resized(pixels, size)
         if not (self.calibration and self._straight):
             return pixels[crop]
@@ -138,19 +175,39 @@ class ObjectViews:
         survey = WORKING_SIDE / min(self.size)
         if survey >= 1:
             return 1.0, whole
+        if self._common:
+            return survey, whole
         groups = group_by_pose(self.views)
-        samples = [groups[index][0] for index in sorted(set(np.linspace(0, len(groups) - 1, 12).astype(int)))]
+        samples = [
+            groups[index][0] for index in sorted(set(np.linspace(0, len(groups) - 1, SURVEYED_VIEWS).astype(int)))
+        ]
         seen = np.maximum.reduce([self._load(view, survey, whole)[1] for view in samples])
         left, top, width, height = cv2.boundingRect(seen)
         if not width:
             return survey, whole
-        margin = 0.15 * max(width, height)
+        margin = MARGIN * max(width, height)
         scale = min(1.0, survey * max(1.0, WORKING_SIDE / (max(width, height) + 2 * margin)))
         rows, columns = (
             slice(max(0, int((start - margin) * scale / survey)), math.ceil((start + extent + margin) * scale / survey))
             for start, extent in ((top, height), (left, width))
         )
         return scale, (rows, columns)
+
+
+def _rig_of(source: ViewSource, name: str, views: list[View]) -> Calibration | None:
+    """The calibration of views that have angles alone."""
+    sizes = sorted({(view.width, view.height) for view in views})
+    if any(abs(width * sizes[0][1] / (height * sizes[0][0]) - 1) > 0.02 for width, height in sizes):
+        listed = ", ".join(f"{width}x{height}" for width, height in sizes[:4])
+        raise ModelError(
+            f"The views of {name!r} have different shapes ({listed}), so they share no centre and scale. "
+            "Remove the odd ones, or import them as another object."
+        )
+    calibration = source.calibration(name)
+    try:
+        return calibration.for_views((views[0].width, views[0].height)) if calibration and views else None
+    except CameraError as error:
+        raise ModelError(f"The calibration of {name!r} does not fit its views. {error}") from None
 
 
 def straight_camera(calibration: Calibration) -> Intrinsics | None:
@@ -181,7 +238,7 @@ def group_by_pose(views: Sequence[View]) -> list[list[View]]:
     """Views of the same pose together, by elevation and then azimuth."""
     groups = defaultdict(list)
     for view in views:
-        groups[round(view.elevation, 1), round(view.azimuth, 1) % 360].append(view)
+        groups[round(view.elevation, 1), round(view.azimuth, 1) % 360, view.placement].append(view)
     return [sorted(groups[pose], key=lambda view: view.illumination) for pose in sorted(groups)]
 
 

@@ -159,7 +159,7 @@ def test_a_resized_export_loses_its_calibration_and_says_so(dataset, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"viewsphere": 1', '"viewsphere": 2', "newer release"),
+        ('"viewsphere": 2', '"viewsphere": 3', "newer release"),
         ('"fx": 300.0', '"fx": NaN', "fx"),
         ('"fx": 300.0', '"fx": 0', "positive"),
         ("block/empty-table", "../..", "outside"),

@@ -141,7 +141,7 @@ def test_threads_share_a_dataset(dataset, picture):
 
 
 def test_an_index_from_a_newer_release_is_refused(dataset):
-    dataset.index.rows("PRAGMA user_version = 2")
+    dataset.index.rows("PRAGMA user_version = 3")
     with pytest.raises(DatasetError, match="newer release"):
         Dataset.open(dataset.path)
 
