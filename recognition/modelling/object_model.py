@@ -30,7 +30,7 @@ def model_object(keys: list[KeyView], framing: Framing) -> dict[str, NDArray]:
     points, patches, depths = [], [], []
     for key, own, turn in zip(keys, fields, rotations, strict=True):
         pixels = np.vstack([own[:2].T, key.centre + key.radius * CELL_MIDDLES])
-        places, cells = np.split(hull.lift(pixels, turn, _ON_CONTOUR), [own.shape[1]])
+        places, cells = np.split(hull.lift(pixels, turn, _ON_CONTOUR, key.nearness), [own.shape[1]])
         depths.append(places[:, 2].mean())
         points.append(packed(own, places))
         patches.append(patch_of(key.cutout, (cells[:, 2] - depths[-1]) * projection.unit / key.radius))
@@ -38,12 +38,13 @@ def model_object(keys: list[KeyView], framing: Framing) -> dict[str, NDArray]:
     chosen = sorted(farthest_first(rotations[:, 2], WIDTH * round(TEMPLATES * halves / WIDTH)))
     surface = slice(STAGES[-1].surface * WIDTH, None)
     centres = (np.array([key.centre for key in keys]) - projection.pivot) / projection.unit
+    inverse_depths = projection.inverse_depth * np.c_[[key.nearness for key in keys]]
     return {
         "points": np.stack(points),
         "patches": np.stack(patches),
         "view_ids": np.array([key.view.id for key in keys]),
         "rotations": rotations,
-        "centres": np.column_stack([centres * (1 + projection.inverse_depth * np.c_[depths]), depths]),
+        "centres": np.column_stack([centres * (1 + inverse_depths * np.c_[depths]), depths]),
         "radii": np.array([key.radius for key in keys]) / projection.unit,
         "fills": np.array([cv2.countNonZero(key.silhouette) / (np.pi * key.radius**2) for key in keys]),
         "levels": np.array([each[COLOUR : COLOUR + 3, surface].mean() for each in fields], np.float64),
@@ -61,4 +62,5 @@ def _shape(keys: list[KeyView], rotations: Floats, framing: Framing, count: int)
     chosen = farthest_first(rotations[:, 2], count)
     outlines = [np.concatenate(keys[index].outlines) for index in chosen]
     projection = fit_projection(outlines, rotations[chosen], framing.centre, framing.measured)
-    return projection, Hull([keys[index].silhouette for index in chosen], rotations[chosen], projection)
+    silhouettes, nearness = [keys[index].silhouette for index in chosen], [keys[index].nearness for index in chosen]
+    return projection, Hull(silhouettes, rotations[chosen], projection, nearness)
