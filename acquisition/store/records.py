@@ -155,7 +155,10 @@ def calibration_from_text(text: str) -> Calibration:
 
 
 def pose_to_text(pose: CameraPose) -> str:
-    return json.dumps(asdict(pose), default=float)
+    """Equal poses get equal text, as a fingerprint needs."""
+    values = asdict(pose)
+    values["camera"] |= {name: float(values["camera"][name]) for name in ("fx", "fy", "cx", "cy")}
+    return json.dumps(values)
 
 
 def pose_from_json(values: Mapping[str, Any]) -> CameraPose:
