@@ -5,6 +5,7 @@ from acquisition.store.durable import atomic_write
 from acquisition.store.errors import DatasetError, OwnershipError, PictureError
 from acquisition.store.files import picture_digest
 from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
+from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
 from acquisition.store.records import (
     SYMMETRIES,
@@ -45,6 +46,7 @@ __all__ = [
     "list_pictures",
     "object_name",
     "object_numbers",
+    "parallel_map",
     "picture_digest",
     "read_picture",
     "sole_writer",
