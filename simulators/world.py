@@ -11,7 +11,6 @@ from drivers.clock import WallClock
 from drivers.devices import Clock
 from simulators.clock import FastClock
 from simulators.objects import load_object
-from simulators.objects.shapes import lathe
 from simulators.render import (
     DISTANCE_MM,
     Light,
@@ -26,12 +25,13 @@ from simulators.render import (
 )
 from simulators.render.mesh import Singles
 from simulators.settings import WorldSettings
+from simulators.surroundings import disc, hand, scenery, wooden_disc
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import rotation
 
 _ROOM_LIGHT = Light((0, -1, -1), diffuse=0.1, ambient=0.15)  # all there is while the lamps are off
-_DISC_RADIUS_MM = 118.0
+_DISC_GREY = 60.0  # before scenery; before a plain backdrop it is of nearly that colour
 
 
 class World:
@@ -74,10 +74,15 @@ class World:
         with self._lock:
             viewpoint, lights = self._viewpoint(self.azimuth, self.elevation), self._lights()
             scene = self._empty_scene(self.elevation, self.table_height_mm, lights).copy()
+            top = (0, 0, self.table_height_mm)
+            if self.settings.table == "wood":
+                render(wooden_disc().moved(top), viewpoint, lights).lay_over(scene)
             if self.mesh:
                 if self.settings.shadow:
-                    brightest = max(lights, key=lambda light: light.diffuse)
-                    shadow(self.mesh, viewpoint, brightest, darkness=0.4).lay_over(scene)
+                    darkness, softness_mm = (0.7, 1.0) if self.settings.shadow == "hard" else (0.4, 5.0)
+                    shadow(self.mesh, viewpoint, _brightest(lights), darkness, softness_mm).lay_over(scene)
+                if self.settings.hand and self._rng.random() < 2 / 3:
+                    render(hand(self._rng).moved(top), self._viewpoint(0.0, self.elevation), lights).lay_over(scene)
                 render(self.mesh, viewpoint, lights).lay_over(scene)
             return expose(scene, self._rng, self.settings.noise)
 
@@ -97,12 +102,18 @@ class World:
         return lit or (_ROOM_LIGHT,)
 
     def _draw_empty_scene(self, elevation: float, table_height_mm: float, lights: tuple[Light, ...]) -> Singles:
-        backdrop = np.array(self.settings.backdrop_bgr, np.float64)
-        brightness = sum((0.8 * light.diffuse + light.ambient) * light.colour[1] for light in lights)
-        scene = filled(self.size, backdrop * brightness)
-        if self.settings.table:
-            radius = _DISC_RADIUS_MM
-            profile = [(radius, -9), (radius, -1), (radius - 1, 0), (0, 0)]
-            disc = lathe(profile, 0.85 * backdrop + 14, segments=96).moved((0, 0, table_height_mm))
-            render(replace(disc, gloss=0.0), self._viewpoint(0.0, elevation), lights).lay_over(scene)
+        backdrop, viewpoint = self.settings.backdrop, self._viewpoint(0.0, elevation)
+        if isinstance(backdrop, str):
+            scene = scenery(backdrop, viewpoint, table_height_mm, _brightest(lights), self.settings.seed)
+            disc_colour = np.full(3, _DISC_GREY)
+        else:
+            colour = np.full(3, backdrop, np.float64)[::-1]
+            brightness = sum((0.8 * light.diffuse + light.ambient) * light.colour[1] for light in lights)
+            scene, disc_colour = filled(self.size, colour * brightness), 0.85 * colour + 14
+        if self.settings.table is True:
+            render(disc(disc_colour).moved((0, 0, table_height_mm)), viewpoint, lights).lay_over(scene)
         return scene
+
+
+def _brightest(lights: tuple[Light, ...]) -> Light:
+    return max(lights, key=lambda light: light.diffuse)
