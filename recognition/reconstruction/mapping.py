@@ -7,12 +7,12 @@ import numpy as np
 import pycolmap
 from numpy.typing import NDArray
 
-from recognition.reconstruction.matching import LEAST_MATCHES, Features, Matches, Pair
+from recognition.reconstruction.features import Features
+from recognition.reconstruction.matching import LEAST_MATCHES, Matches, Pair
 from viewsphere_core.camera import Intrinsics, Size
 from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats
 
-USUAL_FOCAL = 1.2  # in lengths of the picture's longer side
 
 
 class Lens(NamedTuple):
@@ -22,26 +22,38 @@ class Lens(NamedTuple):
 
 class Scene(NamedTuple):
     poses: dict[int, CameraPose]  # by picture, in a frame and a unit of their own
-    points: Floats  # (N, 3)
-    sightings: dict[int, NDArray[np.int64]]  # by picture: rows of a keypoint and its point
+    doubts: dict[int, float]  # the standard deviation of each rotation, in degrees
+    sighted: dict[int, Floats]  # the points (N, 3) that each picture shows on the object
 
 
 def reconstruct(
     lenses: Sequence[Lens],
     features: Sequence[Features],
     matches: Mapping[Pair, Matches],
-    on_placed: Callable[[], None] = lambda: None,
+    guess: float,
 ) -> Scene:
-    """The largest group of pictures that the matches hold together."""
+    """The largest group of pictures that the matches hold together. `guess` stands for unknown focal lengths."""
     pycolmap.logging.minloglevel = pycolmap.logging.Level.FATAL
     found = pycolmap.ReconstructionManager()
     with pycolmap.Database.open(":memory:") as database:
-        _fill(database, lenses, features, matches)
-        pipeline = pycolmap.IncrementalPipeline(_options(lenses, features), database, found)
-        pipeline.add_callback(pycolmap.IncrementalPipelineCallback.NEXT_IMAGE_REG_CALLBACK, on_placed)
+        _fill(database, [lens._replace(focal=lens.focal or guess) for lens in lenses], features, matches)
+        pipeline = pycolmap.IncrementalPipeline(_options(all(lens.focal for lens in lenses)), database, found)
         pipeline.run()
     model = max(map(found.get, range(found.size())), key=lambda each: each.num_reg_images(), default=None)
-    return Scene({}, np.empty((0, 3)), {}) if model is None else _scene(model, lenses)
+    if model is None or model.num_reg_images() < 3:
+        return Scene({}, {}, {})
+    wide = np.mean(np.concatenate([each.on_object for each in features])) < 0.7
+    doubts = _adjust(model, wide)
+    poses, sighted = {}, {}
+    for id in doubts:
+        image, size, own = model.image(id), lenses[id - 1].size, features[id - 1]
+        focal, _, _, k1 = image.camera.params.tolist()
+        camera = Intrinsics(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2, (k1,) if k1 else (), size=size)
+        matrix = image.cam_from_world().matrix()
+        poses[id - 1] = CameraPose.of(camera, matrix[:, :3], matrix[:, 3] + 1e-12, metric=False)
+        seen = np.intersect1d(image.get_observation_point2D_idxs(), own.keypoints[own.on_object]).astype(int).tolist()
+        sighted[id - 1] = np.reshape([model.point3D(image.point2D(each).point3D_id).xyz for each in seen], (-1, 3))
+    return Scene(poses, {id - 1: doubt for id, doubt in doubts.items()}, sighted)
 
 
 def _fill(
@@ -52,28 +64,32 @@ def _fill(
     for number, (lens, own) in enumerate(zip(lenses, features, strict=True), 1):
         side, kind = max(lens.size), (*sorted(lens.size), lens.focal)
         if kind not in cameras:
-            camera = pycolmap.Camera.create_from_model_name(0, "SIMPLE_RADIAL", side * (lens.focal or USUAL_FOCAL), side, side)
+            camera = pycolmap.Camera.create_from_model_name(0, "SIMPLE_RADIAL", side * (lens.focal or 1), side, side)
             camera.has_prior_focal_length = True
             cameras[kind] = database.write_camera(camera)
         database.write_image(pycolmap.Image(name=str(number), camera_id=cameras[kind], image_id=number), True)
-        database.write_keypoints(number, (own.places + 0.5 + (side - np.array(lens.size)) / 2).astype(np.float32))
-    for (first, second), pairs in matches.items():
-        if len(pairs):
-            geometry = pycolmap.TwoViewGeometry(config=pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED, inlier_matches=pairs)
-            database.write_two_view_geometry(first + 1, second + 1, geometry)
+        places = np.zeros((own.keypoints.max(initial=0) + 1, 2), np.float32)
+        places[own.keypoints] = own.places + 0.5 + (side - np.array(lens.size)) / 2
+        database.write_keypoints(number, places)
+    for (first, second), rows in matches.items():
+        pairs = np.column_stack([features[first].keypoints[rows[:, 0]], features[second].keypoints[rows[:, 1]]])
+        geometry = pycolmap.TwoViewGeometry(config=pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED)
+        geometry.inlier_matches = pairs.astype(np.uint32)
+        database.write_two_view_geometry(first + 1, second + 1, geometry)
 
 
-def _options(lenses: Sequence[Lens], features: Sequence[Features]) -> pycolmap.IncrementalPipelineOptions:
-    wide = any(len(each.places) > each.on_object for each in features)
+def _options(focals_known: bool) -> pycolmap.IncrementalPipelineOptions:
     return pycolmap.IncrementalPipelineOptions(
         min_num_matches=LEAST_MATCHES,
         min_model_size=3,
         max_num_models=4,
-        init_num_trials=20,
+        init_num_trials=8,
         extract_colors=False,
         structure_less_registration_fallback=False,
         num_threads=1,
         random_seed=0,
+        min_focal_length_ratio=0.25,
+        ba_refine_focal_length=not focals_known,
         max_focal_length_ratio=30,
         ba_refine_extra_params=False,
         ba_global_frames_ratio=1.4,
@@ -95,15 +111,29 @@ def _options(lenses: Sequence[Lens], features: Sequence[Features]) -> pycolmap.I
     )
 
 
-def _scene(model: pycolmap.Reconstruction, lenses: Sequence[Lens]) -> Scene:
-    rows = {id: row for row, id in enumerate(model.point3D_ids())}
-    poses, sightings = {}, {}
-    for id in sorted(model.reg_image_ids()):
-        image, size = model.image(id), lenses[id - 1].size
-        focal, _, _, k1 = image.camera.params.tolist()
-        camera = Intrinsics(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2, (k1,) if k1 else (), size=size)
-        matrix = image.cam_from_world().matrix()
-        poses[id - 1] = CameraPose.of(camera, matrix[:, :3], matrix[:, 3] + 1e-12, metric=False)
-        seen = [(index, rows[image.point2D(index).point3D_id]) for index in image.get_observation_point2D_idxs()]
-        sightings[id - 1] = np.array(seen, np.int64).reshape(-1, 2)
-    return Scene(poses, np.array([model.point3D(id).xyz for id in rows]).reshape(-1, 3), sightings)
+def _adjust(model: pycolmap.Reconstruction, wide: bool) -> dict[int, float]:
+    """A last bundle adjustment, and by image how far its rotation is in doubt against the others'."""
+    options = pycolmap.BundleAdjustmentOptions(refine_extra_params=bool(wide), print_summary=False)
+    options.ceres.loss_function_type, options.ceres.loss_function_scale = pycolmap.LossFunctionType.CAUCHY, 0.7
+    solver = options.ceres.solver_options
+    solver.num_threads, solver.max_num_iterations, solver.function_tolerance = 1, 30, 1e-5
+    config, ids = pycolmap.BundleAdjustmentConfig(), sorted(model.reg_image_ids())
+    for id in ids:
+        config.add_image(id)
+    config.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+    adjuster = pycolmap.create_default_ceres_bundle_adjuster(options, config, model)
+    adjuster.solve()
+    asked = pycolmap.BACovarianceOptions(params=pycolmap.BACovarianceOptionsParams.POSES)
+    covariance = pycolmap.estimate_ba_covariance(asked, model, adjuster)
+    if covariance is None:
+        return {}
+    poses = {id: model.image(id).cam_from_world() for id in ids}
+
+    def doubt(own: int, other: int) -> float:
+        relative = covariance.get_cam2_cov_from_cam1(own, poses[own], other, poses[other])
+        return np.nan if relative is None or own == other else np.degrees(np.sqrt(abs(np.trace(relative[:3, :3]))))
+
+    model.update_point_3d_errors()
+    noise = model.compute_mean_reprojection_error()
+    table = np.array([[doubt(own, other) for other in ids] for own in ids])
+    return dict(zip(ids, (noise * np.ma.median(np.ma.masked_invalid(table), axis=1).filled(0)).tolist(), strict=True))
