@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 PERIODS = {"none": 360.0, "half-turn": 180.0, "round": 0.0}  # for each symmetry, the turn after which it looks the same
+_LEVI_CIVITA = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 def rotation(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) -> Floats:
@@ -26,10 +27,15 @@ def roll_matrix(roll: ArrayLike) -> Floats:
     return rotation(0, -90, roll)
 
 
+def cross_matrix(vectors: Floats) -> Floats:
+    """The matrices (..., 3, 3) that take the cross product with vectors (..., 3) from the left."""
+    return (vectors @ _LEVI_CIVITA).reshape(*vectors.shape, 3)
+
+
 def from_rotation_vectors(vectors: Floats) -> Floats:
     """Rodrigues' formula, for vectors (..., 3) whose lengths are radians."""
     angle = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = np.cross(np.eye(3), vectors[..., None, :])
+    cross = cross_matrix(vectors)
     return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
 
 

@@ -107,7 +107,7 @@ def make_group(folder: Path, number: int, source: Source) -> None:
     studios = list(source.studios())
     for studio in studios:
         views = ObjectViews(_Shoot(studio), studio.name, _views(studio))
-        modelled = model_object(key_views(views)[0], views.framing)
+        modelled = model_object(key_views(views)[0], views.framing)[0]
         arrays |= {f"member/{studio.name}/{name}": array for name, array in modelled.items()}
     truths, upright = [], []
     for index, (stands, scene) in enumerate(source.scenes()):

@@ -20,8 +20,8 @@ TEMPLATES = 64  # likewise
 _ON_CONTOUR = np.append(ON_CONTOUR, np.zeros(len(CELL_MIDDLES), bool))
 
 
-def model_object(keys: list[KeyView], framing: Framing) -> dict[str, NDArray]:
-    """The arrays that `Library` reads, but for the templates."""
+def model_object(keys: list[KeyView], framing: Framing) -> tuple[dict[str, NDArray], Projection]:
+    """The arrays that `Library` reads, but for the templates; and the projection that they rest on."""
     fields = [choose_points(key) for key in keys]
     mounting = find_mounting(keys, framing.centre)
     rotations = mounting.rotations(keys)
@@ -55,7 +55,7 @@ def model_object(keys: list[KeyView], framing: Framing) -> dict[str, NDArray]:
         "mounting": np.array(mounting),
         "colourless": np.array([all(is_grey(key.cutout.image) for key in keys)]),
         "bulk": hull.bulk(),
-    }
+    }, projection
 
 
 def _shape(keys: list[KeyView], rotations: Floats, framing: Framing, count: int) -> tuple[Projection, Hull]:

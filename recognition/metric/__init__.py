@@ -1,0 +1,1 @@
+"""Poses in millimetres: the last alignment, on the object's shape and through the true lens, and its bounds."""

@@ -1,0 +1,105 @@
+"""What a table adds to a pose: an object that rests on it touches it, and mostly lies flat on it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recognition.metric.solid import Estimate, Solid
+from viewsphere_core.geometry import Floats, facing
+
+TIPPING = np.radians(12)  # how far from a pose its position of rest is sought
+LEAST_FOOTPRINT = 0.1  # of its radius, each way; with less it may roll
+MESH_BASE, CARVED_BASE = 0.003, 0.015  # of its radius: how well a solid's underside is known
+LEVEL = np.radians(1.5)  # and its tilt
+RESTS = 9.0  # the squared deviations at which an object is as likely to stand on something else
+LEAST_SHARING = 3
+_GRID = np.mgrid[-1:1:7j, -1:1:7j].reshape(2, -1).T
+_RING = np.column_stack([np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)])
+
+
+class Plane(NamedTuple):
+    """The points X with `up @ X == level`."""
+
+    up: Floats
+    level: float
+
+
+class Contact(NamedTuple):
+    """How a pose fails to rest on a plane: its gap, and if it has a flat place to lie on, two angles."""
+
+    misses: Floats
+    by_pose: Floats  # their slopes, by a change of the pose
+    by_plane: Floats  # and by two tilts of the plane and its rise
+    covariance: Floats  # of the misses of an object that does rest
+
+    @property
+    def surprise(self) -> float:
+        return float(self.misses @ np.linalg.solve(self.covariance, self.misses))
+
+
+def rested(solid: Solid, estimate: Estimate, plane: Plane) -> Estimate:
+    """By a Kalman update; unchanged if the picture shows that the object does not lie there."""
+    contact = _contact(solid, estimate, plane)
+    if contact.surprise > RESTS:
+        return estimate
+    gain = np.linalg.solve(contact.covariance, contact.by_pose @ estimate.covariance).T
+    covariance = estimate.covariance - gain @ contact.by_pose @ estimate.covariance
+    return estimate.changed(-gain @ contact.misses)._replace(covariance=(covariance + covariance.T) / 2)
+
+
+def shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> Plane | None:
+    """The plane on which several objects stand as they were taught, by reweighted least squares."""
+    ups = np.array([each.turn[:, 2] for each in estimates]).reshape(-1, 3)
+    alike = ups @ ups.T > np.cos(TIPPING)
+    if len(ups) < LEAST_SHARING or alike.sum(axis=1).max() < LEAST_SHARING:
+        return None
+    members = np.flatnonzero(alike[alike.sum(axis=1).argmax()])
+    up = ups[members].sum(axis=0) / np.linalg.norm(ups[members].sum(axis=0))
+    lows = [estimates[k].place @ up + (solids[k].extremes @ (up @ estimates[k].turn)).min() for k in members]
+    plane = Plane(up, float(np.median(lows)))
+    for _ in range(2):
+        contacts, step = [_contact(solids[k], estimates[k], plane) for k in members], np.zeros(3)
+        for _ in range(3):
+            normal, pull, resting = 1e-9 * np.eye(3), np.zeros(3), 0
+            for contact in contacts:
+                surprise = contact._replace(misses=contact.misses + contact.by_plane @ step).surprise
+                weighted = np.linalg.solve(contact.covariance, contact.by_plane).T / (1 + surprise / RESTS) ** 2
+                normal, pull = normal + weighted @ contact.by_plane, pull - weighted @ contact.misses
+                resting += surprise < RESTS
+            step = np.linalg.solve(normal, pull)
+        up = plane.up + step[:2] @ facing(-plane.up)[:2]
+        plane = Plane(up / np.linalg.norm(up), (plane.level + step[2]) / float(np.linalg.norm(up)))
+    return plane if resting >= LEAST_SHARING else None
+
+
+def _contact(solid: Solid, estimate: Estimate, plane: Plane) -> Contact:
+    (turn, place, covariance), up, along = estimate, plane.up, facing(-plane.up)[:2]
+    flat = _position_of_rest(solid, up @ turn, along @ turn)
+    heights = solid.extremes @ (up @ turn if flat is None else flat)
+    base = solid.radius * (MESH_BASE if solid.surface.exact else CARVED_BASE)
+    misses, noise = [up @ place + heights.min() - plane.level], [base]
+    arm = turn @ solid.extremes[heights.argmin()] * (flat is None)
+    by_pose, by_plane = [[*up, *np.cross(arm, up)]], [[*along @ (place + arm), -1]]
+    if flat is not None:
+        misses, noise = [*misses, *along @ turn @ flat], [base, LEVEL, LEVEL]
+        by_pose += [[0, 0, 0, *np.cross(up, axis)] for axis in along]
+        by_plane += [[-1, 0, 0], [0, -1, 0]]
+    slopes = np.array(by_pose)
+    return Contact(np.array(misses), slopes, np.array(by_plane), slopes @ covariance @ slopes.T + np.diag(noise) ** 2)
+
+
+def _position_of_rest(solid: Solid, up: Floats, along: Floats) -> Floats | None:
+    """The direction near `up`, in the solid's axes, with which it lies lowest, if it lies steadily so."""
+    points, tilt = solid.extremes - solid.centroid, np.zeros(2)
+
+    def heights(tilts: Floats) -> Floats:
+        ups = up + tilts @ along
+        return -(points @ ups.T).min(axis=0) / np.linalg.norm(ups, axis=1)
+
+    for reach in TIPPING / 3.0 ** np.arange(4):
+        tilt = tilt + reach * _GRID[heights(tilt + reach * _GRID).argmin()]
+    rise = (heights(tilt + 2 * LEVEL * _RING) - heights(tilt[None])).min() / (2 * LEVEL)
+    if rise < LEAST_FOOTPRINT * solid.radius:
+        return None
+    return (up + tilt @ along) / np.linalg.norm(up + tilt @ along)

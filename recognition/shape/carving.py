@@ -1,0 +1,103 @@
+"""A fine visual hull, as a grid of distances that are positive inside."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from recognition.kernels.simd import LANE, WIDTH, kernel, larger, largest, load, smaller, store
+from recognition.kernels.simd import bilinear as colours_at
+from recognition.shape.cameras import Sight
+from viewsphere_core.geometry import Floats
+from viewsphere_core.raster import Faces, rasterise
+
+PITCH = 1 / 44  # of the object's unit: about a pixel of its cut-outs
+COARSE_PITCH, REACH = 1 / 10, 1.5
+MOST_GROWTH = 1.0  # pitches; the grid keeps no distances from farther outside
+BAND = 2.5  # pitches from the surface within which distances are kept
+LEVELS = 8  # to a pixel, in a distance picture
+TOLERANT_FROM = 24  # views; with as many, one bad mask must not cut a tunnel through the object
+_MARGIN = 8
+
+
+class Volume(NamedTuple):
+    distances: NDArray[np.float32]  # in pitches; the last axis is a whole number of vectors long
+    corner: Floats  # the place of the first voxel
+    pitch: float
+
+    def voxel_matrix(self, matrix: Floats) -> Floats:
+        """A camera matrix that takes voxel indices."""
+        return np.column_stack([matrix[:, :3] * self.pitch, matrix @ (*self.corner, 1)])
+
+    def grown(self, pitches: float) -> "Volume":
+        return self._replace(distances=self.distances + np.float32(np.clip(pitches, 0, MOST_GROWTH)))
+
+
+def erosion(vertices: Floats, faces: Faces, views: list[Sight]) -> float:
+    """The pixels by which a hull usually lies inside the outlines: every error of a mask or a pose carves some off."""
+    gaps = []
+    for view in views[::2]:
+        x, y, depth = view.matrix[:, :3] @ vertices.T + view.matrix[:, 3:]
+        nearest = np.full(view.key.silhouette.shape, -1, np.int32)
+        rasterise(np.column_stack([x / depth, y / depth, 1 / depth]), faces, nearest, np.zeros(nearest.shape, "f4"))
+        length = sum(cv2.arcLength(each.astype(np.int32), True) for each in view.key.outlines)
+        gaps.append((cv2.countNonZero(_mask(view)) - np.count_nonzero(nearest >= 0)) / (length + 1))
+    return float(np.median(gaps))
+
+
+def carve(views: list[Sight], unit: float) -> Volume:
+    """`unit` is in pixels. A coarse grid finds the box that the fine one must fill."""
+    pictures = [_distance_picture(view) for view in views]
+    coarse = _carved(views, pictures, unit, np.full(3, -REACH), np.full(3, REACH), COARSE_PITCH)
+    near = np.argwhere(coarse.distances >= min(-0.8, coarse.distances.max())) * COARSE_PITCH + coarse.corner
+    fine = _carved(views, pictures, unit, near.min(axis=0) - COARSE_PITCH, near.max(axis=0) + COARSE_PITCH, PITCH)
+    for axis in range(3):  # few views leave a hull open
+        np.moveaxis(fine.distances, axis, 0)[[0, -1]] = -BAND
+    return fine
+
+
+def _mask(view: Sight) -> NDArray:
+    """With the holes that its silhouette lacks."""
+    outlines = [each.astype(np.int32) for each in view.key.outlines]
+    return cv2.drawContours(np.zeros_like(view.key.silhouette), outlines, -1, 255, cv2.FILLED)
+
+
+def _distance_picture(view: Sight) -> NDArray[np.uint32]:
+    """LEVELS times the pixels by which each place lies inside the outline, plus 128; with a margin all round."""
+    # An object that leaves the picture goes on beyond it.
+    inside = cv2.copyMakeBorder(_mask(view), *[_MARGIN] * 4, cv2.BORDER_REPLICATE)
+    distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
+    smooth = cv2.GaussianBlur(distance - 0.5 * np.sign(distance), (3, 3), 0.7)
+    return (smooth * LEVELS + 128.5).clip(0, 255).astype(np.uint32)
+
+
+def _carved(views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float) -> Volume:
+    counts = np.ceil((high - low) / pitch).astype(int) + 1
+    least, second = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
+    volume = Volume(second if len(views) >= TOLERANT_FROM else least, low, pitch)
+    for view, picture in zip(views, pictures, strict=True):
+        matrix = volume.voxel_matrix(view.matrix)
+        matrix[:2] += _MARGIN * matrix[2]
+        _carve(least, second, picture, matrix, 1 / (LEVELS * unit * pitch))
+    return volume._replace(distances=volume.distances.clip(-BAND))
+
+
+@kernel
+def _carve(least: NDArray, second: NDArray, picture: NDArray, matrix: Floats, pitches_per_level: float) -> None:
+    """Keep each voxel's two smallest distances inside an outline."""
+    (height, width), pixels = picture.shape, picture.ravel()
+    for i in range(least.shape[0]):
+        for j in range(least.shape[1]):
+            for k in range(0, least.shape[2], WIDTH):
+                at = (i * least.shape[1] + j) * least.shape[2] + k
+                if largest(load(second, at)) < -MOST_GROWTH - 1:  # far enough outside already
+                    continue
+                along = load(LANE, 0) + k
+                depth = larger(matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 3] + matrix[2, 2] * along, 0.1)
+                x = (matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 3] + matrix[0, 2] * along) / depth
+                y = (matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 3] + matrix[1, 2] * along) / depth
+                value = (colours_at(pixels, 0, width, height, x, y)[0] - 128) * depth * pitches_per_level
+                before = load(least, at)
+                store(second, at, smaller(load(second, at), larger(value, before)))
+                store(least, at, smaller(before, value))

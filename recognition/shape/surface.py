@@ -1,0 +1,76 @@
+"""An object's surface: making it, and keeping it among a model's arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recognition.learned import Arrays
+from recognition.modelling.hull import Projection
+from recognition.modelling.keyviews import KeyView
+from recognition.modelling.views import farthest_first
+from recognition.shape.cameras import Sight, sights
+from recognition.shape.carving import PITCH, carve, erosion
+from recognition.shape.hollows import hollowed
+from recognition.shape.meshing import remeshed, surface_nets
+from recognition.shape.painting import paint
+from viewsphere_core.camera import Calibration
+from viewsphere_core.geometry import Floats
+from viewsphere_core.raster import Faces
+
+PREFIX = "surface."
+CARVING_VIEWS, STEREO_VIEWS, PAINTING_VIEWS = 96, 24, 32
+GIVEN_EDGE = 2.5 * PITCH
+
+
+class Surface(NamedTuple):
+    """In the object's frame: millimetres if it is calibrated."""
+
+    vertices: Floats
+    faces: Faces
+    colours: NDArray[np.uint8]  # blue, green and red of each vertex
+    exact: bool  # it is a given mesh
+
+    @classmethod
+    def stored_in(cls, arrays: Arrays) -> "Surface | None":
+        if PREFIX + "vertices" not in arrays:
+            return None
+        vertices, faces, colours, exact = (arrays[PREFIX + name] for name in cls._fields)
+        return cls(vertices.astype(np.float64), faces.astype(np.int32), colours, bool(exact[0]))
+
+    def arrays(self) -> dict[str, NDArray]:
+        small = self.faces.astype(np.min_scalar_type(len(self.vertices)))
+        values = (self.vertices.astype(np.float32), small, self.colours, np.array([self.exact]))
+        return {PREFIX + name: value for name, value in zip(self._fields, values, strict=True)}
+
+
+def make_surface(
+    keys: list[KeyView],
+    rotations: Floats,
+    projection: Projection,
+    rig: Calibration | None,
+    mesh: tuple[Floats, Faces] | None,
+) -> Surface | None:
+    """From the `mesh`, in the rig's millimetres, or else from the views. None if their outlines share no space."""
+    pivot = np.array(rig.pivot_mm if rig else (0.0, 0.0, 1.0))
+    length = projection.inverse_depth * pivot[2] if rig else 1.0
+    views = sights(keys, rotations, projection, pivot)
+    order = farthest_first(rotations[:, 2], CARVING_VIEWS)
+    if mesh and rig:
+        vertices, faces = remeshed(mesh[0] / length, mesh[1], GIVEN_EDGE)
+    else:
+        volume, chosen = carve([views[index] for index in order], projection.unit), order[:STEREO_VIEWS]
+        lost = erosion(*surface_nets(volume), [views[index] for index in chosen]) / (projection.unit * PITCH)
+        vertices, faces = surface_nets(hollowed(volume.grown(lost), views, chosen))
+    if not len(faces):
+        return None
+    colours, seen = paint(vertices, faces, [views[index] for index in order[:PAINTING_VIEWS]])
+    if not (mesh and rig):
+        _flatten_base(vertices, seen, views)
+    return Surface(vertices * length, faces, colours, bool(mesh and rig))
+
+
+def _flatten_base(vertices: Floats, seen: NDArray[np.bool_], views: list[Sight]) -> None:
+    """Seen only from above, a hull tapers on below the object, where no view shows it."""
+    if seen.any() and all(view.rotation[2, 2] < 0.1 for view in views):
+        vertices[:, 2] = vertices[:, 2].clip(np.quantile(vertices[seen, 2], 0.002))
