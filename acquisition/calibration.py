@@ -26,7 +26,7 @@ TOLERANCE = 1.0  # degrees
 
 
 class CalibrationError(ViewsphereError):
-    """The pictures of the board do not fix the rig's geometry."""
+    """The pictures of the board do not fix the geometry that was sought."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ def calibrate(rig: Rig, board: CharucoBoard, progress: Callable[[int, int], None
             "filling a third of the picture or more. Under a low camera, prop it up by some 30°."
         )
     intrinsics, error, rotations, translations = _fit_camera([seen for ring in rings for seen in ring.corners], size)
-    if not error < max(WORST_ERROR * np.hypot(*size), 1.0):
-        raise CalibrationError(f"The corners are {error:.1f} pixels from where they should be. Glue the board flat.")
+    require_flat(error, size)
     by_ring = np.split(rotations, np.cumsum([len(ring.azimuths) for ring in rings])[:-1])
     axes = [_axis(ring, turns) for ring, turns in zip(rings, by_ring, strict=True)]
     x, y, z = _pivot(rotations, translations, axes[0] if len(rings) == 1 else None).tolist()
@@ -122,25 +121,33 @@ def _photograph(
     return rings, size
 
 
+def require_flat(error_px: float, size: tuple[int, int]) -> None:
+    if not error_px < max(WORST_ERROR * np.hypot(*size), 1.0):
+        raise CalibrationError(f"The corners are {error_px:.1f} pixels from where they should be. Glue the board flat.")
+
+
+def fit_pinhole(
+    views: Sequence[Corners], size: tuple[int, int], flags: int
+) -> tuple[Intrinsics, float, Floats, Floats, Floats]:
+    """Also the error, the board's rotations and translations, and the standard deviations of fx, fy, cx and cy."""
+    on_board, in_picture = zip(*views, strict=True)
+    guess = Intrinsics(1.5 * max(size), 1.5 * max(size), (size[0] - 1) / 2, (size[1] - 1) / 2).matrix
+    error, matrix, distortion, turns, shifts, doubts, _, _ = cv2.calibrateCameraExtended(
+        on_board, in_picture, size, guess, np.zeros(5), flags=flags
+    )
+    fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+    rotations = np.array([cv2.Rodrigues(turn)[0] for turn in turns], np.float64)
+    intrinsics = Intrinsics(fx, fy, cx, cy, tuple(distortion.ravel().tolist()[:8]), size=size)
+    return intrinsics, error, rotations, np.reshape(shifts, (-1, 3)), np.asarray(doubts, np.float64).ravel()
+
+
 def _fit_camera(views: Sequence[Corners], size: tuple[int, int]) -> tuple[Intrinsics, float, Floats, Floats]:
     """Also the error, and the board's poses. A board that always faces one way cannot fix the principal point."""
-    on_board, in_picture = zip(*views, strict=True)
     plain = cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_FIX_ASPECT_RATIO | cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K3
-
-    def fit(flags: int) -> tuple[Intrinsics, float, Floats, Floats, Floats]:
-        guess = Intrinsics(1.5 * max(size), 1.5 * max(size), (size[0] - 1) / 2, (size[1] - 1) / 2).matrix
-        error, matrix, distortion, turns, shifts, doubts, _, _ = cv2.calibrateCameraExtended(
-            on_board, in_picture, size, guess, np.zeros(5), flags=flags
-        )
-        fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
-        rotations = np.array([cv2.Rodrigues(turn)[0] for turn in turns], np.float64)
-        intrinsics = Intrinsics(fx, fy, cx, cy, tuple(distortion.ravel().tolist()), size=size)
-        return intrinsics, error, rotations, np.reshape(shifts, (-1, 3)), np.asarray(doubts, np.float64).ravel()
-
-    fitted = fit(plain | cv2.CALIB_FIX_PRINCIPAL_POINT | cv2.CALIB_FIX_K2)
+    fitted = fit_pinhole(views, size, plain | cv2.CALIB_FIX_PRINCIPAL_POINT | cv2.CALIB_FIX_K2)
     normals = fitted[2][:, :, 2]
     if (normals @ normals.T).min() < np.cos(np.radians(20)):
-        free = fit(plain)
+        free = fit_pinhole(views, size, plain)
         fitted = free if free[4][2:4].max() < 0.005 * max(size) else fitted
     if not fitted[4][1] < 0.02 * fitted[0].fy:
         raise CalibrationError(

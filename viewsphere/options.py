@@ -4,10 +4,12 @@ import argparse
 import math
 import os
 import re
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from recognition.detection import Search
+    from viewsphere.camera_file import Camera
 
 MOST_THREADS = 1024
 
@@ -54,6 +56,65 @@ def expectation(text: str) -> tuple[str, int]:
     return (name, count(number)) if name and re.fullmatch(r"-?[\d.]+", number) else (text, 1)
 
 
+def port(text: str) -> int:
+    """An argparse type: 0 to 65535."""
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def pdf(text: str) -> Path:
+    """An argparse type: a PDF file's name."""
+    if not text.lower().endswith(".pdf"):
+        raise argparse.ArgumentTypeError("the name must end in .pdf, the format that prints at its true size")
+    return Path(text)
+
+
+def _square(text: str) -> float:
+    if not 1 <= float(text) <= 500:
+        raise argparse.ArgumentTypeError("give a length from 1 to 500 mm")
+    return float(text)
+
+
+class _Names(argparse.Action):
+    """Collects a list. If that leaves the command without its arguments, the usage error says where they went."""
+
+    def __call__(self, parser: argparse.ArgumentParser, options: Any, values: Any, option: str | None = None) -> None:
+        setattr(options, self.dest, [*getattr(options, self.dest), *values])
+
+        def error(message: str) -> NoReturn:
+            if "required" in message and len(values) > 1:
+                message += f". {option} took all {len(values)} words after it for objects: put it after the arguments"
+            type(parser).error(parser, message)
+
+        parser.error = error  # type: ignore[method-assign]
+
+
+def add_square(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--square", type=_square, default=20.0, metavar="MM", help="a square's side as printed (default: 20)"
+    )
+
+
+def add_robot_pose(parser: argparse._ActionsContainer, action: str = "store") -> None:
+    parser.add_argument(
+        "--robot-pose",
+        action=action,
+        metavar="POSE",
+        help="for a wrist camera: the flange's pose, in the format that it was calibrated with",
+    )
+
+
+def add_bop_ids(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--bop-ids", type=assignment, nargs="+", default=[], metavar="NAME=ID", help="the objects' numbers in BOP files"
+    )
+
+
+def add_outline(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--outline", action="store_true", help="add each object's outline to the JSON")
+
+
 def add_threads(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--threads", type=count, metavar="N", help="use at most N cores (default: all)")
 
@@ -83,13 +144,13 @@ def add_search(parser: argparse.ArgumentParser) -> None:
         "--expect",
         type=expectation,
         nargs="+",
-        action="extend",
+        action=_Names,
         default=[],
         metavar="NAME[=N]",
         help="these objects are there, N of each: report their best poses whatever they score",
     )
     group.add_argument(
-        "--objects", nargs="+", action="extend", default=[], metavar="NAME", help="look for these objects alone"
+        "--objects", nargs="+", action=_Names, default=[], metavar="NAME", help="look for these objects alone"
     )
     group.add_argument("--min-score", type=share, metavar="S", help="report objects from this score (default: 0.5)")
     group.add_argument(
@@ -108,16 +169,28 @@ def add_search(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--intrinsics",
+        action="append",
+        default=[],
         metavar="CAMERA",
         help="a camera file, or fx,fy,cx,cy[,DISTORTION][,fisheye][,WxH]; adds a rotation matrix and millimetres",
     )
+    parser.set_defaults(usage_error=parser.error)
 
 
-def search_from(options: argparse.Namespace) -> "Search":
+def camera_from(options: argparse.Namespace) -> "Camera | None":
+    if not options.intrinsics:
+        return None
+    from viewsphere.camera_file import read_camera
+
+    return read_camera(options.intrinsics[-1])
+
+
+def search_from(options: argparse.Namespace, robot_pose: str | None = None) -> "Search":
     from recognition.detection import Search
-    from viewsphere.intrinsics import read_intrinsics
 
-    return Search(
+    if robot_pose and not options.intrinsics:
+        options.usage_error("--robot-pose needs --intrinsics, with the file from `viewsphere calibrate robot`")
+    search = Search(
         mode=options.search,
         closed_set=options.closed_set,
         max_objects=options.max_objects,
@@ -127,5 +200,5 @@ def search_from(options: argparse.Namespace) -> "Search":
         objects=options.objects,
         expect={name: sum(number for each, number in options.expect if each == name) for name, _ in options.expect},
         region=options.region,
-        intrinsics=read_intrinsics(options.intrinsics) if options.intrinsics else None,
     )
+    return camera.aimed(search, robot_pose) if (camera := camera_from(options)) else search

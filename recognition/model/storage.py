@@ -4,8 +4,9 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -28,6 +29,7 @@ class StoredObject:
     views: int
     warnings: list[str]
     symmetry: str = "none"
+    frames: Mapping[str, Any] = field(default_factory=dict)  # see `ObjectFrames.from_json`
 
     def path(self, model: Path) -> Path:
         return model / "objects" / f"{int(self.key, 16):032x}.bin"

@@ -10,6 +10,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from viewsphere.commands.calibrate import write_board
+from viewsphere.options import add_square, pdf
 from viewsphere.progress import progress_bar
 from viewsphere.serving import add_keys, add_serve, interrupted_by_signals
 
@@ -42,10 +44,8 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     what = calibrate.add_mutually_exclusive_group(required=True)
     what.add_argument("rig", nargs="?", metavar="RIG.yaml")
-    what.add_argument("--board", type=_pdf, metavar="FILE.pdf", help="write the board to print")
-    calibrate.add_argument(
-        "--square", type=_millimetres, default=20.0, metavar="MM", help="a square's side as printed (default: 20)"
-    )
+    what.add_argument("--board", type=pdf, metavar="FILE.pdf", help="write the board to print")
+    add_square(calibrate)
     calibrate.set_defaults(run=_calibrate)
 
     add_serve(commands)
@@ -62,18 +62,6 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     on_table.add_argument("--object", metavar="NAME", help="a built-in object or a mesh file (default: mug)")
     on_table.add_argument("--board", action="store_true", help="lay the calibration board on the table instead")
     simulate.set_defaults(run=_simulate)
-
-
-def _millimetres(text: str) -> float:
-    if not 1 <= float(text) <= 500:
-        raise argparse.ArgumentTypeError("give a length from 1 to 500 mm")
-    return float(text)
-
-
-def _pdf(text: str) -> Path:
-    if not text.lower().endswith(".pdf"):
-        raise argparse.ArgumentTypeError("the name must end in .pdf, the format that prints at its true size")
-    return Path(text)
 
 
 def _new(options: argparse.Namespace) -> None:
@@ -103,13 +91,10 @@ def _check(options: argparse.Namespace) -> int:
 
 
 def _calibrate(options: argparse.Namespace) -> int:
-    from acquisition.charuco import CharucoBoard
-    from acquisition.store import OwnedFolder
     from viewsphere.rig_setup import calibrate_rig
 
     if options.board:
-        OwnedFolder(options.board.parent).write(options.board, CharucoBoard(options.square).pdf())
-        print(f"Print {options.board} at 100%, glue it flat, and lay it on the table.")
+        write_board(options)
         return 0
     with interrupted_by_signals(), progress_bar("Calibrating") as progress:
         measured, findings = calibrate_rig(options.rig, square_mm=options.square, progress=progress)
