@@ -15,8 +15,8 @@ from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.frame import Image
 
-Picture = tuple[str, Callable[[], Image]]
-"""A name, and the way to the pixels: they are decoded only when a thread is free for them."""
+Picture = tuple[str, Callable[[], Image]] | tuple[str, Callable[[], Image], Search]
+"""A name, the way to the pixels, which are decoded only when a thread is free for them, and any search of its own."""
 
 
 class Recognises(Protocol):
@@ -29,13 +29,17 @@ class Result:
     ms: float  # from decoded pixels to detections
     detections: list[Detection]
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, *, outline: bool = False) -> dict[str, Any]:
         """The documented result format."""
         return {
             "image": self.image,
             "ms": round(self.ms, 2),
-            "detections": [found.as_json() for found in self.detections],
+            "detections": [found.as_json() | (outline_of(found) if outline else {}) for found in self.detections],
         }
+
+
+def outline_of(found: Detection) -> dict[str, Any]:
+    return {"outline": [[round(x, 1), round(y, 1)] for x, y in found.outline]}
 
 
 def warm_up(model: Recognises, search: Search) -> tuple[Image, list[Detection], Search]:
@@ -63,7 +67,7 @@ def recognize_all(
     `then` runs on the picture's thread, while its pixels are still at hand.
     """
 
-    def answer(name: str, read: Callable[[], Image]) -> Result | ViewsphereError:
+    def answer(name: str, read: Callable[[], Image], search: Search = search) -> Result | ViewsphereError:
         try:
             image = read()
         except ViewsphereError as error:

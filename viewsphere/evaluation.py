@@ -9,13 +9,14 @@ from pathlib import Path
 
 from acquisition.store import SYMMETRIES, Dataset, DatasetError, Progress
 from recognition.batch import Result, recognize_all
-from recognition.detection import Search
+from recognition.detection import Detection, Search
 from recognition.evaluation import EvaluationError
 from recognition.evaluation.answers import read_answers
-from recognition.evaluation.cases import Case
+from recognition.evaluation.cases import Case, Instance
 from recognition.evaluation.summary import Evaluation
 from recognition.model.opened import DEFAULT_SEARCH, Model
-from viewsphere import labelled
+from viewsphere import bop_tests, labelled
+from viewsphere_core.transform import Transform
 
 
 def evaluate(
@@ -25,14 +26,16 @@ def evaluate(
     *,
     symmetries: Mapping[str, str] | None = None,
     answers: str | os.PathLike[str] | None = None,
+    bop_ids: Mapping[str, str] | None = None,
     limit: int | None = None,
     threads: int = 1,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Test a model on a folder with a truth.json or a poses.csv, or on views held out of a dataset.
+    """Test a model on a folder with a truth.json or a poses.csv, on BOP scenes, or on views held out of a dataset.
 
     `symmetries` adds to those the model was trained with. With `answers`, a file of results is judged in place
-    of the model's own. `limit` tests that many pictures at most, spread over all of them.
+    of the model's own. `limit` tests that many pictures at most, spread over all of them. `bop_ids` numbers the objects
+    as BOP scenes do.
     """
     model = model if isinstance(model, Model) else Model.load(model)
     declared = _symmetries(model, symmetries or {})
@@ -41,19 +44,23 @@ def evaluate(
         if not isinstance(tests, Dataset) and labelled.is_test_folder(Path(tests)):
             found = labelled.read_test_folder(Path(tests), model.objects, limit)
             cases, errors, passed_over = found.cases, found.errors, found.notes
+        elif not isinstance(tests, Dataset) and bop_tests.find_scenes(Path(tests)):
+            found = bop_tests.read_scenes(Path(tests), model, bop_ids or {}, limit)
+            cases, errors, passed_over = found.cases, found.errors, found.notes
+            search = replace(search, intrinsics=search.intrinsics or (cases[0].camera if cases else None))
         else:
             dataset = tests if isinstance(tests, Dataset) else _open_dataset(Path(tests), stack)
             declared = {name: dataset.symmetry(name) for name in dataset.objects()} | dict(symmetries or {})
             model, cases, notes = _hold_out(model, dataset, stack, progress)
             cases = labelled.evenly(cases, limit)
-        fresh = [case for case in cases if not model.trained_on(case.digest)]
+        fresh = [_in_millimetres(case, model, search) for case in cases if not model.trained_on(case.digest)]
         notes += [*_notes(model, fresh, len(cases) - len(fresh), search), *passed_over]
         if not fresh:
             raise EvaluationError(errors[0] if errors else _nothing_to_test(len(cases)))
         if answers is None:
             evaluation = run_cases(model, fresh, search, declared, threads=threads, progress=progress)
         else:
-            evaluation = Evaluation.of(fresh, read_answers(Path(answers), fresh), declared)
+            evaluation = Evaluation.of(fresh, read_answers(Path(answers), fresh), declared, _origins(model))
             if missing := sum(outcome.ms is None for outcome in evaluation.outcomes):
                 notes.append(f"{missing} pictures have no answer, which counts as no detection.")
         return replace(evaluation, notes=notes, errors=[*errors, *evaluation.errors])
@@ -69,7 +76,8 @@ def run_cases(
     progress: Progress | None = None,
 ) -> Evaluation:
     tested, results, errors = [], [], []
-    answers = recognize_all(model, [(case.name, case.read) for case in cases], search, threads=threads)
+    pictures = [(case.name, case.read, replace(search, intrinsics=case.camera or search.intrinsics)) for case in cases]
+    answers = recognize_all(model, pictures, search, threads=threads)
     for done, (case, result) in enumerate(zip(cases, answers, strict=True), 1):
         if isinstance(result, Result):
             tested.append(case)
@@ -80,7 +88,30 @@ def run_cases(
             progress(done, len(cases))
     if not tested:
         raise EvaluationError(errors[0])
-    return replace(Evaluation.of(tested, results, symmetries), errors=errors)
+    return replace(Evaluation.of(tested, results, symmetries, _origins(model)), errors=errors)
+
+
+def _origins(model: Model) -> dict[str, Transform]:
+    return {name: model.frames(name).origin for name in model.objects}
+
+
+def _in_millimetres(case: Case, model: Model, search: Search) -> Case:
+    """With the poses that its labels mean in the search's camera, where they say how large each object is."""
+    wanted = [each for each in case.instances if "scale" in each.model_fields_set and each.rotation is None]
+    if search.intrinsics is None or not wanted:
+        return case
+    camera = search.intrinsics.for_picture(case.read().shape[1::-1])
+
+    def located(truth: Instance) -> Instance:
+        if truth not in wanted or truth.object not in model.objects:
+            return truth
+        labels = Detection(
+            truth.object, 1.0, truth.x, truth.y, truth.azimuth, truth.elevation, truth.roll, truth.scale, (0, 0, 1, 1)
+        )
+        pose = model.labelling(truth.object).located(labels, camera).pose
+        return truth.model_copy(update=vars(pose @ model.frames(truth.object).origin)) if pose else truth
+
+    return replace(case, instances=tuple(map(located, case.instances)))
 
 
 def _symmetries(model: Model, given: Mapping[str, str]) -> dict[str, str]:
@@ -93,11 +124,16 @@ def _symmetries(model: Model, given: Mapping[str, str]) -> dict[str, str]:
 
 
 def _open_dataset(path: Path, stack: ExitStack) -> Dataset:
+    if any(any(path.glob("*/" * depth + "scene_camera.json")) for depth in range(3)):
+        raise EvaluationError(
+            f"The BOP scenes in {path} have no scene_gt.json, so there is no truth to test against. Give a validation "
+            "split, or write results for BOP's server with `viewsphere recognize` and --bop."
+        )
     try:
         return stack.enter_context(Dataset.open(path))
     except DatasetError as error:
         raise EvaluationError(
-            f"{path} holds no truth.json and no poses.csv, so it was tried as a dataset: {error}"
+            f"{path} holds no truth.json, no poses.csv and no BOP scene with a scene_gt.json, so it was tried as a dataset: {error}"
         ) from None
 
 

@@ -56,6 +56,10 @@ def expectation(text: str) -> tuple[str, int]:
     return (name, count(number)) if name and re.fullmatch(r"-?[\d.]+", number) else (text, 1)
 
 
+def counted(expected: list[tuple[str, int]]) -> dict[str, int]:
+    return {name: sum(number for each, number in expected if each == name) for name, _ in expected}
+
+
 def port(text: str) -> int:
     """An argparse type: 0 to 65535."""
     if not text.isdecimal() or int(text) > 65535:
@@ -198,7 +202,7 @@ def search_from(options: argparse.Namespace, robot_pose: str | None = None) -> "
         sizes=options.sizes and tuple(options.sizes),
         min_score=options.min_score,
         objects=options.objects,
-        expect={name: sum(number for each, number in options.expect if each == name) for name, _ in options.expect},
+        expect=counted(options.expect),
         region=options.region,
     )
     return camera.aimed(search, robot_pose) if (camera := camera_from(options)) else search

@@ -6,15 +6,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError, model_validator
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PositiveFloat,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from acquisition.store import Symmetry, object_name
 from recognition.evaluation import EvaluationError
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 from viewsphere_core.headings import may_mean
+from viewsphere_core.transform import Vector
 
 TRUTH_FILE = "truth.json"
 LARGEST_FILE = 256 << 20  # bytes: about a million labelled objects
@@ -37,6 +50,16 @@ class Posed(BaseModel):
     elevation: float = 0.0
     roll: float = 0.0
     scale: PositiveFloat = 1.0
+    rotation: tuple[Vector, Vector, Vector] | None = None
+    translation_mm: Vector | None = None
+
+    @model_validator(mode="after")
+    def _has_a_whole_pose_or_none(self) -> Self:
+        if (self.rotation is None) != (self.translation_mm is None):
+            raise ValueError("`rotation` and `translation_mm` go together; give both or neither")
+        if self.rotation and abs(np.matmul(self.rotation, np.transpose(self.rotation)) - np.eye(3)).max() > 0.05:
+            raise ValueError("`rotation` is no rotation matrix")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -54,6 +77,7 @@ class Instance(Posed):
     symmetry: Symmetry = "none"
     half_turn_symmetric: bool = False
     optional: bool = False  # too hidden to be asked for: finding it is not wrong, and missing it is not either
+    _symmetries: Floats | None = PrivateAttr(None)  # a benchmark's own: (N, 4, 4), in the frame of the object's views
 
 
 @dataclass(frozen=True)
@@ -62,6 +86,7 @@ class Case:
     read: Callable[[], Image]
     instances: tuple[Instance, ...]
     digest: str  # tells whether a model was trained on this picture
+    camera: Intrinsics | None = None  # its own
 
 
 def centred(name: str, azimuth: float, elevation: float, width: int, height: int) -> Instance:
@@ -72,6 +97,7 @@ def centred(name: str, azimuth: float, elevation: float, width: int, height: int
         y=(height - 1) / 2,
         azimuth=azimuth,
         elevation=elevation,
+        scale=1.0,
         tolerance=TOLERANCE * max(1, min(width, height) / TOLERANCE_SIDE),
     )
 

@@ -46,7 +46,7 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
 def distributions(evaluation: Evaluation) -> Figure:
     """The share of objects, or of pictures, below each error and each time."""
     figure = Figure((11, 3.2), layout="constrained")
-    samples = {kind: values for kind, values in evaluation.samples.items() if values}
+    samples = {kind: values for kind, values in evaluation.samples.items() if values and not kind.startswith("stated")}
     for column, (kind, values) in enumerate(samples.items(), 1):
         axes = figure.add_subplot(1, len(samples), column)
         axes.step([0, *sorted(values)], np.linspace(0, 100, len(values) + 1), where="post", color=GOOD)

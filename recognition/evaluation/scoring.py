@@ -8,7 +8,8 @@ import numpy as np
 
 from recognition.detection import Detection
 from recognition.evaluation.cases import Case, Instance
-from viewsphere_core.geometry import rotation, separation
+from viewsphere_core.geometry import PERIODS, nearest_equivalent, rotation, separation
+from viewsphere_core.transform import Transform
 
 POSE_TOLERANCE = 15.0  # degrees
 
@@ -22,6 +23,15 @@ class Verdict:
     classified: bool = False
     pixels: float | None = None  # the errors of the detection that bears its name
     degrees: float | None = None
+    mm: float | None = None  # where both it and the truth are in millimetres
+    uncertainty: tuple[float, float] | None = None  # the bounds that it stated, in millimetres and degrees
+
+    @property
+    def covered(self) -> bool | None:
+        """Whether both errors keep their bounds; None unless it is in place and has some."""
+        if not self.placed or self.uncertainty is None or self.mm is None or self.degrees is None:
+            return None
+        return self.mm <= self.uncertainty[0] and self.degrees <= self.uncertainty[1]
 
     @property
     def placed(self) -> bool:
@@ -72,8 +82,28 @@ def rotation_error(truth: Instance, found: Detection, symmetry: str = "none") ->
     return float(separation(poses, estimate).min())
 
 
+def metric_errors(truth: Instance, found: Detection, symmetry: str, origin: Transform) -> tuple[float, float]:
+    """Degrees and millimetres from the nearest pose that looks like the true one.
+
+    Symmetries lie in the frame of the object's views, and both poses in the frame `origin` of that.
+    """
+    stated = Transform.of(found.rotation, found.translation_mm)  # type: ignore[arg-type]
+    views, estimate = Transform.of(truth.rotation, truth.translation_mm) @ origin.inverse, stated @ origin.inverse  # type: ignore[arg-type]
+    twins = views.matrix @ (np.eye(4)[None] if truth._symmetries is None else truth._symmetries)
+    period = min(PERIODS[symmetry], PERIODS[truth.symmetry], 180 if truth.half_turn_symmetric else 360)
+    twins[:, :3, :3] = nearest_equivalent(twins[:, :3, :3], np.full(len(twins), period), np.array(estimate.rotation))
+    degrees = separation(twins[:, :3, :3], np.array(estimate.rotation))
+    place = (twins[degrees.argmin()] @ origin.matrix)[:3, 3]
+    return float(degrees.min()), math.dist(place, stated.translation_mm)
+
+
 def judge(
-    instances: Sequence[Instance], detections: Sequence[Detection], symmetries: Mapping[str, str], *, crowded: bool
+    instances: Sequence[Instance],
+    detections: Sequence[Detection],
+    symmetries: Mapping[str, str],
+    *,
+    crowded: bool,
+    origins: Mapping[str, Transform] | None = None,
 ) -> list[Verdict]:
     """One verdict for each instance.
 
@@ -90,8 +120,12 @@ def judge(
         there = [found for found in ranked if not crowded or _distance(truth, found) <= truth.tolerance]
         found = partners.get(index)
         if found is not None and found in there:
-            degrees = rotation_error(truth, found, symmetries.get(truth.object, "none"))
-            verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees))
+            symmetry, mm = symmetries.get(truth.object, "none"), None
+            if truth.rotation and found.rotation:
+                degrees, mm = metric_errors(truth, found, symmetry, (origins or {}).get(truth.object, Transform()))
+            else:
+                degrees = rotation_error(truth, found, symmetry)
+            verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees, mm))
         else:
             mistakes = (other.object for other in there if other.object != truth.object and other not in used)
             verdicts.append(Verdict(truth, next(mistakes, None)))

@@ -12,6 +12,7 @@ import numpy as np
 from recognition.batch import Result
 from recognition.evaluation.cases import Case
 from recognition.evaluation.scoring import Outcome, Verdict, judge
+from viewsphere_core.transform import Transform
 
 FORMAT_VERSION = 1
 Z_95 = 1.959964
@@ -52,13 +53,19 @@ class Evaluation:
     errors: Sequence[str] = ()  # one for each picture that could not be tested
 
     @classmethod
-    def of(cls, cases: Sequence[Case], results: Sequence[Result | None], symmetries: Mapping[str, str]) -> "Evaluation":
-        """Judge one result for each case. A missing result counts as no detection."""
+    def of(
+        cls,
+        cases: Sequence[Case],
+        results: Sequence[Result | None],
+        symmetries: Mapping[str, str],
+        origins: Mapping[str, Transform] | None = None,
+    ) -> "Evaluation":
+        """Judge one result for each case. A missing result counts as no detection. `origins` are the objects' frames."""
         crowded = any(len(case.instances) > 1 for case in cases)
         outcomes = []
         for case, result in zip(cases, results, strict=True):
             detections = sorted(result.detections, key=lambda found: -found.score) if result else []
-            verdicts = judge(case.instances, detections, symmetries, crowded=crowded)
+            verdicts = judge(case.instances, detections, symmetries, crowded=crowded, origins=origins)
             outcomes.append(Outcome(case, result.ms if result else None, detections, verdicts))
         return cls(outcomes)
 
@@ -69,12 +76,14 @@ class Evaluation:
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
-        """Those of classified, localized, precision and false_alarm that these tests can tell."""
+        """Those of classified, localized, precision, covered and false_alarm that these tests can tell."""
         rates = {}
         if self.verdicts:
             reported = sum(len(outcome.detections) for outcome in self.outcomes)
             wrong = sum(outcome.wrong_detections for outcome in self.outcomes)
             rates = {**_found(self.verdicts), "precision": Rate(reported - wrong, reported)}
+        if covered := [verdict.covered for verdict in self.verdicts if verdict.covered is not None]:
+            rates["covered"] = Rate.of(covered)
         if alarms := [bool(outcome.detections) for outcome in self.outcomes if not outcome.verdicts]:
             rates["false_alarm"] = Rate.of(alarms)
         return rates
@@ -103,10 +112,14 @@ class Evaluation:
 
     @cached_property
     def samples(self) -> dict[str, list[float]]:
-        """Position errors of the classified objects, rotation errors of those also in place, and times."""
+        """Position errors of the classified objects, other errors and stated bounds of those also in place, and times."""
+        metric = [verdict for verdict in self.verdicts if verdict.placed and verdict.mm is not None]
         return {
             "degrees": [verdict.degrees or 0.0 for verdict in self.verdicts if verdict.placed],
             "pixels": [verdict.pixels or 0.0 for verdict in self.verdicts if verdict.classified],
+            "mm": [verdict.mm or 0.0 for verdict in metric],
+            "stated_mm": [verdict.uncertainty[0] for verdict in metric if verdict.uncertainty],
+            "stated_degrees": [verdict.uncertainty[1] for verdict in metric if verdict.uncertainty],
             "ms": [outcome.ms for outcome in self.outcomes if outcome.ms is not None],
         }
 

@@ -14,9 +14,17 @@ RATE_MEANINGS = {
     "classified": "objects named rightly",
     "localized": f"and in place, within {POSE_TOLERANCE:g}°",
     "precision": "detections that are right",
+    "covered": "poses in place whose errors keep their stated bounds",
     "false_alarm": "pictures of nothing known that got a detection",
 }
-SAMPLE_TITLES = {"degrees": "rotation error (°)", "pixels": "position error (px)", "ms": "time (ms)"}
+SAMPLE_TITLES = {
+    "degrees": "rotation error (°)",
+    "pixels": "position error (px)",
+    "mm": "position error (mm)",
+    "stated_mm": "stated bound (mm)",
+    "stated_degrees": "stated bound (°)",
+    "ms": "time (ms)",
+}
 
 
 @dataclass(frozen=True)

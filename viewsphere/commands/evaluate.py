@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from viewsphere.options import add_search, add_threads, assignment, count, limit_threads, search_from
+from viewsphere.options import add_bop_ids, add_search, add_threads, assignment, count, limit_threads, search_from
 from viewsphere.progress import progress_bar
 
 
@@ -20,7 +20,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "tests",
         type=Path,
         metavar="TESTS",
-        help="a folder with a truth.json or a poses.csv, or a dataset, from which views are held out",
+        help="a folder with a truth.json or a poses.csv, BOP scenes, or a dataset, from which views are held out",
     )
     parser.add_argument(
         "--symmetry",
@@ -34,6 +34,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument(
         "--answers", type=Path, metavar="FILE", help="judge these JSON lines in place of running the model"
     )
+    add_bop_ids(parser)
     add_search(parser)
     add_threads(parser)
     output = parser.add_argument_group("output")
@@ -58,6 +59,7 @@ def run(options: argparse.Namespace) -> int:
             search_from(options),
             symmetries=dict(options.symmetry),
             answers=options.answers,
+            bop_ids=dict(options.bop_ids),
             limit=options.limit,
             threads=threads,
             progress=progress,

@@ -8,7 +8,16 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from viewsphere.options import add_search, add_threads, count, limit_threads, search_from
+from viewsphere.options import (
+    add_outline,
+    add_robot_pose,
+    add_search,
+    add_threads,
+    count,
+    limit_threads,
+    port,
+    search_from,
+)
 from viewsphere.progress import progress_bar
 from viewsphere.serving import interrupted_by_signals
 
@@ -33,9 +42,11 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("--frames", type=count, metavar="N", help="stop after N results")
     parser.add_argument("--keys", type=Path, metavar="FOLDER", help="the client's keys, for a rig on another machine")
     add_search(parser)
+    add_robot_pose(parser)
     add_threads(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print one JSON line for each frame")
+    add_outline(output)
     output.add_argument("--video", type=Path, metavar="FILE", help="write an annotated video (.mp4 or .avi)")
     output.add_argument(
         "--feed",
@@ -49,26 +60,20 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=run)
 
 
-def port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port number; the feed is always on 127.0.0.1")
-    return int(text)
-
-
 def run(options: argparse.Namespace) -> None:
     threads = limit_threads(options.threads)
     from recognition.model.opened import Model
     from viewsphere.live import outputs, watch
     from viewsphere.live.sources import open_source
 
-    model, search = Model.load(options.model, threads=1), search_from(options)
+    model, search = Model.load(options.model, threads=1), search_from(options, options.robot_pose)
     with interrupted_by_signals(), suppress(KeyboardInterrupt), ExitStack() as stack:
         window = outputs.Window() if not options.no_window and outputs.has_screen() else None
         keep_going = window.is_open if window else lambda: True
         source = open_source(options.source, model.objects, keys=options.keys, keep_going=keep_going)
         sinks: list[outputs.Feed | outputs.VideoRecorder | outputs.Window] = []
         if options.feed is not None:
-            sinks.append(feed := stack.enter_context(closing(outputs.Feed(options.feed))))
+            sinks.append(feed := stack.enter_context(closing(outputs.Feed(options.feed, outline=options.outline))))
             print(f"Publishing results at {feed.address}", file=sys.stderr)
         if options.video:
             recorder = outputs.VideoRecorder(options.video, source.rate, real_time=source.is_live)
@@ -81,7 +86,7 @@ def run(options: argparse.Namespace) -> None:
         shown = None
         for done, result in enumerate(itertools.islice(results, options.frames), 1):
             if options.json:
-                print(json.dumps(result.as_json()), flush=True)
+                print(json.dumps(result.as_json(outline=options.outline)), flush=True)
             elif shown != (shown := {track.id for track in result.tracks}):
                 print(describe(result), flush=True)
             for sink in sinks:

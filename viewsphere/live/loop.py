@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recognition.batch import warm_up
+from recognition.batch import outline_of, warm_up
 from recognition.detection import Search
 from recognition.drawing import draw
 from recognition.model.opened import DEFAULT_SEARCH, Model
@@ -33,14 +33,14 @@ class LiveResult:
     image: Image
     tracks: list[Track]
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, *, outline: bool = False) -> dict[str, Any]:
         """The documented result format, with `frame`, `time` and each detection's `id`."""
         return {
             "image": f"frame {self.frame}",
             "frame": self.frame,
             "time": round(self.time, 4),
             "ms": round(self.ms, 2),
-            "detections": [track.as_json() for track in self.tracks],
+            "detections": [track.as_json() | (outline_of(track.detection) if outline else {}) for track in self.tracks],
         }
 
     def drawn(self) -> Image:
@@ -70,9 +70,9 @@ def watch(
     with ExitStack() as stack:
         stack.callback(getattr(opened.frames, "close", lambda: None))
         watcher = stack.enter_context(
-            closing(Watcher(_ready(model, search), search, aside=opened.is_live and threads != 1))
+            closing(Watcher(ready(model, search), search, aside=opened.is_live and threads != 1))
         )
-        reloader = stack.enter_context(closing(_Reloader(model, search)))
+        reloader = stack.enter_context(closing(Reloader(model, search)))
         last_number, last_time = -1, -float("inf")
         for number, frame in opened.frames:
             if newer := reloader.poll():
@@ -84,16 +84,16 @@ def watch(
             yield LiveResult(number, frame.time, 1000 * (time.perf_counter() - start), frame.image, tracks)
 
 
-def _ready(model: Model, search: Search) -> Model:
+def ready(model: Model, search: Search) -> Model:
     model.follow(*warm_up(model, search))
     return model
 
 
-class _Reloader:
+class Reloader:
     """Loads a retrained model off the frames' path. One that cannot be loaded leaves the old one at work."""
 
     def __init__(self, model: Model, search: Search) -> None:
-        self._model, self._search = model, search
+        self.model, self._search = model, search
         self._pool = ThreadPoolExecutor(1, "reload")
         self._loading: Future[Model] | None = None
         self._checked = time.monotonic()
@@ -102,20 +102,20 @@ class _Reloader:
     def poll(self) -> Model | None:
         if self._loading is None and time.monotonic() - self._checked > RELOAD_CHECK_S:
             self._checked = time.monotonic()
-            if self._model.changed_on_disk():
-                self._loading = self._pool.submit(lambda: _ready(Model.load(self._model.path), self._search))
+            if self.model.changed_on_disk():
+                self._loading = self._pool.submit(lambda: ready(Model.load(self.model.path), self._search))
         if self._loading is None or not self._loading.done():
             return None
         loading, self._loading, self._checked = self._loading, None, time.monotonic()
         try:
-            self._model, self._complaint = loading.result(), ""
+            self.model, self._complaint = loading.result(), ""
         except (ViewsphereError, OSError) as error:
             if str(error) != self._complaint:
                 log.warning("%s Going on with the model as it was.", error)
             self._complaint = str(error)
             return None
-        log.warning("Now using the retrained model, of %d objects.", len(self._model.objects))
-        return self._model
+        log.warning("Now using the retrained model, of %d objects.", len(self.model.objects))
+        return self.model
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -95,9 +95,10 @@ class VideoRecorder:
 class Feed:
     """A ZeroMQ publisher on loopback. Each result is one frame of JSON, so that subscribers may use CONFLATE."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, *, outline: bool = False) -> None:
         import zmq
 
+        self._outline = outline
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm = 100
@@ -110,7 +111,7 @@ class Feed:
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
     def write(self, result: LiveResult) -> None:
-        self._socket.send(json.dumps({"version": FEED_VERSION, **result.as_json()}).encode())
+        self._socket.send(json.dumps({"version": FEED_VERSION, **result.as_json(outline=self._outline)}).encode())
 
     def close(self) -> None:
         self._socket.close(linger=200)
