@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from viewsphere.options import limit_threads
+from viewsphere.options import limit_threads, port
 from viewsphere.serving import client_keys, interrupted_by_signals
 
 
@@ -29,15 +29,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("--dataset", type=Path, help="in place of FOLDER/dataset")
     parser.add_argument("--model", type=Path, help="in place of FOLDER/model")
     parser.add_argument("--source", help="a stream's address or a video file, to offer for live recognition")
-    parser.add_argument("--port", type=_port, default=0, help="on 127.0.0.1 (default: a free one)")
+    parser.add_argument("--port", type=port, default=0, help="on 127.0.0.1 (default: a free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.set_defaults(run=run)
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
-    return int(text)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,8 +1,8 @@
 """The page moves motors, so only the browser that was given its address may use it."""
 
-import secrets
-
 from flask import Flask, Response, abort, request
+
+from viewsphere.web import is_addressed_locally, is_from_another_site, is_token
 
 _OWN_FILES_ONLY = (
     "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -14,17 +14,13 @@ def guard(app: Flask, token: str) -> None:
 
     @app.before_request
     def admit() -> None:
-        # A name that an outsider has pointed at 127.0.0.1 shows in Host. Any port will do, for a tunnel's sake.
-        if request.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
+        if not is_addressed_locally():
             abort(
                 403, "This page answers only as 127.0.0.1 or localhost. Open the address that `viewsphere ui` printed."
             )
-        own_origin = f"http://{request.headers['Host']}"
-        foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and request.endpoint != "index"
-        if foreign or request.headers.get("Origin", own_origin) != own_origin:
+        if is_from_another_site(links_allowed=request.endpoint == "index"):
             abort(403, "Other sites may not use this page. Open the address that `viewsphere ui` printed.")
-        given = request.args.get("token", "").encode(errors="replace")
-        if request.endpoint != "static" and not secrets.compare_digest(given, token.encode()):
+        if request.endpoint != "static" and not is_token(request.args.get("token", ""), token):
             abort(403, "The token is missing or from an earlier run. Open the address that `viewsphere ui` printed.")
 
     @app.after_request
