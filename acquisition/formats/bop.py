@@ -26,7 +26,7 @@ _SIDES = (128, 1024)
 
 
 @dataclass(frozen=True)
-class _Instance:
+class BopInstance:
     number: int  # the object's id
     pose: CameraPose
     picture: Path
@@ -37,12 +37,9 @@ class _Instance:
 
 def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Source:
     """The views in these scenes. Objects that `dataset` already has keep their camera there."""
-    root = next((up for up in scenes[0].parents[:2] if _model_folders(up) or (up / OWN_FILE).is_file()), source)
+    root, infos, own = described_objects(source, scenes)
     files, models, folders = Confined(source), Confined(root), _model_folders(root)
-    info_file = models.first(f"{folder}/models_info.json" for folder in folders)
-    infos = read_by_id(info_file, ModelInfo) if info_file else {}
-    own = read_by_id(models.find(OWN_FILE), OwnObject)
-    found = [instance for scene in scenes for instance in _instances(files, scene.relative_to(source).as_posix())]
+    found = [instance for scene in scenes for instance in read_instances(files, scene.relative_to(source).as_posix())]
     by_object = defaultdict(list)
     for instance in found:
         if instance.visibility.visib_fract >= MIN_VISIBLE:
@@ -89,12 +86,20 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
     return Source("BOP", in_order, len(views), calibrations, symmetries, notes, in_scenes=True)
 
 
+def described_objects(source: Path, scenes: list[Path]) -> tuple[Path, dict[int, ModelInfo], dict[int, OwnObject]]:
+    """The root of the scenes' dataset, and what BOP's files and our own there say of each object."""
+    root = next((up for up in scenes[0].parents[:2] if _model_folders(up) or (up / OWN_FILE).is_file()), source)
+    models = Confined(root)
+    info_file = models.first(f"{folder}/models_info.json" for folder in _model_folders(root))
+    return root, read_by_id(info_file, ModelInfo) if info_file else {}, read_by_id(models.find(OWN_FILE), OwnObject)
+
+
 def _model_folders(root: Path) -> list[str]:
     """T-LESS has no `models`, but `models_cad` and `models_reconst`."""
     return sorted(folder.name for folder in root.glob("models*") if folder.is_dir())
 
 
-def _instances(files: Confined, scene: str) -> Iterator[_Instance]:
+def read_instances(files: Confined, scene: str) -> Iterator[BopInstance]:
     truth = files.find(f"{scene}/scene_gt.json")
     cameras = read_by_id(files.find(f"{scene}/scene_camera.json"), Camera, required=True)
     visibilities = read_by_id(files.find(f"{scene}/scene_gt_info.json"), list[Visibility])
@@ -113,7 +118,7 @@ def _instances(files: Confined, scene: str) -> Iterator[_Instance]:
             visibility = seen[order] if position[2] > 0 else Visibility(visib_fract=0)
             (fx, _, cx), (_, fy, cy), _ = camera.tolist()
             seen_from = CameraPose.of(Intrinsics(fx, fy, cx, cy), turn, position if position.any() else (0, 0, -1))
-            yield _Instance(pose.obj_id, seen_from, picture, mask, visibility, cameras[image].illumination)
+            yield BopInstance(pose.obj_id, seen_from, picture, mask, visibility, cameras[image].illumination)
 
 
 def _nearest_rotation(matrix: Floats) -> Floats | None:
@@ -122,7 +127,7 @@ def _nearest_rotation(matrix: Floats) -> Floats | None:
     return left @ right if np.abs(scales - 1).max() < 0.15 and np.linalg.det(matrix) > 0 else None
 
 
-def _rig_of(instances: list[_Instance]) -> Calibration | None:
+def _rig_of(instances: list[BopInstance]) -> Calibration | None:
     """The rig that took these pictures, if they are views already."""
     first = instances[0].pose
     for pose in (instance.pose for instance in instances):
@@ -139,7 +144,7 @@ def _held_camera(dataset: Dataset | None, name: str) -> tuple[Calibration, tuple
     return (calibration, (views[0].width, views[0].height)) if calibration and views else None
 
 
-def _new_camera(instances: list[_Instance], info: ModelInfo) -> tuple[Calibration, tuple[int, int]]:
+def _new_camera(instances: list[BopInstance], info: ModelInfo) -> tuple[Calibration, tuple[int, int]]:
     low = np.array([info.min_x, info.min_y, info.min_z])
     radius = float(np.linalg.norm(np.maximum(-low, low + np.array([info.size_x, info.size_y, info.size_z]))))
     if not radius:
@@ -150,7 +155,7 @@ def _new_camera(instances: list[_Instance], info: ModelInfo) -> tuple[Calibratio
     return calibration, (side, side)
 
 
-def _reach_in_picture(instance: _Instance) -> float:
+def _reach_in_picture(instance: BopInstance) -> float:
     picture = read_picture(instance.mask or instance.picture)
     box = cv2.boundingRect(picture.max(axis=2)) if instance.mask else (0, 0, picture.shape[1], picture.shape[0])
     return _reach(instance.pose, box)
@@ -178,7 +183,7 @@ def _has_other_symmetries(info: ModelInfo) -> bool:
 
 
 def _make_view(
-    instance: _Instance,
+    instance: BopInstance,
     calibration: Calibration,
     size: tuple[int, int],
     faces: tuple[Floats, NDArray[np.int64]] | None,

@@ -48,6 +48,7 @@ class Visibility(Entry):
 
 class Axis(Entry):
     axis: Vector
+    offset: Vector = [0, 0, 0]
 
 
 class ModelInfo(Entry):

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from acquisition.formats.cameras import ASSUMED_FIELD_DEG, Orbit, write_colmap, write_nerfstudio
+from acquisition.formats.labels import Label, coco_files, splits, yolo_files
 from acquisition.formats.paths import folder_names
 from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.formats.sense import runs_clockwise
@@ -22,7 +23,7 @@ from viewsphere_core.camera import Intrinsics, Maps
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import ASSUMED_DISTANCE
 
-FORMATS = ("folder", "bop", "colmap", "nerfstudio")
+FORMATS = ("folder", "bop", "colmap", "nerfstudio", "coco", "yolo")
 _RECORD, _LOCK = ".viewsphere-export", ".viewsphere-export.lock"
 Result = TypeVar("Result")
 
@@ -58,12 +59,13 @@ def export_views(
     warnings = tuple(f"{doubt} Until then they are left out." for doubt in dataset.warnings(names))
     if not (names := [name for name in names if dataset.unproven(name) < dataset.view_count(name)]):
         raise DatasetError(" ".join(["No view is left to export.", *warnings]))
-    assumed = [] if format == "folder" else list(_assumptions(dataset, names))
+    assumed = [] if format in ("folder", "coco", "yolo") else list(_assumptions(dataset, names))
     with _claimed(out) as owned:
         export = _Export(dataset, names, owned, find_area, progress)
         if assumed:
             owned.write(out / "ASSUMED_CAMERA.txt", "".join(f"{note}\n" for note in assumed).encode())
-        {"folder": export.folder, "bop": export.bop}.get(format, partial(export.scenes, format))()
+        layouts = {"folder": export.folder, "bop": export.bop}
+        layouts.get(format, partial(export.labels if format in ("coco", "yolo") else export.scenes, format))()
     return ExportReport(tuple(names), export.done, (*assumed, *warnings, *export.notes))
 
 
@@ -161,13 +163,34 @@ class _Export:
         """COLMAP and nerfstudio describe one rigid scene, so each object gets a folder."""
         for name, folder in folder_names(self._names).items():
             orbit, scene = self._orbit(name), self._out / folder
-            masks = self._all_masked(orbit)
+            masks = self._all_masked(orbit.views)
             files = self._copy(orbit.views, scene / "images", scene / "masks" if masks else None)
             with self._staged(scene) as scratch:
                 if format == "colmap":
                     write_colmap(orbit, scratch, files)
                 else:
                     write_nerfstudio(orbit, scratch, files, masks=masks)
+
+    def labels(self, format: str) -> None:
+        views = {name: self._dataset.proven_views(name) for name in self._names}
+        if bare := [name for name in self._names if not self._all_masked(views[name])]:
+            raise DatasetError(
+                f"Some views of {bare[0]!r} have no mask and no picture of the empty table, so their labels would be "
+                "guesses. Import them with masks, or export other objects with --object."
+            )
+
+        def label(files: list[str], number: int, view: View) -> Label:
+            file = files[number] + Path(view.file).suffix
+            self._write(self._out / file, self._dataset.files.get(view.file))
+            mask = cv2.imdecode(np.frombuffer(self._mask(view) or b"", np.uint8), cv2.IMREAD_GRAYSCALE)
+            return Label.of(file, view.object, np.asarray(mask, np.uint8))
+
+        labels = []
+        for name, stem in folder_names(self._names).items():
+            files = [f"images/{split}/{stem}-{number:06}" for number, split in enumerate(splits(views[name]))]
+            labels += self._each(partial(label, files), views[name])
+        for file, text in (coco_files if format == "coco" else yolo_files)(labels, self._names):
+            self._write(self._out / file, text.encode())
 
     def bop(self) -> None:
         from acquisition.formats.bop_files import OWN_FILE, OwnObject
@@ -181,7 +204,7 @@ class _Export:
         self._write(self._out / OWN_FILE, json.dumps(own, indent=1).encode())
 
     def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
-        masks = self._all_masked(orbit)
+        masks = self._all_masked(orbit.views)
         mask_folders = ("mask", "mask_visib") if masks else ()
 
         @cache
@@ -236,9 +259,9 @@ class _Export:
 
         return self._each(copy, views)
 
-    def _all_masked(self, orbit: Orbit) -> bool:
+    def _all_masked(self, views: list[View]) -> bool:
         """Without a picture of the empty table a mask would be a guess, and other tools take masks on trust."""
-        return all(view.mask_file or (self._find_area and self._dataset.backdrop_file(view)) for view in orbit.views)
+        return all(view.mask_file or (self._find_area and self._dataset.backdrop_file(view)) for view in views)
 
     def _orbit(self, name: str) -> Orbit:
         views = self._dataset.proven_views(name)
