@@ -1,12 +1,13 @@
 """Results in the BOP benchmark's CSV format: `scene_id,im_id,obj_id,score,R,t,time`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from acquisition.store import object_numbers
 from recognition.batch import Result
 from recognition.errors import QueryError
+from viewsphere_core.transform import ObjectFrames
 
 HEADER = "scene_id,im_id,obj_id,score,R,t,time"
 
@@ -35,16 +36,20 @@ def image_ids(pictures: Sequence[Path]) -> dict[str, tuple[int, int]]:
     return {str(picture): ids.get(picture) or next(free) for picture in dict.fromkeys(pictures)}
 
 
-def rows(result: Result, image: tuple[int, int], objects: Mapping[str, int]) -> list[str]:
+def rows(
+    result: Result, image: tuple[int, int], objects: Mapping[str, int], frames: Callable[[str], ObjectFrames]
+) -> list[str]:
+    """Whatever frame the user has set, poses are those of the mesh or the scenes that an object was taught from."""
     lines = []
     for found in result.detections:
-        if found.rotation is None or found.translation_mm is None:
+        if found.pose is None:
             raise QueryError(
                 f"A BOP result needs millimetres, but the model does not know how far away {found.object!r} was "
                 "captured. Give the dataset its calibration with `viewsphere dataset calibrate`, then train again."
             )
-        matrix = " ".join(f"{value:.6f}" for row in found.rotation for value in row)
-        place = " ".join(f"{value:.2f}" for value in found.translation_mm)
+        pose = found.pose @ frames(found.object).origin.inverse @ frames(found.object).mesh
+        matrix = " ".join(f"{value:.6f}" for row in pose.rotation for value in row)
+        place = " ".join(f"{value:.2f}" for value in pose.translation_mm)
         seconds = result.ms / 1000
         lines.append(f"{image[0]},{image[1]},{objects[found.object]},{found.score:.6f},{matrix},{place},{seconds:.4f}")
     return lines

@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from acquisition.capture.control import CaptureControl as CaptureControl
+    from acquisition.cell.pose_formats import read_pose as read_pose
     from acquisition.store import Dataset as Dataset
     from acquisition.store import View as View
     from acquisition.store import read_picture as read_picture
+    from acquisition.store.frames import set_frame as set_frame
     from recognition.detection import Detection as Detection
     from recognition.detection import Search as Search
     from recognition.drawing import draw as draw
     from recognition.model.opened import Model as Model
     from recognition.model.training import train as train
+    from viewsphere.calibrating import calibrate_camera as calibrate_camera
+    from viewsphere.calibrating import calibrate_robot as calibrate_robot
+    from viewsphere.calibrating import calibrate_table as calibrate_table
+    from viewsphere.camera_file import Camera as Camera
+    from viewsphere.camera_file import read_camera as read_camera
     from viewsphere.capture import acquire as acquire
     from viewsphere.capture import connect as connect
     from viewsphere.evaluation import evaluate as evaluate
@@ -27,10 +34,12 @@ if TYPE_CHECKING:
     from viewsphere.rig_setup import check_rig as check_rig
     from viewsphere.rigs import SimulatedRig as SimulatedRig
     from viewsphere.rigs import open_rig as open_rig
+    from viewsphere.service import open_service as open_service
     from viewsphere_core.camera import Calibration as Calibration
     from viewsphere_core.camera import Intrinsics as Intrinsics
     from viewsphere_core.errors import ViewsphereError as ViewsphereError
     from viewsphere_core.geometry import rotation as rotation
+    from viewsphere_core.transform import Transform as Transform
 
 __version__ = "0.1.0"
 
@@ -52,6 +61,12 @@ _EXPORTS = {
     "viewsphere.live": ["watch"],
     "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
     "viewsphere.rigs": ["SimulatedRig", "open_rig"],
+    "acquisition.cell.pose_formats": ["read_pose"],
+    "acquisition.store.frames": ["set_frame"],
+    "viewsphere.calibrating": ["calibrate_camera", "calibrate_robot", "calibrate_table"],
+    "viewsphere.camera_file": ["Camera", "read_camera"],
+    "viewsphere.service": ["open_service"],
+    "viewsphere_core.transform": ["Transform"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

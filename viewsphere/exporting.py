@@ -30,5 +30,8 @@ def export_views(
     objects: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> formats.ExportReport:
-    """Write all objects, or those named, as "folder", "bop", "colmap" or "nerfstudio" into a new or empty folder."""
+    """Write all objects, or those named, into a new or empty folder.
+
+    The format is "folder", "bop", "colmap" or "nerfstudio" for views and poses, or "coco" or "yolo" for labels.
+    """
     return formats.export_views(dataset, out, format, objects=objects, find_area=area_at_any_size, progress=progress)

@@ -40,7 +40,7 @@ def set_frame(
     """
     with dataset.index.transaction():
         name = dataset.require_object(object)
-        if dataset.calibration(name) is None:
+        if not dataset.info()["objects"][name]["calibrated"]:
             raise DatasetError(
                 f"The size of {name!r} is unknown, so it can have no frame in millimetres. Run `viewsphere dataset "
                 "calibrate` first, or import its mesh with --unit."

@@ -151,7 +151,9 @@ def test_one_odd_name_renumbers_no_other_picture():
 def test_bop_numbers_never_collide_and_poses_need_millimetres():
     assert set(bop_results.image_ids([Path("a/1.png"), Path("b/1.png")]).values()) == {(0, 0), (0, 1)}
     with pytest.raises(ViewsphereError, match="calibration"):
-        bop_results.rows(Result("a", 1, [Detection("mug", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1))]), (0, 0), {"mug": 1})
+        bop_results.rows(
+            Result("a", 1, [Detection("mug", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1))]), (0, 0), {"mug": 1}, None
+        )
 
 
 def test_parsing_commands_loads_no_numpy():

@@ -17,7 +17,10 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("dataset", type=Path, metavar="DATASET")
     parser.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
     parser.add_argument(
-        "--format", choices=("folder", "bop", "colmap", "nerfstudio"), default="folder", help="default: folder"
+        "--format",
+        choices=("folder", "bop", "colmap", "nerfstudio", "coco", "yolo"),
+        default="folder",
+        help="default: folder",
     )
     parser.add_argument("--object", action="append", default=[], metavar="NAME", help="only this one; may be repeated")
     parser.set_defaults(run=run)

@@ -7,7 +7,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from viewsphere.options import add_search, add_threads, assignment, limit_threads, search_from
+from viewsphere.options import (
+    add_bop_ids,
+    add_outline,
+    add_robot_pose,
+    add_search,
+    add_threads,
+    limit_threads,
+    search_from,
+)
 from viewsphere.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -23,15 +31,15 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("pictures", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
     add_search(parser)
+    add_robot_pose(parser)
     add_threads(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print one JSON line for each picture")
+    add_outline(output)
     output.add_argument("--draw", type=Path, metavar="FOLDER", help="save the pictures with outline, name and axes")
     output.add_argument("--bop", type=Path, metavar="FILE", help="write a BOP results file; needs --intrinsics")
-    output.add_argument(
-        "--bop-ids", type=assignment, nargs="+", default=[], metavar="NAME=ID", help="the objects' numbers in that file"
-    )
-    parser.set_defaults(run=run, usage_error=parser.error)
+    add_bop_ids(output)
+    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -48,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
         for result in recognize_files(
             options.model,
             options.pictures,
-            search_from(options),
+            search_from(options, options.robot_pose),
             threads=threads,
             draw_into=options.draw,
             bop_file=options.bop,
@@ -56,7 +64,10 @@ def run(options: argparse.Namespace) -> int:
             progress=progress,
         ):
             if isinstance(result, Result):
-                print(json.dumps(result.as_json()) if options.json else describe(result), flush=True)
+                print(
+                    json.dumps(result.as_json(outline=options.outline)) if options.json else describe(result),
+                    flush=True,
+                )
             else:
                 print(f"viewsphere: {result}", file=sys.stderr)
                 failed = True
@@ -74,4 +85,8 @@ def describe(result: "Result") -> str:
         lines.append(
             line + ("  ({:.0f}, {:.0f}, {:.0f}) mm".format(*found.translation_mm) if found.translation_mm else "")
         )
+        if place := found.base or (found.grasps and found):
+            frame = "base" if found.base else "camera"
+            lines += [f"    in the base: {found.base}"] if found.base else []
+            lines += [f"    grasp {grasp}, in the {frame}: {pose}" for grasp, pose in place.grasps.items()]
     return "\n".join(lines)

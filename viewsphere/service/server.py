@@ -60,7 +60,7 @@ def open_service(
             take = stack.enter_context(open_camera(source, model.objects, keys=keys, latency=latency))
         reloader = stack.enter_context(closing(Reloader(ready(model, usual), usual)))
         # A first picture of the real size builds the lens's maps, and shows now if the camera does not fit.
-        blank = np.zeros((*(usual.intrinsics and usual.intrinsics.size or (64, 64))[::-1], 3), np.uint8)
+        blank = np.zeros((*((usual.intrinsics and usual.intrinsics.size) or (64, 64))[::-1], 3), np.uint8)
         decode_picture(cv2.imencode(".jpg", blank[:16, :16])[1].tobytes())
         if take or (usual.intrinsics and usual.intrinsics.size):
             model.recognize(take().image if take else blank, usual)
