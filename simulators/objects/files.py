@@ -16,7 +16,7 @@ from simulators.objects.shapes import combine
 from simulators.objects.three_mf import read_3mf
 from simulators.render.mesh import Faces, Mesh, face_normals, unit, vertex_normals
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import Floats
+from viewsphere_core.geometry import Floats, from_rotation_vectors
 
 MAX_FILE_BYTES = 1 << 30
 _DIAMETER_MM = 210.0
@@ -39,7 +39,13 @@ def read_mesh(path: Path) -> Mesh:
     if not any(face_normals(part.vertices, part.faces).any() for part in parts):
         raise MeshError(f"The mesh {path} has no surface. Export it with its triangles, not as points or lines.")
     mesh = parts[0] if len(parts) == 1 else combine(parts)
-    return mesh.moved(turn=_TO_Z_UP[_up_axis(path)]).fitted(_DIAMETER_MM).named(path.stem)
+    up = _TO_Z_UP[_up_axis(path)]
+    upright, from_file = mesh.moved(turn=up), np.eye(4)
+    fitted = upright.fitted(_DIAMETER_MM)
+    scale = np.ptp(fitted.vertices, axis=0).max() / np.ptp(upright.vertices, axis=0).max()
+    from_file[:3, :3] = scale * from_rotation_vectors(np.radians(up))
+    from_file[:3, 3] = fitted.vertices[0] - scale * upright.vertices[0]
+    return replace(fitted, name=path.stem, from_file=from_file)
 
 
 def _up_axis(path: Path) -> str:

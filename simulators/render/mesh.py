@@ -29,6 +29,7 @@ class Mesh:
     gloss: float = 0.15  # a highlight's share of white
     name: str = ""
     symmetry: Symmetry = "none"
+    from_file: Floats | None = None  # (4, 4): the turn, scale and shift that brought a file's coordinates here
 
     @classmethod
     def from_picture(cls, picture: Image, width_mm: float, height_mm: float) -> "Mesh":

@@ -24,9 +24,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     video = parser.add_argument_group("for a video, in place of what is found in it")
     video.add_argument("--elevation", type=float, metavar="DEG", help="of the camera: 0 level, 90 from above")
     video.add_argument("--period", type=float, metavar="SECONDS", help="of a turn; negative if clockwise from above")
-    parser.add_argument_group("for a mesh").add_argument(
-        "--length", type=positive, metavar="MM", help="the longest side of its bounding box, for poses in millimetres"
-    )
+    mesh = parser.add_argument_group("for a mesh, for poses in millimetres").add_mutually_exclusive_group()
+    mesh.add_argument("--unit", choices=("mm", "cm", "m", "in"), help="of its coordinates; keeps its origin and axes")
+    mesh.add_argument("--length", type=positive, metavar="MM", help="of its bounding box, whose middle is the origin")
     parser.set_defaults(run=run)
 
 
@@ -43,6 +43,7 @@ def run(options: argparse.Namespace) -> None:
             elevation=options.elevation,
             period=options.period,
             length=options.length,
+            unit=options.unit,
             progress=progress,
         )
     for note in report.notes:
