@@ -12,6 +12,7 @@ from recognition.errors import QueryError
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats
+from viewsphere_core.transform import Transform
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 EVEN_ODDS = 0.5
@@ -23,6 +24,17 @@ def box_round(outline: Floats) -> Box:
         np.round(ends + 0.5).astype(int).tolist() for ends in (outline.min(axis=0), outline.max(axis=0))
     )
     return left, top, right - left, bottom - top
+
+
+@dataclass(frozen=True)
+class Located(Transform):
+    """An object's pose in a robot's base frame."""
+
+    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)
+
+    def as_json(self) -> dict[str, Any]:
+        grasps = {name: pose.as_json() for name, pose in self.grasps.items()}
+        return super().as_json() | ({"grasps": grasps} if grasps else {})
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,13 @@ class Detection:
     view: int | None = None  # the dataset's id of the best matching view
     rotation: tuple[tuple[float, float, float], ...] | None = None  # object to camera; needs intrinsics
     translation_mm: tuple[float, float, float] | None = None
+    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)  # in the camera
+    base: Located | None = None  # needs the search's `camera_pose`
+
+    @property
+    def pose(self) -> Transform | None:
+        """The object in the camera."""
+        return Transform(self.rotation, self.translation_mm) if self.rotation and self.translation_mm else None
 
     def as_json(self) -> dict[str, Any]:
         """The documented result format."""
@@ -56,9 +75,10 @@ class Detection:
             "scale": round(self.scale, 5),
             "box": list(self.box),
         }
-        if self.rotation is not None and self.translation_mm is not None:
-            result["rotation"] = [[round(value, 6) for value in row] for row in self.rotation]
-            result["translation_mm"] = [round(value, 2) for value in self.translation_mm]
+        if pose := self.pose:
+            result |= Located(pose.rotation, pose.translation_mm, self.grasps).as_json()
+        if self.base:
+            result["base"] = self.base.as_json()
         return result
 
 
@@ -72,6 +92,7 @@ class Search:
     max_roll: float = 180.0  # degrees either way, in a free search
     sizes: tuple[float, float] | None = None  # the object's smallest and largest extent in pixels, in a free search
     intrinsics: Intrinsics | None = None
+    camera_pose: Transform | None = None  # the camera in a robot's base, for each detection's `base`
     min_score: float | None = None  # EVEN_ODDS unless given
     objects: Sequence[str] = ()  # look for these alone
     expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others

@@ -44,7 +44,7 @@ def recognize_files(
     bop_rows = []
     for done, result in enumerate(recognize_all(model, named, search, threads=workers, then=then), 1):
         if bop_file and isinstance(result, Result):
-            bop_rows += bop_results.rows(result, images[result.image], objects)
+            bop_rows += bop_results.rows(result, images[result.image], objects, model.frames)
         if progress:
             progress(done, len(pictures))
         yield result

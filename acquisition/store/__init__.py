@@ -4,6 +4,7 @@ from acquisition.store.dataset import Dataset
 from acquisition.store.durable import atomic_write
 from acquisition.store.errors import DatasetError, OwnershipError, PictureError
 from acquisition.store.files import picture_digest
+from acquisition.store.frames import frames_of
 from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
 from acquisition.store.records import (
@@ -42,6 +43,7 @@ __all__ = [
     "decode_picture",
     "find_gaps",
     "find_suspects",
+    "frames_of",
     "list_pictures",
     "object_name",
     "object_numbers",

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from recognition.detection import Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
+from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.methods import find_method
 from recognition.model.migration import current
@@ -20,6 +21,7 @@ from recognition.model.storage import MANIFEST, Manifest
 from recognition.model.viewport import Viewport, viewport_for
 from recognition.modelling.library import labelling_of
 from viewsphere_core.frame import Image
+from viewsphere_core.transform import ObjectFrames
 
 DEFAULT_SEARCH = Search()
 
@@ -35,6 +37,7 @@ class Model:
         self.objects = list(self._manifest.objects)
         self._arrays = {name: current(stored.read(path)) for name, stored in self._manifest.objects.items()}
         self._labellings = {name: labelling_of(arrays) for name, arrays in self._arrays.items()}
+        self._frames = {name: ObjectFrames.from_json(each.frames) for name, each in self._manifest.objects.items()}
         self._recogniser_of = lru_cache(8)(self._make_recogniser)
         self._recogniser_of(tuple(self.objects))
 
@@ -55,7 +58,7 @@ class Model:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
         recogniser, viewport, image = self._prepared(image, search)
         found = recogniser.detect(image, viewport.search(search))[: search.max_objects]
-        return [self._in_picture(each, viewport) for each in found]
+        return [self._in_picture(each, viewport, search) for each in found]
 
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
@@ -68,7 +71,7 @@ class Model:
         if isinstance(recogniser, Follower):
             starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
             return [
-                each and self._in_picture(each, viewport)
+                each and self._in_picture(each, viewport, search)
                 for each in recogniser.follow(picture, starts, viewport.search(search))
             ]
         found = self.recognize(image, replace(search, max_objects=None))
@@ -84,6 +87,9 @@ class Model:
 
     def labelling(self, object: str) -> Labelling:
         return self._labellings[object]
+
+    def frames(self, object: str) -> ObjectFrames:
+        return self._frames[object]
 
     def changed_on_disk(self) -> bool:
         return _stamp(self.path) != self._stamp
@@ -112,9 +118,10 @@ class Model:
         names = tuple(name for name in self.objects if name in sought or not sought)
         return viewport.recogniser(self._recogniser_of(names), self.labelling), viewport, viewport.picture(image)
 
-    def _in_picture(self, found: Detection, viewport: Viewport) -> Detection:
+    def _in_picture(self, found: Detection, viewport: Viewport, search: Search) -> Detection:
         labelling = self.labelling(found.object)
-        return labelling.located(viewport.outward(found, labelling), viewport.real)
+        found = labelling.located(viewport.outward(found, labelling), viewport.real)
+        return framed(found, self.frames(found.object), search.camera_pose)
 
 
 def view_mark(digest: str) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from acquisition.store import Dataset, View
+from acquisition.store import Dataset, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.labelling import rig_geometry
@@ -101,7 +101,10 @@ class _Trainer:
                 progress(0, len(names))
                 for done, (name, stored) in enumerate(zip(names, pool.map(self._object, names), strict=True), 1):
                     if stored is not None:
-                        objects[name] = dataclasses.replace(stored, symmetry=self._dataset.symmetry(name))
+                        frames = dataclasses.asdict(frames_of(self._dataset, name))
+                        objects[name] = dataclasses.replace(
+                            stored, symmetry=self._dataset.symmetry(name), frames=frames
+                        )
                     progress(done, len(names))
             finally:
                 self._cancelled.set()

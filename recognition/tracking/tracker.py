@@ -9,11 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from recognition.detection import Detection, Search
+from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
 from viewsphere_core.pose import Pose
+from viewsphere_core.transform import ObjectFrames
 
 MEMORY_S = 5.0  # a hidden object keeps its id this long
 SAME_PLACE = 0.35  # of the object's size
@@ -36,6 +38,7 @@ class Follows(Protocol):
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]: ...
     def symmetry(self, object: str) -> str: ...
     def labelling(self, object: str) -> Labelling: ...
+    def frames(self, object: str) -> ObjectFrames: ...
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,8 @@ class Tracker:
 
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
-        return labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
+        found = labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
+        return framed(found, self._model.frames(found.object), self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         pose = self._pose(found, state.smoother.pose)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from viewsphere.frame_verb import add_frame_options, frame
 from viewsphere.options import count, limit_threads, positive
 from viewsphere.progress import progress_bar
 from viewsphere_core.errors import ViewsphereError
@@ -53,6 +54,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = verb(symmetry)
     parser.add_argument("object", metavar="OBJECT")
     parser.add_argument("symmetry", choices=("none", "half-turn", "round"))
+    add_frame_options(verb(frame, as_json=True))
     parser = verb(calibrate)
     parser.add_argument("--intrinsics", required=True, metavar="CAMERA", help="fx,fy,cx,cy or a camera file")
     parser.add_argument("--distance", required=True, type=positive, metavar="MM", help="from camera to pivot")
