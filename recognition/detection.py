@@ -4,19 +4,22 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from recognition.errors import QueryError
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import Floats
+from viewsphere_core.geometry import Floats, separation
 from viewsphere_core.transform import Transform
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 EVEN_ODDS = 0.5
+SAME_POSE = 10.0  # degrees
 MOST_EXPECTED = 1000
+# Bounds over the roots of the summed variances. A position errs mostly along one line, and a rotation about any axis.
+POSITION_BOUND, ROTATION_BOUND = 2.3, 2.0
 
 
 def box_round(outline: Floats) -> Box:
@@ -24,6 +27,13 @@ def box_round(outline: Floats) -> Box:
         np.round(ends + 0.5).astype(int).tolist() for ends in (outline.min(axis=0), outline.max(axis=0))
     )
     return left, top, right - left, bottom - top
+
+
+class Uncertainty(NamedTuple):
+    """Bounds that the errors of position and of rotation both keep in 95% of detections."""
+
+    mm: float
+    degrees: float
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,23 @@ class Detection:
     translation_mm: tuple[float, float, float] | None = None
     grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)  # in the camera
     base: Located | None = None  # needs the search's `camera_pose`
+    # 6x6, of a shift in millimetres and a rotation vector in radians, in the camera's axes and about the origin.
+    covariance: tuple[tuple[float, ...], ...] | None = None
+    alternatives: tuple["Detection", ...] = ()  # other poses or objects that the picture cannot rule out
+    settled: bool | None = None  # in a live result: whether it has come to rest
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """From the covariance, and wide enough to take in the object's alternative poses."""
+        if not (self.covariance and self.rotation and self.translation_mm):
+            return None
+        rivals = [each.pose for each in self.alternatives if each.object == self.object and each.pose]
+        shift = max((math.dist(each.translation_mm, self.translation_mm) for each in rivals), default=0.0)
+        turn = max(
+            (float(separation(np.array(each.rotation), np.array(self.rotation))) for each in rivals), default=0.0
+        )
+        shifts, turns = np.sqrt(np.diagonal(self.covariance).reshape(2, 3).sum(axis=1)).tolist()
+        return Uncertainty(shift + POSITION_BOUND * shifts, min(turn + ROTATION_BOUND * math.degrees(turns), 180.0))
 
     @property
     def pose(self) -> Transform | None:
@@ -77,6 +104,13 @@ class Detection:
         }
         if pose := self.pose:
             result |= Located(pose.rotation, pose.translation_mm, self.grasps).as_json()
+        if self.covariance and (bounds := self.uncertainty):
+            result["uncertainty"] = {name: round(value, 2) for name, value in bounds._asdict().items()}
+            result["covariance"] = [[float(f"{value:.5g}") for value in row] for row in self.covariance]
+        if self.alternatives:
+            result["alternatives"] = [each.as_json() for each in self.alternatives]
+        if self.settled is not None:
+            result["settled"] = self.settled
         if self.base:
             result["base"] = self.base.as_json()
         return result
@@ -93,6 +127,7 @@ class Search:
     sizes: tuple[float, float] | None = None  # the object's smallest and largest extent in pixels, in a free search
     intrinsics: Intrinsics | None = None
     camera_pose: Transform | None = None  # the camera in a robot's base, for each detection's `base`
+    table: tuple[float, float, float, float] | None = None  # the plane n.X = d, in the camera's millimetres
     min_score: float | None = None  # EVEN_ODDS unless given
     objects: Sequence[str] = ()  # look for these alone
     expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others
@@ -129,6 +164,11 @@ class Search:
                     f"The region is {self.region}. Give its left, top, width and height, the last two above 0."
                 )
             object.__setattr__(self, "region", tuple(round(value) for value in self.region))
+        if self.table is not None:
+            if len(self.table) != 4 or not math.isfinite(sum(self.table)) or not any(self.table[:3]):
+                raise QueryError(f"The table is {self.table}. Give its normal's x, y and z, and its distance in mm.")
+            if self.intrinsics is None:
+                raise QueryError("A table's plane is in the camera's millimetres. Give the camera's intrinsics too.")
         if not isinstance(self.intrinsics, Intrinsics | None):
             raise QueryError(f"The intrinsics are {self.intrinsics}. Give an Intrinsics, as `read_intrinsics` does.")
 

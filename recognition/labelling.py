@@ -64,6 +64,18 @@ class Labelling:
         )
         return replace(found, rotation=tuple(map(tuple, turn.tolist())), translation_mm=tuple(place.tolist()))
 
+    def relocated(
+        self, found: Detection, turn: Floats, place: Floats, camera: Intrinsics, *, upright: bool
+    ) -> Detection:
+        """The inverse of `located`, for a pose near the detection's own. Upright labels stay as they are."""
+        assert self.rig is not None
+        found = replace(found, rotation=tuple(map(tuple, turn.tolist())), translation_mm=tuple(place.tolist()))
+        if upright:
+            return found
+        pose, roll = Pose.from_camera(turn, place, camera, self.rig[0]), roll_matrix(found.roll)
+        pose = replace(pose, rotation=roll @ facing(self.rig[3:]).T @ roll.T @ pose.rotation)
+        return replace(found, **replace(self, centre=tuple(-self.rig[1:3])).labels(pose))
+
     def _centre(self, roll: float) -> Floats:
         cos, sin, (x, y) = math.cos(math.radians(roll)), math.sin(math.radians(roll)), self.centre
         return np.array([cos * x + sin * y, cos * y - sin * x])

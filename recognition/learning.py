@@ -11,6 +11,8 @@ from recognition.modelling.library import PREFIX
 from recognition.modelling.object_model import model_object
 from recognition.modelling.views import ObjectViews
 from recognition.proposal.templates.weights import template_arrays
+from recognition.shape.given import MESH_NOTE, noted_mesh
+from recognition.shape.surface import make_surface
 
 KEY_SPACING = 11.0  # degrees between key views; the shape predicts the views between
 WIDEST_GAP = 60.0  # degrees that alignment bridges
@@ -18,9 +20,12 @@ WIDEST_GAP = 60.0  # degrees that alignment bridges
 
 def learn_dense(views: ObjectViews) -> Learned:
     keys, doubts = key_views(views)
-    arrays = model_object(keys, views.framing)
+    arrays, projection = model_object(keys, views.framing)
     arrays |= template_arrays(arrays["patches"][arrays["template_views"]])
-    return Learned({PREFIX + name: array for name, array in arrays.items()}, doubts)
+    mesh = noted_mesh(views.note(MESH_NOTE), views.views)
+    surface = make_surface(keys, arrays["rotations"], projection, views.calibration, mesh)
+    named = {PREFIX + name: array for name, array in arrays.items()}
+    return Learned(named | (surface.arrays() if surface else {}), doubts)
 
 
 def key_views(views: ObjectViews) -> tuple[list[KeyView], list[str]]:

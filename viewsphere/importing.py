@@ -58,28 +58,32 @@ def import_views(
         )
     if elevation is not None or period is not None:
         raise DatasetError(f"{path} is not a video. Leave out the elevation and period options.")
+    from recognition.shape.given import MESH_NOTE, mesh_note
+    from simulators.objects import load_object
+    from simulators.render import DISTANCE_MM
+
     stem = path.absolute().parent.name if path.stem.lower() in _GENERIC_NAMES else path.stem
     name = object_name(object or stem)
-    views, own_frame = _mesh_views(path, name, MESH_STEP if step is None else step, length, unit)
+    mesh = load_object(path.absolute())
+    views, own_frame = _mesh_views(mesh, path, name, MESH_STEP if step is None else step, length, unit)
     with created(dataset) as target:
         report = ingest(views, target, progress)
+        target.set_note(name, MESH_NOTE, mesh_note(mesh.vertices / DISTANCE_MM, mesh.faces, target.views(name)))
         if own_frame:
             note_mesh_frame(target, name, own_frame, kept=unit is not None)
         return report
 
 
 def _mesh_views(
-    path: Path, name: str, step: float, length: float | None, unit: str | None
+    mesh: "Mesh", path: Path, name: str, step: float, length: float | None, unit: str | None
 ) -> tuple[Source, Transform | None]:
     """Also the file's own frame in that of the views, if the mesh has a size."""
-    from simulators.objects import load_object
     from simulators.render import DISTANCE_MM, studio_intrinsics
 
     if not _FINEST_STEP <= step <= 180 or not (length is None or 0 < length < np.inf):
         raise DatasetError(f"Give a step of {_FINEST_STEP:g} to 180 degrees, and a length above 0.")
     if unit is not None and (unit not in MESH_UNITS or length is not None):
         raise DatasetError(f"Give the mesh's length or its unit, not both. The units are {', '.join(MESH_UNITS)}.")
-    mesh = load_object(path.absolute())
     assert mesh.from_file is not None
     shown, scale = float(np.ptp(mesh.vertices, axis=0).max()), float(np.linalg.norm(mesh.from_file[0, :3]))
     if unit is not None and not 1 <= (length := shown / scale * MESH_UNITS[unit]) <= 5000:

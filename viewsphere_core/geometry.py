@@ -39,6 +39,13 @@ def from_rotation_vectors(vectors: Floats) -> Floats:
     return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
 
 
+def covariance_about(covariance: Floats, arm: Floats) -> Floats:
+    """That (6, 6) of a body's shift and rotation vector, for its point which lies `arm` away."""
+    lever = np.eye(6)
+    lever[:3, 3:] = -cross_matrix(arm)
+    return lever @ covariance @ lever.T
+
+
 def facing(ray: Floats) -> Floats:
     """The least rotation that takes a ray to the optical axis."""
     x, y, z = ray / np.linalg.norm(ray)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recognition.shape.surface import Surface
-from viewsphere_core.geometry import Floats, cross_matrix, from_rotation_vectors
+from viewsphere_core.geometry import Floats, covariance_about, from_rotation_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +61,8 @@ class Estimate(NamedTuple):
 
     def about(self, point: Floats) -> "Estimate":
         """With this point of the object as its origin."""
-        arm, lever = self.turn @ point, np.eye(6)
-        lever[:3, 3:] = -cross_matrix(arm)
-        return Estimate(self.turn, self.place + arm, lever @ self.covariance @ lever.T)
+        arm = self.turn @ point
+        return Estimate(self.turn, self.place + arm, covariance_about(self.covariance, arm))
 
     def seen_by(self, camera_pose: Floats) -> "Estimate":
         """In other axes, to which a (4, 4) transform leads."""

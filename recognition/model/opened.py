@@ -11,17 +11,24 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from recognition.detection import Detection, Follower, Recogniser, Search
+from recognition.detection import SAME_POSE, Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
 from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.methods import find_method
+from recognition.metric.alignment import Shot
+from recognition.metric.locating import Known, located
+from recognition.metric.solid import Solid
 from recognition.model.migration import current
 from recognition.model.storage import MANIFEST, Manifest
 from recognition.model.viewport import Viewport, viewport_for
 from recognition.modelling.library import labelling_of
+from recognition.shape.surface import Surface
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
-from viewsphere_core.transform import ObjectFrames
+from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
+from viewsphere_core.raster import Faces
+from viewsphere_core.transform import ObjectFrames, Transform
 
 DEFAULT_SEARCH = Search()
 
@@ -39,6 +46,7 @@ class Model:
         self._labellings = {name: labelling_of(arrays) for name, arrays in self._arrays.items()}
         self._frames = {name: ObjectFrames.from_json(each.frames) for name, each in self._manifest.objects.items()}
         self._recogniser_of = lru_cache(8)(self._make_recogniser)
+        self._known = lru_cache(64)(self._make_known)
         self._recogniser_of(tuple(self.objects))
 
     @classmethod
@@ -56,9 +64,28 @@ class Model:
 
     def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
-        recogniser, viewport, image = self._prepared(image, search)
-        found = recogniser.detect(image, viewport.search(search))[: search.max_objects]
-        return [self._in_picture(each, viewport, search) for each in found]
+        return self._finished(self._searched(image, search), _shots(image, search), search)
+
+    def recognize_together(
+        self,
+        images: Sequence[Image],
+        cameras: Sequence[Intrinsics],
+        camera_poses: Sequence[Transform],
+        search: Search = DEFAULT_SEARCH,
+    ) -> list[Detection]:
+        """The objects in the first of several pictures of one scene, aligned with all of them at once.
+
+        `camera_poses` say where each camera stands in one frame, such as a robot's base. Each detection's `base` is
+        in that frame; all else, the search's table included, is in the first picture and camera.
+        """
+        if not len(images) == len(cameras) == len(camera_poses) > 0:
+            raise QueryError("Give one or more pictures, and a camera and a camera's pose for each.")
+        search = replace(search, intrinsics=cameras[0], camera_pose=camera_poses[0])
+        shots = [
+            _shot(image, camera, pose.inverse @ camera_poses[0])
+            for image, camera, pose in zip(images, cameras, camera_poses, strict=True)
+        ]
+        return self._finished(self._searched(images[0], search), shots, search)
 
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
@@ -70,10 +97,10 @@ class Model:
         recogniser, viewport, picture = self._prepared(image, replace(search, objects=(), expect={}))
         if isinstance(recogniser, Follower):
             starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
-            return [
-                each and self._in_picture(each, viewport, search)
-                for each in recogniser.follow(picture, starts, viewport.search(search))
-            ]
+            moved = recogniser.follow(picture, starts, viewport.search(search))
+            seen = [self._in_picture(each, viewport) for each in moved if each]
+            finished = iter(self._finished(seen, _shots(image, search), search))
+            return [each and next(finished) for each in moved]
         found = self.recognize(image, replace(search, max_objects=None))
         return [_nearest(before, found) for before in detections]
 
@@ -91,6 +118,16 @@ class Model:
     def frames(self, object: str) -> ObjectFrames:
         return self._frames[object]
 
+    def shape(self, object: str) -> tuple[Floats, Faces, NDArray[np.uint8]]:
+        """Vertices, triangles, and each vertex's blue, green and red, in the frame that results are given in.
+
+        Lengths are millimetres if the object is calibrated; otherwise its radius is about 1.
+        """
+        self._require({object})
+        if (surface := Surface.stored_in(self._arrays[object])) is None:
+            raise ModelError(f"The model keeps no shape of {object!r}. Train it again, with the default method.")
+        return self.frames(object).origin.inverse.points(surface.vertices), surface.faces, surface.colours
+
     def changed_on_disk(self) -> bool:
         return _stamp(self.path) != self._stamp
 
@@ -102,12 +139,23 @@ class Model:
         method = find_method(self.method, self.config)
         return method.recogniser({name: self._arrays[name] for name in names}, method.config)
 
-    def _prepared(self, image: Image, search: Search) -> tuple[Recogniser, Viewport, Image]:
-        sought = {*search.objects, *search.expect}
-        if unknown := sought - self._arrays.keys():
+    def _make_known(self, name: str) -> Known:
+        surface = Surface.stored_in(self._arrays[name])
+        return Known(self.labelling(name), surface and Solid(surface), self.symmetry(name))
+
+    def _require(self, names: set[str]) -> None:
+        if unknown := names - self._arrays.keys():
             raise QueryError(
                 f"The model has no object {min(unknown, key=str)!r}. Choose from: {', '.join(self.objects)}."
             )
+
+    def _searched(self, image: Image, search: Search) -> list[Detection]:
+        recogniser, viewport, picture = self._prepared(image, search)
+        found = recogniser.detect(picture, viewport.search(search))[: search.max_objects]
+        return [self._in_picture(each, viewport) for each in found]
+
+    def _prepared(self, image: Image, search: Search) -> tuple[Recogniser, Viewport, Image]:
+        self._require(sought := {*search.objects, *search.expect})
         if search.intrinsics is not None and not any("rig" in arrays for arrays in self._arrays.values()):
             raise QueryError(
                 "Poses in millimetres need the rig's calibration, and this model was trained without it. Add it with "
@@ -118,10 +166,37 @@ class Model:
         names = tuple(name for name in self.objects if name in sought or not sought)
         return viewport.recogniser(self._recogniser_of(names), self.labelling), viewport, viewport.picture(image)
 
-    def _in_picture(self, found: Detection, viewport: Viewport, search: Search) -> Detection:
-        labelling = self.labelling(found.object)
-        found = labelling.located(viewport.outward(found, labelling), viewport.real)
-        return framed(found, self.frames(found.object), search.camera_pose)
+    def _in_picture(self, found: Detection, viewport: Viewport) -> Detection:
+        rivals = tuple(self._in_picture(each, viewport) for each in found.alternatives if self._differs(each, found))
+        return viewport.outward(replace(found, alternatives=rivals), self.labelling(found.object))
+
+    def _differs(self, rival: Detection, found: Detection) -> bool:
+        """Other than by a declared symmetry."""
+        if rival.object != found.object or (symmetry := self.symmetry(found.object)) == "none":
+            return True
+        own, other = (self.labelling(found.object).pose(each).rotation for each in (found, rival))
+        return bool(separation(nearest_equivalent(other, np.array(PERIODS[symmetry]), own), own) > SAME_POSE)
+
+    def _finished(self, found: list[Detection], shots: list[Shot], search: Search) -> list[Detection]:
+        """With poses in millimetres, if the camera is known."""
+        if not shots:
+            return found
+
+        def in_frames(each: Detection) -> Detection:
+            rivals = (self.labelling(rival.object).located(rival, shots[0].camera) for rival in each.alternatives)
+            each = replace(each, alternatives=tuple(map(in_frames, rivals)))
+            return framed(each, self.frames(each.object), search.camera_pose)
+
+        return [in_frames(each) for each in located(found, self._known, shots, search)]
+
+
+def _shots(image: Image, search: Search) -> list[Shot]:
+    return [_shot(image, search.intrinsics, Transform())] if search.intrinsics else []
+
+
+def _shot(image: Image, camera: Intrinsics, pose: Transform) -> Shot:
+    image = _as_colour(image)
+    return Shot(image, camera.for_picture((image.shape[1], image.shape[0])), pose.matrix)
 
 
 def view_mark(digest: str) -> int:

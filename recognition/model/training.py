@@ -24,6 +24,7 @@ from recognition.model.folder import claimed, delete_unused
 from recognition.model.opened import view_mark
 from recognition.model.storage import FORMAT, Manifest, StoredObject, find_object, write_object
 from recognition.modelling.views import ObjectViews, thin
+from recognition.shape.given import MESH_NOTE
 
 MAX_WORKERS = 4  # each holds one object's key views in memory
 
@@ -121,6 +122,7 @@ class _Trainer:
             self._method.config,
             self._dataset.fingerprint(name),
             [view.id for view in views],
+            self._dataset.note(name, MESH_NOTE),
         )
         key = xxhash.xxh3_128_hexdigest(repr(inputs).encode())
         if (stored := find_object(self._model, key)) is not None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -37,6 +37,7 @@ class ViewSource(Protocol):
     def read_mask(self, view: View) -> Mask | None: ...
     def read_backdrop(self, view: View) -> Image | None: ...
     def calibration(self, object: str) -> Calibration | None: ...
+    def note(self, object: str, name: str) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class ObjectViews:
             self._straight = straight_camera(self.calibration)
         self._canvas = (self._straight and self._straight.size) or self.size
         self._maps: dict[float, Maps] = {}
+
+    def note(self, name: str) -> Any:
+        return self._source.note(self.name, name)
 
     def nearness(self, view: View) -> float:
         """How much stronger the view's perspective is than that of the object's camera."""

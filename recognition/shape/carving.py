@@ -14,6 +14,7 @@ from viewsphere_core.raster import Faces, rasterise
 
 PITCH = 1 / 44  # of the object's unit: about a pixel of its cut-outs
 COARSE_PITCH, REACH = 1 / 10, 1.5
+BULGE = 0.15  # pixels by which a hull stands out between its views
 MOST_GROWTH = 1.0  # pitches; the grid keeps no distances from farther outside
 BAND = 2.5  # pitches from the surface within which distances are kept
 LEVELS = 8  # to a pixel, in a distance picture
@@ -43,7 +44,7 @@ def erosion(vertices: Floats, faces: Faces, views: list[Sight]) -> float:
         rasterise(np.column_stack([x / depth, y / depth, 1 / depth]), faces, nearest, np.zeros(nearest.shape, "f4"))
         length = sum(cv2.arcLength(each.astype(np.int32), True) for each in view.key.outlines)
         gaps.append((cv2.countNonZero(_mask(view)) - np.count_nonzero(nearest >= 0)) / (length + 1))
-    return float(np.median(gaps))
+    return float(np.median(gaps)) - BULGE
 
 
 def carve(views: list[Sight], unit: float) -> Volume:
@@ -72,7 +73,9 @@ def _distance_picture(view: Sight) -> NDArray[np.uint32]:
     return (smooth * LEVELS + 128.5).clip(0, 255).astype(np.uint32)
 
 
-def _carved(views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float) -> Volume:
+def _carved(
+    views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
+) -> Volume:
     counts = np.ceil((high - low) / pitch).astype(int) + 1
     least, second = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
     volume = Volume(second if len(views) >= TOLERANT_FROM else least, low, pitch)

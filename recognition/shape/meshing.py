@@ -17,15 +17,20 @@ def surface_nets(volume: Volume) -> tuple[Floats, Faces]:
     return volume.corner + volume.pitch * vertices, faces
 
 
-def remeshed(vertices: Floats, faces: Faces, edge: float) -> tuple[Floats, Faces]:
-    """The same surface with edges of up to `edge`, or longer ones if that would need too many faces."""
-    vertices, faces = _clustered(vertices, faces, edge / 1000)
-    cell = edge / 4
+def simplified(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
+    """With shared corners joined, and at most MOST_FACES."""
+    extent = float(np.ptp(vertices, axis=0).max())
+    (vertices, faces), cell = _clustered(vertices, faces, extent * 1e-5), extent / 400
     while len(faces) > MOST_FACES:
         (vertices, faces), cell = _clustered(vertices, faces, cell), cell * 1.25
+    return vertices, faces
+
+
+def subdivided(vertices: Floats, faces: Faces, edge: float) -> tuple[Floats, Faces]:
+    """A simplified surface with edges of up to `edge`, or longer ones if that would need too many faces."""
     while (finer := _bisected(vertices[faces], edge)) is None:
         edge *= 1.25
-    return _clustered(finer.reshape(-1, 3), np.arange(finer.size // 3, dtype=np.int32).reshape(-1, 3), edge / 1000)
+    return simplified(finer.reshape(-1, 3), np.arange(finer.size // 3, dtype=np.int32).reshape(-1, 3))
 
 
 def _bisected(triangles: Floats, edge: float) -> Floats | None:

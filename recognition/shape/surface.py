@@ -12,7 +12,7 @@ from recognition.modelling.views import farthest_first
 from recognition.shape.cameras import Sight, sights
 from recognition.shape.carving import PITCH, carve, erosion
 from recognition.shape.hollows import hollowed
-from recognition.shape.meshing import remeshed, surface_nets
+from recognition.shape.meshing import subdivided, surface_nets
 from recognition.shape.painting import paint
 from viewsphere_core.camera import Calibration
 from viewsphere_core.geometry import Floats
@@ -51,13 +51,13 @@ def make_surface(
     rig: Calibration | None,
     mesh: tuple[Floats, Faces] | None,
 ) -> Surface | None:
-    """From the `mesh`, in the rig's millimetres, or else from the views. None if their outlines share no space."""
+    """From the `mesh`, in the rig camera's distances, or else from the views. None if their outlines share no space."""
     pivot = np.array(rig.pivot_mm if rig else (0.0, 0.0, 1.0))
     length = projection.inverse_depth * pivot[2] if rig else 1.0
     views = sights(keys, rotations, projection, pivot)
     order = farthest_first(rotations[:, 2], CARVING_VIEWS)
     if mesh and rig:
-        vertices, faces = remeshed(mesh[0] / length, mesh[1], GIVEN_EDGE)
+        vertices, faces = subdivided(mesh[0] / projection.inverse_depth, mesh[1], GIVEN_EDGE)
     else:
         volume, chosen = carve([views[index] for index in order], projection.unit), order[:STEREO_VIEWS]
         lost = erosion(*surface_nets(volume), [views[index] for index in chosen]) / (projection.unit * PITCH)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from recognition.detection import Detection, Search
+from recognition.detection import SAME_POSE, Detection, Search
 from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
@@ -20,7 +20,6 @@ from viewsphere_core.transform import ObjectFrames
 MEMORY_S = 5.0  # a hidden object keeps its id this long
 SAME_PLACE = 0.35  # of the object's size
 SAME_PIXELS = 0.7  # intersection over union of two boxes
-SAME_POSE = 10.0  # degrees
 CERTAIN = 0.95  # a score that needs no second look
 DOUBTFUL = 0.03  # below this an object is still followed, but its pose is not worth reporting
 # A search that finds an object raises its standing by one, and a search that overlooks it lowers that by one.

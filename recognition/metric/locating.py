@@ -1,0 +1,77 @@
+"""From a search's detections to poses in millimetres: aligned, rested on the table, and with their covariances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from recognition.detection import Detection, Search
+from recognition.labelling import Labelling
+from recognition.metric import uncertainty
+from recognition.metric.alignment import Shot, align
+from recognition.metric.solid import Estimate, Solid
+from recognition.metric.support import Plane, rested, shared_plane
+from viewsphere_core.geometry import Floats
+
+NEAREST = 1.2  # radii from the camera; a nearer solid cannot be drawn
+
+
+class Known(NamedTuple):
+    labelling: Labelling
+    solid: Solid | None  # only the default methods keep one
+    symmetry: str
+
+
+def located(
+    detections: Sequence[Detection], known: Callable[[str], Known], shots: Sequence[Shot], search: Search
+) -> list[Detection]:
+    """The detections are in the first shot, and so are the results."""
+    camera = shots[0].camera
+    results = [known(each.object).labelling.located(each, camera) for each in detections]
+    solids, estimates = {}, {}
+    for number, found in enumerate(results):
+        if found.pose is None:
+            continue
+        turn, place, solid = np.array(found.rotation), np.array(found.translation_mm), known(found.object).solid
+        if solid and np.linalg.norm(middle := place + turn @ solid.middle) > NEAREST * solid.radius:
+            start = Estimate(turn, middle, uncertainty.searched(middle, solid.radius))
+            estimate, evidence = align(solid, start, [each for each in shots if _sees(each, start, solid)] or shots[:1])
+            solids[number] = solid
+            estimates[number] = estimate._replace(covariance=uncertainty.aligned(start.covariance, evidence))
+        else:
+            radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / camera.magnification(place)
+            covariance = uncertainty.UNALIGNED * uncertainty.searched(place, radius)
+            results[number] = _with_covariance(found, covariance, known(found.object).symmetry)
+    for number, estimate in zip(estimates, _on_table([*solids.values()], [*estimates.values()], search), strict=True):
+        labelling, _, symmetry = known(results[number].object)
+        turn, place, covariance = estimate.about(-solids[number].middle)
+        found = labelling.relocated(results[number], turn, place, camera, upright=search.mode == "rig")
+        results[number] = _with_covariance(found, covariance, symmetry)
+    return results
+
+
+def _sees(shot: Shot, estimate: Estimate, solid: Solid) -> bool:
+    return bool(estimate.seen_by(shot.pose).place[2] > NEAREST * solid.radius)
+
+
+def _on_table(solids: list[Solid], estimates: list[Estimate], search: Search) -> list[Estimate]:
+    if search.table:
+        *normal, level = np.array(search.table) / np.linalg.norm(search.table[:3])
+        side = -1 if level > 0 else 1  # the camera is above the table
+        table = Plane(side * np.array(normal), side * level)
+        return [rested(solid, each, table) for solid, each in zip(solids, estimates, strict=True)]
+    if plane := shared_plane(solids, estimates):  # it is only likely, so it narrows no bound
+        return [
+            rested(solid, each, plane)._replace(covariance=each.covariance)
+            for solid, each in zip(solids, estimates, strict=True)
+        ]
+    return estimates
+
+
+def _with_covariance(found: Detection, covariance: Floats, symmetry: str) -> Detection:
+    if symmetry == "round":  # its turn about its axis is no error
+        axis, without = np.array(found.rotation)[:, 2], np.eye(6)
+        without[3:, 3:] -= np.outer(axis, axis)
+        covariance = without @ covariance @ without.T
+    return replace(found, covariance=tuple(map(tuple, covariance.tolist())))

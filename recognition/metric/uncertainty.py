@@ -1,0 +1,31 @@
+"""How far a pose may be off, as a covariance."""
+
+import numpy as np
+
+from recognition.metric.alignment import SWELLING, UNKNOWNS, Evidence
+from viewsphere_core.geometry import Floats
+
+# The errors of a search's pose that the last alignment starts from: across the line of sight in the object's radii,
+# along it in its distance, and in radians.
+ACROSS, ALONG, TURN = 0.04, 0.02, 0.05
+UNALIGNED = 4.0  # times those variances, for a pose that no picture improves on
+INDEPENDENT_EDGES = 60  # neighbours err together, so more count for no more than so many
+LEAST_SCATTER = 0.2
+
+
+def searched(place: Floats, radius: float) -> Floats:
+    covariance = np.diag([(ACROSS * radius) ** 2] * 3 + [TURN**2] * 3)
+    covariance[:3, :3] += np.outer(place, place) * ALONG**2
+    return covariance
+
+
+def aligned(start: Floats, evidence: Evidence) -> Floats:
+    """The inverse of the normal equations, widened as the edges scatter and as less of the contour is found."""
+    slopes, offsets, variances, likenesses, on_contour = evidence
+    scatter = max(np.minimum(offsets**2 / variances, 25) @ likenesses / (likenesses.sum() + 1e-9), LEAST_SCATTER)
+    found = (likenesses / (1 + offsets**2)) @ on_contour / (on_contour.sum() + 1e-9)
+    trust = found**2 / (scatter * max(likenesses.sum() / INDEPENDENT_EDGES, 1))
+    information = np.zeros((UNKNOWNS, UNKNOWNS))
+    information[:6, :6], information[6, 6] = np.linalg.inv(start) * 0.1, 1 / (2 * scatter * SWELLING**2)
+    information += trust * (slopes.T * (likenesses / (variances + (offsets / 3) ** 2))) @ slopes
+    return np.linalg.inv(information)[:6, :6]
