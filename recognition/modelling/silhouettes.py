@@ -1,7 +1,8 @@
 """What outlines say about cameras in any poses: whether they show one rigid body, and where that body is."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -12,54 +13,69 @@ from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats
 
 CORNERS = 64  # of an outline's convex hull
-VOXELS = 40
-MOST_CARVING_VIEWS = 48
-DISSENT = 0.08  # the share of views whose outline may miss a part of the body
+SLACK, SLACK_PIXELS = 0.025, 1.5  # of the body's radius, and of a mask, by which sound outlines may disagree
 
 
 class Silhouette:
-    """A mask, with the pose and camera of its own pixels."""
+    """The cone from a camera round the convex hull of a mask, which may be of the picture shrunk."""
 
     def __init__(self, pose: CameraPose, mask: Mask) -> None:
-        self.pose, self.mask = pose.resized((mask.shape[1], mask.shape[0])), mask
+        self.pose = pose.resized((mask.shape[1], mask.shape[0]))
         outline = np.concatenate(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])[:, 0]
         turn = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
         corners = outline[(outline @ [np.cos(turn), np.sin(turn)]).argmax(axis=0)]
         self.cut = ((corners < 2) | (corners > np.array(mask.shape[::-1]) - 3)).any(axis=1)  # by the picture's edge
         self.rays = _unit(self.pose.camera.rays(corners.astype(float))) @ self.pose.turn  # in the object's axes
 
-    @cached_property
+    @property
     def axis(self) -> Floats:
         return _unit(self.rays.min(axis=0) + self.rays.max(axis=0))
 
-    @cached_property
+    @property
     def spread(self) -> float:
         """The body's radius over its distance."""
         return float(np.linalg.norm(self.rays - self.axis, axis=1).max())
 
-    def misses(self, points: Floats) -> NDArray[np.bool_]:
-        """Which points (N, 3) the picture shows to lie beside the body."""
-        seen = points @ self.pose.turn.T + self.pose.position
-        pixels = np.rint(self.pose.camera.project(np.maximum(seen, (-np.inf, -np.inf, 1e-9))).clip(-1, 1e6)).astype(int)
-        shown = ((pixels >= 0) & (pixels < self.mask.shape[::-1])).all(axis=1)
-        missed = np.full(len(points), not self.cut.any())
-        missed[shown] = self.mask[pixels[shown, 1], pixels[shown, 0]] == 0
-        return missed
+    def moved(self, turn: Floats, shift: Floats, scale: float) -> "Silhouette":
+        """See `CameraPose.in_frame`."""
+        other = copy(self)
+        other.pose, other.rays = self.pose.in_frame(turn, shift, scale), self.rays @ turn.T
+        return other
+
+    def holds(self, points: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
+        """Which points (N, 3) may lie within `margin` of the body."""
+        following = np.roll(self.rays, -1, axis=0)
+        inward = _unit(np.cross(self.rays, following))[~(self.cut & np.roll(self.cut, -1))]
+        return ((points - self.pose.centre) @ inward.T >= -margin).all(axis=1)
 
 
-def meeting_point(silhouettes: Sequence[Silhouette]) -> Floats:
-    """The point nearest to the lines of sight through their middles, with Cauchy weights."""
-    centres, axes = np.array([each.pose.centre for each in silhouettes]), np.array([each.axis for each in silhouettes])
-    across, weights = np.eye(3) - axes[:, :, None] * axes[:, None], np.ones(len(axes))
+def nearest_point(origins: Floats, directions: Floats) -> Floats:
+    """The point nearest to these lines, with Cauchy weights."""
+    directions = _unit(directions)
+    across, weights = np.eye(3) - directions[:, :, None] * directions[:, None], np.ones(len(origins))
     for _ in range(4):
         weighted = across * weights[:, None, None]
-        point = np.linalg.lstsq(weighted.sum(axis=0), np.einsum("nij,nj->i", weighted, centres))[0]
-        misses = np.linalg.norm(np.einsum("nij,nj->ni", across, point - centres), axis=1)
+        point = np.linalg.lstsq(weighted.sum(axis=0), np.einsum("nij,nj->i", weighted, origins))[0]
+        misses = np.linalg.norm(np.einsum("nij,nj->ni", across, point - origins), axis=1)
         weights = 1 / (1 + np.square(misses / (2 * np.median(misses) + 1e-12)))
     return point
 
 
-def tangency_errors(first: Sequence[Silhouette], second: Sequence[Silhouette], middle: Floats) -> Floats:
+def bounding_sphere(silhouettes: Sequence[Silhouette]) -> tuple[Floats, float]:
+    """About the body's middle and radius."""
+    centres = np.array([each.pose.centre for each in silhouettes])
+    middle = nearest_point(centres, np.array([each.axis for each in silhouettes]))
+    return middle, float(np.median([each.spread for each in silhouettes] * np.linalg.norm(centres - middle, axis=1)))
+
+
+def disagreements(first: Sequence[Silhouette], second: Sequence[Silhouette], middle: Floats, radius: float) -> Floats:
+    """For each pair, its larger tangency error, of which sound outlines stay below 1; NaN if there is none."""
+    pixels = [np.array([1 / (each.spread * each.pose.camera.focal) for each in views]) for views in (first, second)]
+    errors = np.fmax.reduce(abs(tangency_errors(first, second, middle, radius)), axis=2)
+    return errors / (SLACK + SLACK_PIXELS * np.maximum.outer(*pixels))
+
+
+def tangency_errors(first: Sequence[Silhouette], second: Sequence[Silhouette], middle: Floats, radius: float) -> Floats:
     """For each pair, shape (first, second, 2), by how many radii they disagree on where the body ends.
 
     The two planes through both cameras that touch a body touch both of its outlines (Rieger, 1986). The answer is NaN
@@ -82,30 +98,28 @@ def tangency_errors(first: Sequence[Silhouette], second: Sequence[Silhouette], m
         found = np.take_along_axis(angles, extremes, 2)
         unknown = np.take_along_axis(np.einsum(axes, np.ones(angles.shape[:2], bool), edge), extremes, 2)
         ends.append(np.where(unknown | (np.ptp(found, axis=2, keepdims=True) > 2), np.nan, found))
-    radius = radius_of([*first, *second], middle)
     return np.where(reach > 1.5 * radius, (ends[0] - ends[1]) * reach / radius, np.nan)
 
 
-def radius_of(silhouettes: Sequence[Silhouette], middle: Floats) -> float:
-    return float(np.median([each.spread * np.linalg.norm(each.pose.centre - middle) for each in silhouettes]))
+def frontier_points(silhouettes: Sequence[Silhouette]) -> Floats:
+    """Points (N, 3) of the surface: where a plane through two cameras, 15° to 70° apart, touches the body."""
+    middle, _ = bounding_sphere(silhouettes)
+    points = []
+    for one, other in combinations(silhouettes, 2):
+        if 0.34 < one.axis @ other.axis < 0.97:
+            along = other.pose.centre - one.pose.centre
+            aside = _unit(np.cross(along, middle - one.pose.centre))
+            slopes = [each.rays @ aside / (each.rays @ np.cross(aside, along)) for each in (one, other)]
+            for end in (np.argmin, np.argmax):
+                rays = np.column_stack([one.rays[end(slopes[0])], -other.rays[end(slopes[1])]])
+                points.append(one.pose.centre + rays[:, 0] * np.linalg.solve(rays.T @ rays, rays.T @ along)[0])
+    return np.reshape(points, (-1, 3))
 
 
-def carve(silhouettes: Sequence[Silhouette]) -> Floats:
-    """Points (N, 3) that fill the visual hull. Each of two passes draws the box tighter."""
-    middle, views = meeting_point(silhouettes), silhouettes[:: len(silhouettes) // MOST_CARVING_VIEWS + 1]
-    reach = 2 * radius_of(silhouettes, middle)
-    low, high = middle - reach, middle + reach
-    for _ in range(2):
-        points = np.stack(np.meshgrid(*np.linspace(low, high, VOXELS).T), -1).reshape(-1, 3)
-        against = np.zeros(len(points))
-        for view in views:
-            against += view.misses(points)
-            kept = against <= DISSENT * len(views)
-            points, against = points[kept], against[kept]
-        if not len(points):
-            break
-        pitch = (high - low) / (VOXELS - 1)
-        low, high = points.min(axis=0) - 2 * pitch, points.max(axis=0) + 2 * pitch
+def carve(silhouettes: Sequence[Silhouette], points: Floats, margin: float = 0.0) -> Floats:
+    """Those of the points (N, 3) that every cone holds."""
+    for each in silhouettes:
+        points = points[each.holds(points, margin)]
     return points
 
 

@@ -29,8 +29,8 @@ class Features(NamedTuple):
         return Features(*(each[rows] for each in self))
 
 
-def find_features(picture: Image, mask: Mask | None, *, slanted: bool = False) -> Features:
-    """`slanted` also describes the object as it would look from aside (Morel and Yu's ASIFT, 2009)."""
+def find_features(picture: Image, mask: Mask | None) -> Features:
+    """The object is also described as it would look from aside, as in ASIFT (Morel and Yu, 2009)."""
     grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
     mask = np.zeros_like(grey) if mask is None else mask
     # The outline slides over the surface as the object turns, so what lies on it belongs to neither.
@@ -39,7 +39,7 @@ def find_features(picture: Image, mask: Mask | None, *, slanted: bool = False) -
     if inside.any():
         zoom = _zoom(OBJECT_EXTENT, max(cv2.boundingRect(mask)[2:]))
         found.append(_found(grey, inside, zoom, OBJECT_KEYPOINTS))
-        for turn in np.radians(SLANT_DIRECTIONS) if slanted else ():
+        for turn in np.radians(SLANT_DIRECTIONS):
             squeeze = np.array([[SLANT * np.cos(turn), SLANT * np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
             found.append(_found(grey, inside, squeeze @ zoom, OBJECT_KEYPOINTS // 2))
     places, sizes, descriptors = map(np.concatenate, zip(*found, strict=True))

@@ -135,5 +135,7 @@ def _adjust(model: pycolmap.Reconstruction, wide: bool) -> dict[int, float]:
 
     model.update_point_3d_errors()
     noise = model.compute_mean_reprojection_error()
-    table = np.array([[doubt(own, other) for other in ids] for own in ids])
-    return dict(zip(ids, (noise * np.ma.median(np.ma.masked_invalid(table), axis=1).filled(0)).tolist(), strict=True))
+    table = np.array([[doubt(own, other) for other in ids[:: len(ids) // 24 + 1]] for own in ids])
+    doubts = noise * np.ma.median(np.ma.masked_invalid(table), axis=1)
+    # The two images that fix the gauge have no covariance of their own.
+    return dict(zip(ids, doubts.filled(np.ma.median(doubts) or np.inf).tolist(), strict=True))

@@ -24,28 +24,37 @@ Matches = NDArray[np.intp]  # (N, 2): a row of the first picture's features, and
 
 
 def match_pictures(features: Sequence[Features]) -> dict[Pair, Matches]:
-    """Each picture's matches with those that share most of its largest keypoints (Wu's preemptive matching, 2013)."""
-    glances = list(map(_largest, features))
-    alike = np.zeros((len(features), len(features)))
-    for first, second in zip(*np.triu_indices(len(features), 1), strict=True):
-        alike[first, second] = len(_moving(glances[first], glances[second], STRICT_RATIO))
+    """Each picture's matches with the next ones, and with those that share most of its largest keypoints (Wu, 2013)."""
+    glances, count = list(map(_largest, features)), len(features)
+
+    def likeness(own: int) -> list[int]:
+        return [len(_moving(glances[own], glances[other], STRICT_RATIO)) if other < own else 0 for other in range(count)]
+
+    alike = np.array(list(parallel_map(likeness, range(count), chunk=1)))
     ranked = np.argsort(-(alike + alike.T), axis=1)[:, :PARTNERS].tolist()
-    pairs = sorted({(min(own, each), max(own, each)) for own, best in enumerate(ranked) for each in best if each != own})
-    found = parallel_map(lambda pair: rigid_matches(features[pair[0]], features[pair[1]]), pairs)
-    return {pair: matches for pair, matches in zip(pairs, found, strict=True) if len(matches)}
+    pairs = {(min(own, each), max(own, each)) for own, best in enumerate(ranked) for each in best if each != own}
+    listed = sorted(pairs | in_sequence(count))
+    found = parallel_map(lambda pair: rigid_matches(features[pair[0]], features[pair[1]]), listed)
+    return {pair: matches for pair, matches in zip(listed, found, strict=True) if len(matches)}
 
 
-def lingering(features: Sequence[Features], side: int) -> list[NDArray[np.bool_]]:
-    """Which rows stay about where they are in far-apart pictures: the backdrop, if it is the object that turns."""
-    stays = [np.zeros(len(each.places), bool) for each in features]
-    around = [np.flatnonzero(~each.on_object) for each in features]
+def in_sequence(count: int) -> set[Pair]:
+    """Pairs that follow closely on each other, if the pictures are in the order of their taking."""
+    return {(own, own + step) for step in ((1, 2, 4) if count > 48 else (1, 2)) for own in range(count - step)}
+
+
+def lingering(features: Sequence[Features], side: int) -> tuple[list[NDArray[np.bool_]], float]:
+    """The rows of the backdrop that stay about where they are in other pictures, and how many in a typical pair."""
+    stays, counts = [np.zeros(len(each.places), bool) for each in features], []
+    around, rng = [np.flatnonzero(~each.on_object) for each in features], np.random.default_rng(0)
     for first in range(len(features)):
-        for second in ((first + len(features) * part // 7) % len(features) for part in (2, 3)):
+        for second in (first + rng.integers(len(features) // 5 + 1, len(features) * 4 // 5 + 2, 2)) % len(features):
             here, there = features[first].only(around[first]), features[second].only(around[second])
             matches = nearest(here, there, STRICT_RATIO)
-            for own, rows in zip((first, second), matches[_travel(here, there, matches) < LINGERS * side].T, strict=True):
-                stays[own][around[own][rows]] = True
-    return stays
+            matches = matches[_travel(here, there, matches) < LINGERS * side]
+            stays[first][around[first][matches[:, 0]]] = stays[second][around[second][matches[:, 1]]] = True
+            counts.append(len(matches))
+    return stays, float(np.median(counts))
 
 
 def rigid_matches(first: Features, second: Features) -> Matches:
@@ -56,7 +65,9 @@ def rigid_matches(first: Features, second: Features) -> Matches:
     here, there = first.places[matches[:, 0]], second.places[matches[:, 1]]
     found = pycolmap.estimate_fundamental_matrix(here, there, _RANSAC, False)
     kept = matches[found["inlier_mask"]] if found else matches[:0]
-    return kept if len(kept) >= LEAST_MATCHES + 0.1 * len(matches) else kept[:0]
+    offered, fitting = (np.count_nonzero(first.on_object[each[:, 0]]) for each in (matches, kept))
+    parted = offered > 4 * max(fitting, LEAST_MATCHES)  # the object moved against its backdrop
+    return kept[:0] if parted or len(kept) < LEAST_MATCHES + 0.1 * len(matches) else kept
 
 
 def nearest(first: Features, second: Features, ratio: float) -> Matches:

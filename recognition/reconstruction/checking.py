@@ -1,0 +1,72 @@
+"""Which of a reconstruction's poses to believe. Keypoints can agree on a wrong one; outlines then do not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements
+from recognition.reconstruction.mapping import Scene
+from recognition.reconstruction.matching import Pair
+from viewsphere_core.frame import Mask
+
+FEWEST_VIEWS = 8
+MOST_DOUBT = 0.6  # degrees; true errors are some five times what the bundle adjustment expects
+AGREEING = 0.75  # the share of the other outlines that a sound one agrees with
+LEAST_ARC = 60.0  # degrees between the farthest views: nearer ones hardly test each other
+OVERLAP = 65.0  # degrees within which two views can share keypoints
+GROSS = 4.0  # a disagreement that no drift explains
+
+
+class Verdict:
+    def __init__(self, scene: Scene, masks: Sequence[Mask | None]) -> None:
+        self.scene = scene
+        self.silhouettes = {
+            index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
+        }
+        self._rows = {index: row for row, index in enumerate(self.silhouettes)}
+        self.sound: list[int] = []
+        self.misfit = np.inf
+        if len(views := list(self.silhouettes.values())) < 3:
+            self._rows = {}
+            return
+        self._errors = disagreements(views, views, *bounding_sphere(views))
+        sound = self._agreeing([index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT])
+        if len(sound) >= FEWEST_VIEWS and self._goes_round(sound) and not self._is_inside_out(sound):
+            self.sound, self.misfit = sound, float(np.nanmean(self._among(sound).clip(max=1)))
+
+    @property
+    def worth(self) -> float:
+        return len(self.sound) * (1 - 0.2 * min(self.misfit, 1))
+
+    def allows(self, pair: Pair) -> bool:
+        """Whether these two pictures can show the same parts. A logo on two faces of a box matches too."""
+        if not all(index in self._rows for index in pair):
+            return True
+        first, second = (self.silhouettes[index].axis for index in pair)
+        return bool(first @ second > np.cos(np.radians(OVERLAP)) and not self._among(pair)[0, 1] > GROSS)
+
+    def _among(self, indices: Sequence[int]) -> np.ndarray:
+        rows = [self._rows[index] for index in indices]
+        return self._errors[np.ix_(rows, rows)]
+
+    def _agreeing(self, indices: list[int]) -> list[int]:
+        """What is left when the worst is dropped, again and again, until all agree."""
+        while indices:
+            errors = self._among(indices)
+            shares = (errors < 1).sum(axis=1) / np.isfinite(errors).sum(axis=1).clip(3)
+            if shares.min() >= AGREEING:
+                break
+            del indices[shares.argmin()]
+        return indices
+
+    def _goes_round(self, indices: list[int]) -> bool:
+        axes = np.array([self.silhouettes[index].axis for index in indices])
+        return bool((axes @ axes.T).min() < np.cos(np.radians(LEAST_ARC)))
+
+    def _is_inside_out(self, indices: list[int]) -> bool:
+        """Through a long lens, the mirror image in depth fits too (Necker). Its cameras look up, at its far side."""
+        views = [self.silhouettes[index] for index in indices]
+        middle, _ = bounding_sphere(views)
+        depths = [(self.scene.sighted[index] - middle) @ view.axis for index, view in zip(indices, views, strict=True)]
+        up = -np.mean([view.pose.turn[1] for view in views], axis=0)
+        return bool(np.mean([view.axis @ up for view in views]) > 0 and np.sign(np.concatenate(depths)).sum() > 0)

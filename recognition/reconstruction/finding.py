@@ -1,0 +1,73 @@
+"""Placing photographs: several readings of the matches are reconstructed in turn, until the outlines bear one out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from acquisition.store import Progress, parallel_map
+from recognition.reconstruction.checking import Verdict
+from recognition.reconstruction.features import Features, find_features
+from recognition.reconstruction.mapping import Lens, Scene, reconstruct
+from recognition.reconstruction.matching import Matches, Pair, in_sequence, lingering, match_pictures
+from viewsphere_core.frame import Image, Mask
+
+FOCAL_GUESSES = (1.0, 4.0)  # a phone's or a webcam's, and a long lens's
+ENOUGH = 0.9  # of the outlined pictures
+LINGERING = 25  # keypoints, from which a backdrop is taken to stand still
+STRONGEST = 3
+
+
+def place_pictures(
+    pictures: Sequence[Image], masks: Sequence[Mask | None], focals: Sequence[float | None], progress: Progress
+) -> Verdict:
+    """The best reconstruction. `focals` are as in `Lens`, and the pictures in the order of their taking, if known."""
+    lenses = [Lens((each.shape[1], each.shape[0]), focal) for each, focal in zip(pictures, focals, strict=True)]
+    features, best = [], Verdict(Scene({}, {}, {}), masks)
+    for found in parallel_map(lambda each: find_features(*each), zip(pictures, masks, strict=True), chunk=1):
+        features.append(found)
+        progress(len(features) // 3, len(pictures))
+    for chosen in _moving_with_the_object(features, max(lenses[0].size)):
+        for verdict in _readings(lenses, chosen, masks):
+            best = max(best, verdict, key=lambda each: (each.worth, len(each.scene.poses)))
+            progress((len(pictures) + 2 * len(best.sound)) // 3, len(pictures))
+            if len(best.sound) >= ENOUGH * sum(mask is not None for mask in masks):
+                return best
+    return best
+
+
+def _moving_with_the_object(features: list[Features], side: int) -> Iterator[list[Features]]:
+    """If the camera goes round, the backdrop helps. If the object turns, only its turntable may."""
+    own, (still, usual) = [each.only(each.on_object) for each in features], lingering(features, side)
+    around = np.median([np.count_nonzero(~each.on_object) for each in features])
+    if around < LINGERING:
+        yield own
+    elif usual < LINGERING:
+        yield from (features, own)
+    else:
+        yield from (own, [each.only(~stays) for each, stays in zip(features, still, strict=True)])
+
+
+def _readings(lenses: list[Lens], features: list[Features], masks: Sequence[Mask | None]) -> Iterator[Verdict]:
+    """Each is made twice: the second time from all the pairs that the first allows, which closes loops."""
+    matches, tried = match_pictures(features), {}
+
+    def read(pairs: set[Pair], guess: float) -> Verdict:
+        if (key := (frozenset(pairs), guess)) not in tried:
+            scene = reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess)
+            tried[key] = Verdict(scene, masks)
+        return tried[key]
+
+    for pairs in _likely_pairs(matches, len(features)):
+        for guess in FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]:
+            first = read(pairs, guess)
+            second = read(set(filter(first.allows, matches)), guess) if first.scene.poses else first
+            yield max(second, first, key=lambda each: each.worth)
+
+
+def _likely_pairs(matches: dict[Pair, Matches], count: int) -> Iterator[set[Pair]]:
+    """Only the order of taking tells an object's back from a front that looks the same, so that comes first."""
+    if np.mean([(index, index + 1) in matches for index in range(count - 1)]) > 0.8:
+        yield in_sequence(count) & matches.keys()
+    ranked = sorted(matches, key=lambda pair: -len(matches[pair]))
+    yield set(ranked)
+    yield {pair for index in range(count) for pair in [each for each in ranked if index in each][:STRONGEST]}
