@@ -13,7 +13,7 @@ from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats
 
 CORNERS = 64  # of an outline's convex hull
-SLACK, SLACK_PIXELS = 0.025, 1.5  # of the body's radius, and of a mask, by which sound outlines may disagree
+SLACK, SLACK_PIXELS = 0.025, 1.0  # of the body's radius, and of a mask, by which sound outlines may disagree
 
 
 class Silhouette:

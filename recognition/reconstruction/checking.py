@@ -12,6 +12,8 @@ from viewsphere_core.frame import Mask
 FEWEST_VIEWS = 8
 MOST_DOUBT = 0.6  # degrees; true errors are some five times what the bundle adjustment expects
 AGREEING = 0.75  # the share of the other outlines that a sound one agrees with
+# The mean disagreement, at most. A small patch of keypoints can be bent, or fooled by a pattern that repeats.
+MISFIT_ALONE, MISFIT_WITH_BACKDROP = 0.33, 0.55
 LEAST_ARC = 60.0  # degrees between the farthest views: nearer ones hardly test each other
 OVERLAP = 65.0  # degrees within which two views can share keypoints
 GROSS = 4.0  # a disagreement that no drift explains
@@ -24,19 +26,20 @@ class Verdict:
             index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
         }
         self._rows = {index: row for row, index in enumerate(self.silhouettes)}
-        self.sound: list[int] = []
-        self.misfit = np.inf
+        self.agreeing: list[int] = []  # with each other's outlines
+        self.sound: list[int] = []  # those, if nothing speaks against the whole
+        self.misfit = 1.0
         if len(views := list(self.silhouettes.values())) < 3:
-            self._rows = {}
             return
         self._errors = disagreements(views, views, *bounding_sphere(views))
-        sound = self._agreeing([index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT])
-        if len(sound) >= FEWEST_VIEWS and self._goes_round(sound) and not self._is_inside_out(sound):
-            self.sound, self.misfit = sound, float(np.nanmean(self._among(sound).clip(max=1)))
+        self.agreeing = kept = self._agreeing([index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT])
+        if len(kept) >= FEWEST_VIEWS and self._goes_round(kept) and not self._is_inside_out(kept):
+            self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
+            self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
 
     @property
     def worth(self) -> float:
-        return len(self.sound) * (1 - 0.2 * min(self.misfit, 1))
+        return len(self.sound) * (1 - 0.2 * self.misfit)
 
     def allows(self, pair: Pair) -> bool:
         """Whether these two pictures can show the same parts. A logo on two faces of a box matches too."""

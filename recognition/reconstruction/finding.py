@@ -1,6 +1,7 @@
 """Placing photographs: several readings of the matches are reconstructed in turn, until the outlines bear one out."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from acquisition.store import Progress, parallel_map
 from recognition.reconstruction.checking import Verdict
 from recognition.reconstruction.features import Features, find_features
 from recognition.reconstruction.mapping import Lens, Scene, reconstruct
-from recognition.reconstruction.matching import Matches, Pair, in_sequence, lingering, match_pictures
+from recognition.reconstruction.matching import Matches, Pair, backdrop_share, in_sequence, lingering, match_pictures
 from viewsphere_core.frame import Image, Mask
 
 FOCAL_GUESSES = (1.0, 4.0)  # a phone's or a webcam's, and a long lens's
 ENOUGH = 0.9  # of the outlined pictures
 LINGERING = 25  # keypoints, from which a backdrop is taken to stand still
+TELLING = 0.1  # the share of matches, from which the backdrop makes a difference
 STRONGEST = 3
 
 
@@ -26,8 +28,8 @@ def place_pictures(
     for found in parallel_map(lambda each: find_features(*each), zip(pictures, masks, strict=True), chunk=1):
         features.append(found)
         progress(len(features) // 3, len(pictures))
-    for chosen in _moving_with_the_object(features, max(lenses[0].size)):
-        for verdict in _readings(lenses, chosen, masks):
+    for chosen, matches in _moving_with_the_object(features, max(lenses[0].size)):
+        for verdict in _readings(lenses, chosen, matches, masks):
             best = max(best, verdict, key=lambda each: (each.worth, len(each.scene.poses)))
             progress((len(pictures) + 2 * len(best.sound)) // 3, len(pictures))
             if len(best.sound) >= ENOUGH * sum(mask is not None for mask in masks):
@@ -35,33 +37,38 @@ def place_pictures(
     return best
 
 
-def _moving_with_the_object(features: list[Features], side: int) -> Iterator[list[Features]]:
+def _moving_with_the_object(features: list[Features], side: int) -> Iterator[tuple[list[Features], dict[Pair, Matches]]]:
     """If the camera goes round, the backdrop helps. If the object turns, only its turntable may."""
     own, (still, usual) = [each.only(each.on_object) for each in features], lingering(features, side)
-    around = np.median([np.count_nonzero(~each.on_object) for each in features])
-    if around < LINGERING:
-        yield own
-    elif usual < LINGERING:
-        yield from (features, own)
+    if usual < LINGERING:
+        yield features, (matches := match_pictures(features))
+        if backdrop_share(features, matches) > TELLING:
+            yield own, match_pictures(own)
     else:
-        yield from (own, [each.only(~stays) for each, stays in zip(features, still, strict=True)])
+        yield own, match_pictures(own)
+        turning = [each.only(~stays) for each, stays in zip(features, still, strict=True)]
+        if backdrop_share(turning, matches := match_pictures(turning)) > TELLING:
+            yield turning, matches
 
 
-def _readings(lenses: list[Lens], features: list[Features], masks: Sequence[Mask | None]) -> Iterator[Verdict]:
-    """Each is made twice: the second time from all the pairs that the first allows, which closes loops."""
-    matches, tried = match_pictures(features), {}
+def _readings(
+    lenses: list[Lens], features: list[Features], matches: dict[Pair, Matches], masks: Sequence[Mask | None]
+) -> Iterator[Verdict]:
+    """One that holds up in part is made again, from all the pairs that it allows, which closes loops."""
 
-    def read(pairs: set[Pair], guess: float) -> Verdict:
-        if (key := (frozenset(pairs), guess)) not in tried:
-            scene = reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess)
-            tried[key] = Verdict(scene, masks)
-        return tried[key]
+    @cache
+    def read(pairs: frozenset[Pair], guess: float) -> Verdict:
+        return Verdict(reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks)
 
+    guesses = FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]
     for pairs in _likely_pairs(matches, len(features)):
-        for guess in FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]:
-            first = read(pairs, guess)
-            second = read(set(filter(first.allows, matches)), guess) if first.scene.poses else first
-            yield max(second, first, key=lambda each: each.worth)
+        for guess in guesses:
+            first = read(frozenset(pairs), guess)
+            second = read(frozenset(filter(first.allows, matches)), guess) if first.agreeing else first
+            yield (better := max(second, first, key=lambda each: each.worth))
+            if better.sound:
+                guesses = (guess,)
+                break
 
 
 def _likely_pairs(matches: dict[Pair, Matches], count: int) -> Iterator[set[Pair]]:

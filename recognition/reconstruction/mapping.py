@@ -8,11 +8,13 @@ import pycolmap
 from numpy.typing import NDArray
 
 from recognition.reconstruction.features import Features
-from recognition.reconstruction.matching import LEAST_MATCHES, Matches, Pair
+from recognition.reconstruction.matching import LEAST_MATCHES, Matches, Pair, backdrop_share
 from viewsphere_core.camera import Intrinsics, Size
 from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats
 
+
+WIDE = 0.3  # the share of matches on the backdrop, from which they cover enough of the picture to show its distortion
 
 
 class Lens(NamedTuple):
@@ -24,6 +26,7 @@ class Scene(NamedTuple):
     poses: dict[int, CameraPose]  # by picture, in a frame and a unit of their own
     doubts: dict[int, float]  # the standard deviation of each rotation, in degrees
     sighted: dict[int, Floats]  # the points (N, 3) that each picture shows on the object
+    wide: bool = False  # it rests on the backdrop too
 
 
 def reconstruct(
@@ -42,7 +45,7 @@ def reconstruct(
     model = max(map(found.get, range(found.size())), key=lambda each: each.num_reg_images(), default=None)
     if model is None or model.num_reg_images() < 3:
         return Scene({}, {}, {})
-    wide = np.mean(np.concatenate([each.on_object for each in features])) < 0.7
+    wide = backdrop_share(features, matches) > WIDE
     doubts = _adjust(model, wide)
     poses, sighted = {}, {}
     for id in doubts:
@@ -53,7 +56,7 @@ def reconstruct(
         poses[id - 1] = CameraPose.of(camera, matrix[:, :3], matrix[:, 3] + 1e-12, metric=False)
         seen = np.intersect1d(image.get_observation_point2D_idxs(), own.keypoints[own.on_object]).astype(int).tolist()
         sighted[id - 1] = np.reshape([model.point3D(image.point2D(each).point3D_id).xyz for each in seen], (-1, 3))
-    return Scene(poses, {id - 1: doubt for id, doubt in doubts.items()}, sighted)
+    return Scene(poses, {id - 1: doubt for id, doubt in doubts.items()}, sighted, wide)
 
 
 def _fill(
@@ -113,7 +116,7 @@ def _options(focals_known: bool) -> pycolmap.IncrementalPipelineOptions:
 
 def _adjust(model: pycolmap.Reconstruction, wide: bool) -> dict[int, float]:
     """A last bundle adjustment, and by image how far its rotation is in doubt against the others'."""
-    options = pycolmap.BundleAdjustmentOptions(refine_extra_params=bool(wide), print_summary=False)
+    options = pycolmap.BundleAdjustmentOptions(refine_extra_params=wide, print_summary=False)
     options.ceres.loss_function_type, options.ceres.loss_function_scale = pycolmap.LossFunctionType.CAUCHY, 0.7
     solver = options.ceres.solver_options
     solver.num_threads, solver.max_num_iterations, solver.function_tolerance = 1, 30, 1e-5
@@ -134,7 +137,7 @@ def _adjust(model: pycolmap.Reconstruction, wide: bool) -> dict[int, float]:
         return np.nan if relative is None or own == other else np.degrees(np.sqrt(abs(np.trace(relative[:3, :3]))))
 
     model.update_point_3d_errors()
-    noise = model.compute_mean_reprojection_error()
+    noise = np.median([point.error for point in model.points3D.values()] or [np.inf])
     table = np.array([[doubt(own, other) for other in ids[:: len(ids) // 24 + 1]] for own in ids])
     doubts = noise * np.ma.median(np.ma.masked_invalid(table), axis=1)
     # The two images that fix the gauge have no covariance of their own.

@@ -1,6 +1,6 @@
 """Matches between pictures that may overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pycolmap
@@ -55,6 +55,12 @@ def lingering(features: Sequence[Features], side: int) -> tuple[list[NDArray[np.
             stays[first][around[first][matches[:, 0]]] = stays[second][around[second][matches[:, 1]]] = True
             counts.append(len(matches))
     return stays, float(np.median(counts))
+
+
+def backdrop_share(features: Sequence[Features], matches: Mapping[Pair, Matches]) -> float:
+    """Of all these matches."""
+    beside = sum(np.count_nonzero(~features[first].on_object[rows[:, 0]]) for (first, _), rows in matches.items())
+    return beside / max(sum(map(len, matches.values())), 1)
 
 
 def rigid_matches(first: Features, second: Features) -> Matches:
