@@ -1,5 +1,7 @@
 """The object's area in a training picture, with every threshold taken from the picture itself."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +14,27 @@ SHOWS_SHADOWS = 60  # the level of a plain backdrop from which shadows on it are
 SQUARE = np.ones((3, 3), np.uint8)
 
 
-def object_area(image: Image, empty_table: Image | None = None) -> Mask:
-    """Where the picture differs from its backdrop: the empty table if given, else the border's plain colour."""
-    smooth = cv2.blur(image, (3, 3))
-    backdrop = _plain_backdrop(smooth) if empty_table is None else cv2.blur(empty_table, (3, 3))
-    difference = _largest_channel(cv2.absdiff(smooth, backdrop))
-    border = _border(difference)
-    noise = max(
-        min(1.5 * _quantile(border, 0.9), 3 * _quantile(border, 0.35) + 3), 2
-    )  # the object may touch the border
+class Contrast(NamedTuple):
+    """A picture against its backdrop: the empty table if given, else the border's plain colour."""
+
+    smooth: NDArray
+    backdrop: NDArray
+    difference: NDArray
+    noise: float  # what the difference stays below where there is no object
+
+    @classmethod
+    def of(cls, image: Image, empty_table: Image | None = None) -> "Contrast":
+        smooth = cv2.blur(image, (3, 3))
+        backdrop = _plain_backdrop(smooth) if empty_table is None else cv2.blur(empty_table, (3, 3))
+        difference = _largest_channel(cv2.absdiff(smooth, backdrop))
+        border = _border(difference)  # which the object may touch
+        noise = max(min(1.5 * _quantile(border, 0.9), 3 * _quantile(border, 0.35) + 3), 2)
+        return cls(smooth, backdrop, difference, noise)
+
+
+def object_area(image: Image, empty_table: Image | None = None, contrast: Contrast | None = None) -> Mask:
+    """Where the picture differs from its backdrop."""
+    smooth, backdrop, difference, noise = contrast or Contrast.of(image, empty_table)
     clear = difference[::4, ::4][difference[::4, ::4] > noise]
     if not clear.size:
         return np.zeros_like(difference)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.outlines.segmenter import GRID, Singles
-from recognition.outlines.sighting import Region, Sighting, blurred, overlap, peaks
+from recognition.outlines.sighting import Cells, Region, Sighting, blurred, box_round, overlap, peaks
 
 SAMPLES = 400  # cells of the object in each view, and twice as many of the backdrop
 RIDGE = 0.05  # per sample, on standardised features: strong, so that one wrong example is outvoted
@@ -23,7 +23,7 @@ class Located(NamedTuple):
 class Appearance:
     """Logistic regression on the segmenter's features, the odds of a cell's colour, and those of its place."""
 
-    def __init__(self, examples: Sequence[tuple[Sighting, NDArray[np.bool_]]]) -> None:
+    def __init__(self, examples: Sequence[tuple[Sighting, Cells]]) -> None:
         inside = sum(sighting.histogram(cells) / cells.sum() for sighting, cells in examples)
         outside = sum(sighting.histogram(~cells) / (~cells).sum() for sighting, cells in examples)
         floor = 2e-3 * len(examples)
@@ -61,16 +61,18 @@ class Appearance:
         if count < 2:
             return None
         masses = np.bincount(labels.ravel(), (heat**2 * (0.03 + self._place)).ravel())
-        if hints is not None and len(hints):
+        if hints is not None:
             across, down = (hints * GRID).astype(int).clip(0, GRID - 1).T
             masses *= 0.05 + np.bincount(labels[down, across], minlength=count) / len(hints)
         patch = labels == 1 + masses[1:].argmax()
         heat *= blurred(patch, 0.03) > 0.02
-        target = Region(heat, patch & (heat > 0.5 * heat.max()), 1.0)
-        clicks = [place for place, _ in peaks(blurred(heat * patch, 0.02), 3, 0.25 * np.ptp(target.box, axis=0).max())]
-        regions = sighting.regions(box=target.box) + sighting.regions(clicks) + sighting.regions(clicks[:1])
+        box = box_round(patch)
+        clicks = [place for place, _ in peaks(blurred(heat * patch, 0.02), 3, 0.25 * np.ptp(box, axis=0).max())]
+        regions = sighting.regions(box=box) + sighting.regions(clicks)
+        wider = box + np.outer([-1, 1], 0.15 * np.ptp(box, axis=0))  # for a handle that is too thin to be warm
+        regions += filter(None, [sighting.boxed(wider.clip(0, 1))])
         firm = np.clip(2 * heat - 0.5, 0, 1)
-        best = max(regions, key=lambda each: overlap(each.cells, firm) * each.quality**0.5, default=None)
+        best = max(regions, key=lambda each: overlap(each.cells, firm) * each.quality, default=None)
         return best and Located(best, overlap(best.cells, firm))
 
     def _planes(self, sighting: Sighting) -> list[Singles]:

@@ -1,20 +1,24 @@
 """One object's outlines in pictures that need no poses: a survey settles which thing it is, and each view follows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.store import Progress, parallel_map
+from recognition.errors import ModelError
 from recognition.outlines.appearance import Appearance
 from recognition.outlines.edges import sharp_mask
+from recognition.outlines.plain import is_plain, plain_area
+from recognition.outlines.segmenter import GRID
 from recognition.outlines.sighting import Region, Sighting
-from recognition.outlines.subject import attention, candidates, changes, elect, whole_thing
+from recognition.outlines.subject import Look, clicked, elect, look_round
 from viewsphere_core.frame import Image, Mask
 
-SURVEY_VIEWS = 10
-AGREES = 0.5
+SURVEY_VIEWS = 8
+AGREES = 0.5  # the overlap with what looks like the object, from which a region is taken for it
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,23 @@ class Prompt:
     point: tuple[float, float] | None = None
     box: tuple[float, float, float, float] | None = None
 
+    def shares(self, width: int, height: int) -> NDArray:
+        """The point (1, 2) or the box's corners (2, 2), as shares of a picture of this size."""
+        if self.point is not None and self.box is None and len(self.point) == 2:
+            places = (np.array([self.point]) + 0.5) / (width, height)
+            inside = ((places >= 0) & (places < 1)).all()
+        elif self.point is None and self.box is not None and len(self.box) == 4:
+            places = (np.cumsum(np.reshape(self.box, (2, 2)), axis=0) / (width, height)).clip(0, 1)
+            inside = (places[1] - places[0] >= 2 / GRID).all()
+        else:
+            raise ModelError("Give either a point (x, y) on the object or a box (left, top, width, height) round it.")
+        if not inside:
+            raise ModelError(
+                f"{self.point or self.box} marks nothing in view {self.view}, which is {width}x{height}. "
+                "Count pixels from its top left corner, and give a box as left, top, width and height."
+            )
+        return places
+
 
 def find_outlines(
     pictures: Sequence[Image],
@@ -34,54 +55,73 @@ def find_outlines(
     progress: Progress | None = None,
 ) -> list[Mask | None]:
     """The object's mask in each picture, or None where it is not sure. `hints` are pixels (N, 2) that lie on it."""
-    surveyed = sorted(
-        {*np.linspace(0, len(pictures) - 1, SURVEY_VIEWS).astype(int).tolist(), prompt.view if prompt else 0}
-    )
-    sightings = dict(
-        zip(surveyed, parallel_map(lambda index: Sighting(pictures[index]), surveyed, chunk=1), strict=True)
-    )
-
-    def hinted(index: int) -> NDArray | None:
-        pixels = hints[index] if hints else None
-        return None if pixels is None else (pixels + 0.5) / pictures[index].shape[1::-1]
-
-    regions: dict[int, Region | None]
-    if prompt:
-        size, sighting = np.array(pictures[prompt.view].shape[1::-1]), sightings[prompt.view]
-        if prompt.box:
-            corner = np.array(prompt.box[:2])
-            regions = {prompt.view: sighting.regions(box=np.array([corner, corner + prompt.box[2:]]) / size)[0]}
-        else:
-            regions = {prompt.view: whole_thing(sighting.regions([np.add(prompt.point, 0.5) / size]))}
+    found: Iterator[Mask | None]
+    if prompt is None and is_plain((pictures[index], None) for index in evenly(len(pictures), 3 * SURVEY_VIEWS)):
+        found = (area if area.any() else None for area in parallel_map(plain_area, pictures, chunk=1))
     else:
-        likely = {
-            index: attention(
-                changes(own.small, [each.small for each in sightings.values() if each is not own]), hinted(index)
-            )
-            for index, own in sightings.items()
-        }
-        elected, votes = elect(
-            list(parallel_map(lambda index: candidates(sightings[index], likely[index]), surveyed, chunk=1))
-        )
-        regions = dict(zip(surveyed, elected, strict=True))
-    for _ in range(2):
-        examples = [(sightings[index], region.cells) for index, region in regions.items() if region]
-        if not examples:
-            return [None] * len(pictures)
-        look = Appearance(examples)
-        if _ == 0:
-            located = {index: look.locate(sightings[index], hinted(index)) for index in surveyed}
-            regions = {index: each.region for index, each in located.items() if each and each.agreement > AGREES}
-
-    def outline(index: int) -> Mask | None:
-        picture = pictures[index]
-        sighting = sightings.get(index) or Sighting(picture)
-        found = look.locate(sighting, hinted(index))
-        return sharp_mask(picture, sighting, found.region) if found and found.agreement > AGREES else None
-
+        marked = prompt and (prompt.view, prompt.shares(*pictures[prompt.view].shape[1::-1]))
+        places = [
+            None if pixels is None or not len(pixels) else (pixels + 0.5) / picture.shape[1::-1]
+            for picture, pixels in zip(pictures, hints or [None] * len(pictures), strict=True)
+        ]
+        found = segmented(len(pictures), pictures.__getitem__, marked, hints=places.__getitem__)
     masks = []
-    for mask in parallel_map(outline, range(len(pictures)), chunk=1):
+    for mask in found:
         masks.append(mask)
         if progress:
             progress(len(masks), len(pictures))
     return masks
+
+
+def segmented(
+    count: int,
+    read: Callable[[int], Image],
+    marked: tuple[int, NDArray] | None,
+    *,
+    hints: Callable[[int], NDArray | None] = lambda index: None,
+    empty_table: Callable[[int], Image | None] = lambda index: None,
+) -> Iterator[Mask | None]:
+    """Each picture's mask by the network, holding only a few at a time. Marks and hints are shares of a picture."""
+    surveyed = sorted({*evenly(count, SURVEY_VIEWS), *(marked[:1] if marked else ())})
+    sightings = dict(zip(surveyed, parallel_map(lambda index: Sighting(read(index)), surveyed, chunk=1), strict=True))
+
+    def survey(index: int) -> Look:
+        others = [each.small for other, each in sightings.items() if other != index]
+        if (empty := empty_table(index)) is not None:
+            others.append(cv2.resize(empty, (GRID, GRID), interpolation=cv2.INTER_AREA))
+        return look_round(sightings[index], others, hints(index))
+
+    def follow(index: int) -> Region | None:
+        found = appearance.locate(sightings[index], hints(index))
+        return found.region if found and found.agreement > AGREES else None
+
+    if marked:
+        examples = {marked[0]: _marked_thing(sightings[marked[0]], marked[1])}
+    else:
+        examples = dict(zip(surveyed, elect(list(parallel_map(survey, surveyed, chunk=1))), strict=True))
+    for again in (True, False):  # the first fit outvotes a wrong example, and finds the object where there was none
+        if not any(examples.values()):
+            yield from [None] * count
+            return
+        appearance = Appearance([(sightings[index], each.cells) for index, each in examples.items() if each])
+        if again:
+            kept = examples if marked else {}
+            examples = dict(zip(surveyed, parallel_map(follow, surveyed, chunk=1), strict=True)) | kept
+
+    def outline(index: int) -> Mask | None:
+        picture = read(index)
+        sighting = sightings.get(index) or Sighting(picture)
+        found = appearance.locate(sighting, hints(index))
+        return sharp_mask(picture, sighting, found.region) if found and found.agreement > AGREES else None
+
+    yield from parallel_map(outline, range(count), chunk=1)
+
+
+def evenly(count: int, most: int) -> list[int]:
+    return sorted(set(np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()))
+
+
+def _marked_thing(sighting: Sighting, places: NDArray) -> Region | None:
+    if len(places) == 1:
+        return clicked(sighting, places[0])
+    return sighting.boxed(places) or next(iter(sighting.regions(box=places)), None)

@@ -11,24 +11,44 @@ from recognition.outlines.segmenter import GRID, Singles, embed, segment
 from viewsphere_core.frame import Image
 
 LEAST_CELLS = 12
+ROOM = 0.025  # left round a thing in a box, to see whether it goes on
+MOST_BORDER = 0.2  # a region that takes more of the border is backdrop
+CLEAR = 0.55  # the quality from which a region is a thing
 COLOUR_LEVELS = 12  # of each of L*, a* and b*
+WIDENINGS = np.array([((-1, 0), (1, 0)), ((0, -1), (0, 1)), ((-1, -1), (1, 1))])
 CELL_PLACES = (np.indices((GRID, GRID))[::-1].transpose(1, 2, 0) + 0.5) / GRID
+
+Cells = NDArray[np.bool_]
 
 
 class Region(NamedTuple):
     logits: Singles  # (GRID, GRID)
-    cells: NDArray[np.bool_]
+    cells: Cells
     quality: float  # 0 to 1: how sure the network is of it, and how sharp its edge is
 
     @property
     def box(self) -> NDArray:
-        left, top, width, height = cv2.boundingRect(self.cells.view(np.uint8))
-        return np.array([[left, top], [left + width, top + height]]) / GRID
+        return box_round(self.cells)
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.cells))
+
+    @property
+    def enclosure(self) -> float:
+        """1 if it keeps off the picture's border, and down to 0 or less if it takes so much of it as a backdrop does."""
+        border = np.concatenate([self.cells[1], self.cells[-2], self.cells[:, 1], self.cells[:, -2]])
+        return float(1 - border.mean() / MOST_BORDER)
+
+    @property
+    def is_thing(self) -> bool:
+        return self.quality > CLEAR and self.enclosure > 0
 
 
 class Sighting:
     def __init__(self, picture: Image) -> None:
         self.embedding = embed(picture)
+        self.aspect = picture.shape[0] / picture.shape[1]  # of a cell
         self.small = cv2.resize(picture, (GRID, GRID), interpolation=cv2.INTER_AREA)
 
     def regions(self, points: ArrayLike = (), box: ArrayLike | None = None) -> list[Region]:
@@ -40,6 +60,39 @@ class Sighting:
                 regions.append(Region(logits, logits > 0, float(quality * stability)))
         return regions
 
+    def boxed(self, box: NDArray) -> Region | None:
+        """The thing in a box, which grows while the thing fills it. None if that never ends, as on a piece of a table."""
+        for _ in range(3):
+            roomy = box + np.array([[-ROOM], [ROOM]])
+            asked = roomy.clip(0, 1)
+            region = max(
+                self.regions(box=asked), key=lambda each: each.quality * box_overlap(each.box, box), default=None
+            )
+            if region is None:
+                return None
+            box, before = region.box, box
+            if abs(box - roomy).min() > 0.45 * ROOM and box_overlap(box, before) > 0.7:
+                return region
+        return None
+
+    def whole(self, region: Region, foreign: NDArray) -> Region:
+        """The region with the handle, fins or cap that its own box leaves out, unless those cells are `foreign`."""
+        for _ in range(2):
+            box = region.box
+            boxes = (box + 0.15 * np.ptp(box, axis=0).max() * WIDENINGS).clip(0, 1)
+            larger = [
+                each
+                for each in filter(None, map(self.boxed, boxes))
+                if each.quality > region.quality - 0.08
+                and 1.02 < each.size / region.size < 1.6
+                and each.cells[region.cells].mean() > 0.95
+                and foreign[each.cells & ~region.cells].mean() < 0.3
+            ]
+            if not larger:
+                break
+            region = max(larger, key=lambda each: each.size * each.quality**3)
+        return region
+
     @cached_property
     def colours(self) -> NDArray[np.intp]:
         """Each cell's bin in a histogram of colours, which is finest near grey."""
@@ -47,7 +100,7 @@ class Sighting:
         shares = np.dstack([lab[..., 0] / 256, 0.5 + 0.499 * np.tanh((lab[..., 1:] - 128) / 40)])
         return (shares * COLOUR_LEVELS).astype(np.intp) @ COLOUR_LEVELS ** np.arange(3)
 
-    def histogram(self, cells: NDArray[np.bool_]) -> NDArray:
+    def histogram(self, cells: Cells) -> NDArray:
         """Counts of these cells' colours, each spread to the neighbouring bins."""
         counts = np.bincount(self.colours[cells], minlength=COLOUR_LEVELS**3).reshape((COLOUR_LEVELS,) * 3)
         apart = np.subtract.outer(*[np.arange(COLOUR_LEVELS)] * 2)
@@ -60,9 +113,16 @@ def overlap(first: NDArray, second: NDArray) -> float:
     return float(np.minimum(first, second).sum() / (np.maximum(first, second).sum() + 1e-9))
 
 
-def border_share(cells: NDArray[np.bool_]) -> float:
-    """How much of the picture's border a region takes."""
-    return float(np.mean([cells[1], cells[-2], cells[:, 1], cells[:, -2]]))
+def box_round(cells: Cells) -> NDArray:
+    """Its top left and bottom right corners, without the specks that an unsure region has round it."""
+    _, _, parts, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8))
+    parts = parts[1:][parts[1:, 4] >= 0.04 * parts[1:, 4].max()]
+    return np.array([parts[:, :2].min(axis=0), (parts[:, :2] + parts[:, 2:4]).max(axis=0)]) / GRID
+
+
+def box_overlap(first: NDArray, second: NDArray) -> float:
+    shared = np.prod((np.minimum(first[1], second[1]) - np.maximum(first[0], second[0])).clip(0))
+    return float(shared / (np.prod(first[1] - first[0]) + np.prod(second[1] - second[0]) - shared))
 
 
 def peaks(heat: NDArray, count: int, apart: float) -> list[tuple[NDArray, float]]:

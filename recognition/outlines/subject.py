@@ -1,8 +1,4 @@
-"""Which thing the photographer meant: the one that is central, whole, changing, and alike in all views.
-
-Clicks are scattered where the object is likely. Each votes for the largest clear thing that holds it, so that clicks
-on a label and on a cap both count for their bottle.
-"""
+"""Which thing the photographer meant: the one that is central, whole, changing, and alike in all views."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,87 +8,152 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.outlines.segmenter import GRID, Singles
-from recognition.outlines.sighting import CELL_PLACES, Region, Sighting, blurred, border_share, overlap, peaks
+from recognition.outlines.sighting import CELL_PLACES, Cells, Region, Sighting, blurred, box_overlap, overlap, peaks
+from recognition.outlines.supports import FLAT, ROUND, bare, discs, odd_part, sheets
+from viewsphere_core.frame import Image
 
-CLICKS, CLICK_SPACING = 14, 0.1
-CENTRAL = 0.14  # the standard deviation of the object's place, as a share of the picture
-CLEAR = 0.55  # the quality from which a region is a thing
-MOST_BORDER = 0.2  # a region that takes more of the border is backdrop
+CENTRAL = 0.14  # the standard deviation of the object's place
 CHANGE = 12  # grey levels that noise and flicker stay below
+CLICKS, CLICK_SPACING = 7, 0.1
+HALF_BOXES = np.array([(0.15, 0.2), (0.15, 0.4), (0.27, 0.3), (0.27, 0.45), (0.45, 0.2), (0.45, 0.4)])
+BESIDE = np.array([(-0.28, 0.2), (0.28, 0.2), (0, 0.33)])  # where a turntable shows
+BOXES, SAME_BOX = 12, 0.85  # how many are tried in a view, and the overlap at which two count as one
+GOOD = 0.75  # the quality that most of an object's views reach, and a heap of things does not
+
+
+class Look(NamedTuple):
+    """What a survey makes out in one view."""
+
+    sighting: Sighting
+    changed: Cells | None
+    likely: Singles  # the chance that each cell shows the object; the sum is 1
+    things: list[Region]
+    others: list[Region]  # rougher readings, and what lies beside and below
+
+    def share(self, region: Region) -> float:
+        return float(self.likely[region.cells].sum())
 
 
 class Candidate(NamedTuple):
     region: Region
-    votes: float  # a share of all clicks' weight
-    look: NDArray  # square roots of its colours' shares, so that a dot product is the Bhattacharyya coefficient
+    votes: float
+    colours: NDArray  # square roots of their shares, so that a dot product is the Bhattacharyya coefficient
 
 
-def changes(small: NDArray[np.uint8], others: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_] | None:
+def look_round(sighting: Sighting, others: Sequence[Image], hints: NDArray | None) -> Look:
+    """`others` are more pictures at the size of the grid, of the object or of the empty table.
+
+    A click seldom gives all of a thing clearly, but the box round one of its rougher readings does.
+    """
+    changed = _changes(sighting.small, others)
+    likely = _attention(changed, hints)
+    middle = np.tensordot(likely, CELL_PLACES)
+    rough = [region for place, _ in peaks(likely, CLICKS, CLICK_SPACING) for region in sighting.regions([place])]
+    for half in HALF_BOXES:
+        rough += sighting.regions(box=np.clip([middle - half, middle + half], 0, 1))
+    rough.sort(key=lambda each: -likely[each.cells].sum() * (0.2 + each.quality))
+    enclosed = [each for each in rough if each.enclosure > 0]
+    boxes: list[NDArray] = []
+    for box in [odd_part(sighting, each.cells) for each in enclosed[:2]] + [each.box for each in enclosed]:
+        if box is not None and len(boxes) < BOXES and all(box_overlap(box, other) < SAME_BOX for other in boxes):
+            boxes.append(box)
+    rough += [region for step in BESIDE for region in sighting.regions([np.clip(middle + step, 0, 1)])]
+    things = [each for each in map(sighting.boxed, boxes) if each and each.is_thing]
+    return Look(sighting, changed, likely, things, [each for each in rough if each.is_thing])
+
+
+def elect(looks: Sequence[Look]) -> list[Region | None]:
+    """In each view, the thing that gets most votes in all. Nothing, if it is not clear in half of them."""
+    grounds = _grounds(looks)
+    views = list(map(_candidates, looks, grounds))
+
+    def support(seed: Candidate, each: Candidate) -> float:
+        smaller, larger = sorted([seed.region.size, each.region.size])
+        return each.votes * float(seed.colours @ each.colours) ** 2 * (smaller / larger) ** 0.3
+
+    def total(seed: Candidate) -> float:
+        return sum(max((support(seed, each) for each in view), default=0) for view in views)
+
+    elected: list[Region | None] = [None] * len(looks)
+    if (seed := max((each for view in views for each in view), key=total, default=None)) is None:
+        return elected
+    for index, (look, ground, view) in enumerate(zip(looks, grounds, views, strict=True)):
+        best = max(view, key=lambda each: support(seed, each), default=None)
+        if best and support(seed, best) > 0.3 * total(seed) / len(views) and _may_be_meant(look, best.region, ground):
+            elected[index] = look.sighting.whole(best.region, ground)
+    clear = sum(each is not None and each.quality > GOOD for each in elected)
+    return elected if clear >= len(looks) / 2 else [None] * len(looks)
+
+
+def clicked(sighting: Sighting, place: NDArray) -> Region | None:
+    """The thing that a user's click means: a bottle rather than its label, but not the table too."""
+    column, row = (place * GRID).astype(int)
+    boxes = [each.box for each in sighting.regions([place])]
+    found = [each for each in map(sighting.boxed, boxes) if each and each.is_thing and each.cells[row, column]]
+    best = max(found, key=lambda each: each.quality**6 * each.size**0.3, default=None)
+    return best and sighting.whole(best, np.zeros_like(best.cells))
+
+
+def _changes(small: Image, others: Sequence[Image]) -> Cells | None:
     """The cells that differ in any other picture that the camera took from the same place, if there is one."""
     rim = abs(CELL_PLACES - 0.5).max(axis=2) > 0.42
-    own, changed = cv2.blur(small, (3, 3)).astype(np.float32), []
+    own, changed = cv2.blur(small, (3, 3)).astype(np.float32) + 8, []
     for other in others:
-        seen = cv2.blur(other, (3, 3)).astype(np.float32)
-        gain = np.median((own[rim] + 8) / (seen[rim] + 8), axis=0)  # a phone sets each exposure anew
-        differs = abs(own + 8 - gain * (seen + 8)).max(axis=2) > CHANGE
+        seen = cv2.blur(other, (3, 3)).astype(np.float32) + 8
+        gain = np.median(own[rim] / seen[rim], axis=0)  # a phone sets each exposure anew
+        differs = abs(own - gain * seen).max(axis=2) > CHANGE
         if differs[rim].mean() < 0.15:
             changed.append(differs)
     return np.any(changed, axis=0) if changed else None
 
 
-def attention(changed: NDArray[np.bool_] | None, hints: NDArray | None) -> Singles:
+def _attention(changed: Cells | None, hints: NDArray | None) -> Singles:
     """Where the object is likely, before anything is known of its look."""
-    if hints is not None and len(hints):
-        return blurred(np.histogram2d(*hints.T[::-1], GRID, [(0, 1)] * 2)[0], 0.01)
-    spread = CENTRAL if changed is None else 1.3 * CENTRAL
-    central = np.exp(-0.5 * np.square((CELL_PLACES - 0.5) / spread).sum(axis=2)).astype(np.float32)
-    return central if changed is None else central * (0.1 + blurred(changed, 0.03))
+    apart = np.square((CELL_PLACES - 0.5) / (CENTRAL if changed is None else 1.3 * CENTRAL)).sum(axis=2)
+    likely = np.exp(-apart / 2) + 4 * np.exp(-6 * apart)  # a quarter of the weight is on the very middle
+    if changed is not None:
+        likely *= 0.1 + blurred(changed, 0.03)
+    if hints is not None:
+        counts = np.histogram2d(hints[:, 1], hints[:, 0], GRID, [(0, 1), (0, 1)])[0]
+        likely = likely / likely.sum() + blurred(counts, 0.01)
+    return (likely / likely.sum()).astype(np.float32)
 
 
-def whole_thing(regions: Sequence[Region]) -> Region | None:
-    """Of a click's readings, the largest that is clear and is not the backdrop."""
-    things = [each for each in regions if each.quality > CLEAR and border_share(each.cells) < MOST_BORDER]
-    return max(things, key=lambda each: each.cells.sum() * each.quality**3, default=None)
+def _grounds(looks: Sequence[Look]) -> list[Cells]:
+    """In each view, the bare cells of what the object stands on. A shape that few views show is a coincidence."""
+    regions = [[each.cells for each in look.things + look.others if each.quality > 0.7] for look in looks]
+    central = [
+        [each.cells for each in look.things if look.share(each) > 0.03 and each.quality > 0.65] for look in looks
+    ]
+    supports = [sheets(look.sighting, own, things) for look, own, things in zip(looks, regions, central, strict=True)]
+    if sum(map(bool, supports)) < len(looks) / 3:
+        supports = [[] for _ in looks]
+    # From above, a turntable is as round as an apple. It is known by its other views.
+    if sum(bool(discs(look.sighting, own, FLAT)) for look, own in zip(looks, regions, strict=True)) >= len(looks) / 4:
+        for look, own, found in zip(looks, regions, supports, strict=True):
+            found += discs(look.sighting, own, ROUND)
+    return list(map(bare, supports, central))
 
 
-def candidates(sighting: Sighting, likely: Singles) -> list[Candidate]:
-    clicks = peaks(likely, CLICKS, CLICK_SPACING)
-    total, found = sum(weight for _, weight in clicks), []
-    for place, weight in clicks:
-        if region := whole_thing(sighting.regions([place])):
-            found.append((region, weight / total))
-    merged = []
-    for region, _ in found:
-        # A part's votes count for the whole too, but not for a table that only surrounds it.
-        votes = sum(weight for other, weight in found if region.cells[other.cells].mean() > 0.8)
-        counts = sighting.histogram(region.cells)
-        worth = region.quality * (1 - border_share(region.cells) / MOST_BORDER) * (0.15 if is_disc(region.cells) else 1)
-        merged.append(Candidate(region, votes * worth, np.sqrt(counts / counts.sum())))
-    return merged
+def _candidates(look: Look, ground: Cells) -> list[Candidate]:
+    found = []
+    for region in look.things:
+        raised = max(1 - 3 * ground[region.cells].mean(), 0.05)
+        counts = look.sighting.histogram(region.cells)
+        votes = look.share(region) ** 0.7 * region.quality**3 * region.enclosure * raised
+        found.append(Candidate(region, votes, np.sqrt(counts / counts.sum())))
+    return found
 
 
-def elect(views: Sequence[Sequence[Candidate]]) -> tuple[list[Region | None], float]:
-    """In each view, the region of the thing that gets most votes in all; and its mean share of them."""
-
-    def support(seed: Candidate, each: Candidate) -> float:
-        sizes = sorted([seed.region.cells.sum(), each.region.cells.sum()])
-        return each.votes * float(seed.look @ each.look) * (sizes[0] / sizes[1]) ** 0.3
-
-    def total(seed: Candidate) -> float:
-        return sum(max((support(seed, each) for each in view), default=0) for view in views)
-
-    seed = max((each for view in views for each in view), key=total, default=None)
-    if seed is None:
-        return [None] * len(views), 0.0
-    best = [max(view, key=lambda each: support(seed, each), default=None) for view in views]
-    mean = total(seed) / len(views)
-    return [each.region if each and support(seed, each) > 0.4 * mean else None for each in best], mean
-
-
-def is_disc(cells: NDArray[np.bool_]) -> bool:
-    """Whether a region is a turntable: a wide, level ellipse, with a piece hidden by what stands on it."""
-    hull = np.zeros(cells.shape, np.uint8)
-    cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(cells.view(np.uint8))), 1)
-    left, top, width, height = cv2.boundingRect(hull)
-    ellipse = np.square((CELL_PLACES * GRID - (left + width / 2, top + height / 2)) / (width / 2, height / 2))
-    return width > 0.35 * GRID and overlap(hull, ellipse.sum(axis=2) < 1) > 0.88 and cells.sum() < 0.9 * hull.sum()
+def _may_be_meant(look: Look, region: Region, ground: Cells) -> bool:
+    """Not an empty turntable, nor part of a room. What never changes must be round about the picture's upright axis."""
+    if ground[region.cells].mean() > 0.3:
+        return False
+    if look.changed is None or look.changed[region.cells].mean() > 0.01:
+        return True
+    width, height = np.ptp(region.box, axis=0)
+    return (
+        look.share(region) > 0.4
+        and height * look.sighting.aspect > 0.5 * width
+        and overlap(region.cells, region.cells[:, ::-1]) > 0.85
+    )
