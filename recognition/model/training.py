@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from acquisition.store import Dataset, View
+from acquisition.store import Dataset, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.labelling import rig_geometry
@@ -24,6 +24,7 @@ from recognition.model.folder import claimed, delete_unused
 from recognition.model.opened import view_mark
 from recognition.model.storage import FORMAT, Manifest, StoredObject, find_object, write_object
 from recognition.modelling.views import ObjectViews, thin
+from recognition.shape.given import MESH_NOTE
 
 MAX_WORKERS = 4  # each holds one object's key views in memory
 
@@ -101,7 +102,10 @@ class _Trainer:
                 progress(0, len(names))
                 for done, (name, stored) in enumerate(zip(names, pool.map(self._object, names), strict=True), 1):
                     if stored is not None:
-                        objects[name] = dataclasses.replace(stored, symmetry=self._dataset.symmetry(name))
+                        frames = dataclasses.asdict(frames_of(self._dataset, name))
+                        objects[name] = dataclasses.replace(
+                            stored, symmetry=self._dataset.symmetry(name), frames=frames
+                        )
                     progress(done, len(names))
             finally:
                 self._cancelled.set()
@@ -118,6 +122,7 @@ class _Trainer:
             self._method.config,
             self._dataset.fingerprint(name),
             [view.id for view in views],
+            self._dataset.note(name, MESH_NOTE),
         )
         key = xxhash.xxh3_128_hexdigest(repr(inputs).encode())
         if (stored := find_object(self._model, key)) is not None:

@@ -1,0 +1,89 @@
+"""Matches between pictures that may overlap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pycolmap
+from numpy.typing import NDArray
+
+from acquisition.store import parallel_map
+from recognition.reconstruction.features import Features
+from viewsphere_core.geometry import Floats
+
+RATIO, STRICT_RATIO = 0.85, 0.8
+ELSEWHERE = 5.0  # pixels from the best match, from which another keypoint is its rival
+STILL = 1.0  # pixels that a keypoint before a fixed camera may seem to move
+LINGERS = 0.15  # of the picture's side, that one before a hand-held camera may
+GLANCE = 300  # keypoints on the object, and as many round it, by which pairs are ranked
+PARTNERS = 8
+LEAST_MATCHES = 12
+_RANSAC = pycolmap.RANSACOptions(max_error=1.5, confidence=0.999, min_num_trials=30, max_num_trials=1000, random_seed=0)
+
+Pair = tuple[int, int]
+Matches = NDArray[np.intp]  # (N, 2): a row of the first picture's features, and one of the second's
+
+
+def match_pictures(features: Sequence[Features]) -> dict[Pair, Matches]:
+    """Each picture's matches with those that share most of its largest keypoints (Wu's preemptive matching, 2013)."""
+    glances = list(map(_largest, features))
+    alike = np.zeros((len(features), len(features)))
+    for first, second in zip(*np.triu_indices(len(features), 1), strict=True):
+        alike[first, second] = len(_moving(glances[first], glances[second], STRICT_RATIO))
+    ranked = np.argsort(-(alike + alike.T), axis=1)[:, :PARTNERS].tolist()
+    pairs = sorted({(min(own, each), max(own, each)) for own, best in enumerate(ranked) for each in best if each != own})
+    found = parallel_map(lambda pair: rigid_matches(features[pair[0]], features[pair[1]]), pairs)
+    return {pair: matches for pair, matches in zip(pairs, found, strict=True) if len(matches)}
+
+
+def lingering(features: Sequence[Features], side: int) -> list[NDArray[np.bool_]]:
+    """Which rows stay about where they are in far-apart pictures: the backdrop, if it is the object that turns."""
+    stays = [np.zeros(len(each.places), bool) for each in features]
+    around = [np.flatnonzero(~each.on_object) for each in features]
+    for first in range(len(features)):
+        for second in ((first + len(features) * part // 7) % len(features) for part in (2, 3)):
+            here, there = features[first].only(around[first]), features[second].only(around[second])
+            matches = nearest(here, there, STRICT_RATIO)
+            for own, rows in zip((first, second), matches[_travel(here, there, matches) < LINGERS * side].T, strict=True):
+                stays[own][around[own][rows]] = True
+    return stays
+
+
+def rigid_matches(first: Features, second: Features) -> Matches:
+    """The matches that one rigid motion explains; none if they are too few to tell."""
+    matches = _moving(first, second, RATIO)
+    if len(matches) < LEAST_MATCHES:
+        return matches[:0]
+    here, there = first.places[matches[:, 0]], second.places[matches[:, 1]]
+    found = pycolmap.estimate_fundamental_matrix(here, there, _RANSAC, False)
+    kept = matches[found["inlier_mask"]] if found else matches[:0]
+    return kept if len(kept) >= LEAST_MATCHES + 0.1 * len(matches) else kept[:0]
+
+
+def nearest(first: Features, second: Features, ratio: float) -> Matches:
+    """Mutual nearest neighbours that pass Lowe's ratio test, one for each keypoint."""
+    if min(len(first.places), len(second.places)) < 2:
+        return np.empty((0, 2), np.intp)
+    cosines = first.descriptors @ second.descriptors.T
+    columns = cosines.argmax(axis=1)
+    best = cosines[np.arange(len(cosines)), columns]
+    rows = np.flatnonzero(best >= cosines.max(axis=0)[columns])
+    (x, y), columns = second.places.T.astype(np.float32), columns[rows]
+    rivals = (abs(x - x[columns, None]) > ELSEWHERE) | (abs(y - y[columns, None]) > ELSEWHERE)
+    matches = np.column_stack([rows, columns])[1 - best[rows] < ratio**2 * (1 - (cosines[rows] * rivals).max(axis=1))]
+    for side, own in enumerate((first, second)):
+        matches = matches[np.unique(own.keypoints[matches[:, side]], return_index=True)[1]]
+    return matches
+
+
+def _moving(first: Features, second: Features, ratio: float) -> Matches:
+    matches = nearest(first, second, ratio)
+    return matches[_travel(first, second, matches) > STILL]
+
+
+def _travel(first: Features, second: Features, matches: Matches) -> Floats:
+    return np.linalg.norm(first.places[matches[:, 0]] - second.places[matches[:, 1]], axis=1)
+
+
+def _largest(features: Features) -> Features:
+    order = np.argsort(-features.sizes)
+    return features.only(np.r_[order[features.on_object[order]][:GLANCE], order[~features.on_object[order]][:GLANCE]])
