@@ -9,3 +9,7 @@ class ModelError(ViewsphereError):
 
 class QueryError(ViewsphereError):
     """A picture or a search option cannot be used."""
+
+
+class NoOutline(ModelError):
+    """In most of an object's views, nothing is clearly the object."""

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from recognition.drawing import draw as draw
     from recognition.model.opened import Model as Model
     from recognition.model.training import train as train
+    from recognition.outlines import Prompt as Prompt
+    from recognition.outlines import outline as outline
     from viewsphere.calibrating import calibrate_camera as calibrate_camera
     from viewsphere.calibrating import calibrate_robot as calibrate_robot
     from viewsphere.calibrating import calibrate_table as calibrate_table
@@ -54,6 +56,7 @@ _EXPORTS = {
     "recognition.drawing": ["draw"],
     "recognition.model.opened": ["Model"],
     "recognition.model.training": ["train"],
+    "recognition.outlines": ["Prompt", "outline"],
     "viewsphere.capture": ["acquire", "connect"],
     "viewsphere.evaluation": ["evaluate"],
     "viewsphere.importing": ["import_views"],

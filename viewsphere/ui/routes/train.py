@@ -25,7 +25,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         method = Training.read().method
 
         def work(job: Job) -> dict:
-            report = train(lab.dataset, lab.model_path, method=method, progress=job.progress)
+            report = train(lab.dataset, lab.model_path, method=method, progress=job.progress, outlining=job.progress)
             lab.evaluation = None
             return asdict(report)
 
