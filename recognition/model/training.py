@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from acquisition.store import Dataset, View, frames_of
+from acquisition.store import Dataset, Progress, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.labelling import rig_geometry
@@ -23,7 +23,9 @@ from recognition.methods import Method, find_method
 from recognition.model.folder import claimed, delete_unused
 from recognition.model.opened import view_mark
 from recognition.model.storage import FORMAT, Manifest, StoredObject, find_object, write_object
-from recognition.modelling.views import ObjectViews, thin
+from recognition.modelling.views import thin
+from recognition.outlines.agreement import WatchedViews, disagreeing
+from recognition.outlines.stored import NOTE, Outlines, named
 from recognition.shape.given import MESH_NOTE
 
 MAX_WORKERS = 4  # each holds one object's key views in memory
@@ -49,10 +51,12 @@ def train(
     replace: bool = False,
     views: Callable[[View], bool] | None = None,
     progress: Callable[[int, int], None] | None = None,
+    outlining: Callable[[int, int], None] | None = None,
 ) -> TrainingReport:
     """Write a model of the dataset's objects, from the views that pass `views`, thinned to `view_step` degrees.
 
     The model that was there stays whole until the new one is. An exception from `progress` cancels.
+    Views before a real backdrop are outlined first, which `outlining` follows, and their masks stored in the dataset.
     A model that knows objects which this dataset never had is another's, and is replaced only with `replace`.
     """
     started, model, chosen = time.perf_counter(), Path(model_path), find_method(method, config)
@@ -71,7 +75,9 @@ def train(
                 "Train into another folder, join the datasets with `viewsphere dataset merge`, or give --replace to "
                 "drop those objects."
             )
-        trainer = _Trainer(source, model, chosen, lambda name: _select(source.proven_views(name), views, view_step))
+        trainer = _Trainer(
+            source, model, chosen, lambda name: _select(source.proven_views(name), views, view_step), outlining
+        )
         objects = trainer.run(names, progress or (lambda done, total: None))
         doubts = [f"{doubt} Until then they are left out." for doubt in source.warnings(names)]
         if not objects:
@@ -89,10 +95,17 @@ def train(
 
 
 class _Trainer:
-    def __init__(self, dataset: Dataset, model: Path, method: Method, select: Callable[[str], list[View]]) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        model: Path,
+        method: Method,
+        select: Callable[[str], list[View]],
+        outlining: Progress | None,
+    ) -> None:
         self.reused: set[str] = set()
         self._dataset, self._model, self._method, self._select = dataset, model, method, select
-        self._cancelled = threading.Event()
+        self._outlining, self._cancelled = outlining, threading.Event()
 
     def run(self, names: list[str], progress: Callable[[int, int], None]) -> dict[str, StoredObject]:
         objects = {}
@@ -115,25 +128,51 @@ class _Trainer:
     def _object(self, name: str) -> StoredObject | None:
         if not (views := self._select(name)):
             return None
+        if (stored := find_object(self._model, self._key(name, views))) is not None:
+            self.reused.add(name)
+            return stored
+        outlines = Outlines(self._dataset, name)
+        if (lacking := outlines.lacking(views)) and not outlines.are_plain(lacking):
+            outlines.find(lacking, "network", self._outlined)
+            views = self._select(name)
+        key, left_out = self._key(name, views), outlines.left_out(views)
+        if len(left_out) == len(views):
+            return None
+        streamed = WatchedViews(outlines, name, _without(views, left_out), self._check)
+        learned = self._method.train_object(streamed, self._method.config)
+        if odd := disagreeing(streamed, streamed.areas):  # seldom, so it is cheaper to learn again than to look first
+            left_out += odd
+            streamed = WatchedViews(outlines, name, _without(views, left_out), self._check)
+            learned = self._method.train_object(streamed, self._method.config)
+        marks = np.array([view_mark(view.digest) for view in streamed.views], np.uint64)
+        arrays, warnings = {**learned.arrays, "trained_on": marks}, list(learned.warnings)
+        if streamed.calibration is not None:
+            arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
+        if left_out:
+            warnings.append(
+                f"{name!r} has no outline that agrees with the others in {named(left_out)}, which was left out. "
+                "Look with `viewsphere outline DATASET --draw FOLDER`."
+            )
+        return write_object(self._model, key, arrays, len(marks), warnings)
+
+    def _key(self, name: str, views: list[View]) -> str:
+        dataset = self._dataset
         inputs = (
             FORMAT,
             _code_mark(),
             name,
             self._method.config,
-            self._dataset.fingerprint(name),
+            dataset.fingerprint(name),
             [view.id for view in views],
-            self._dataset.note(name, MESH_NOTE),
         )
-        key = xxhash.xxh3_128_hexdigest(repr(inputs).encode())
-        if (stored := find_object(self._model, key)) is not None:
-            self.reused.add(name)
-            return stored
-        streamed = ObjectViews(self._dataset, name, views, self._check)
-        learned = self._method.train_object(streamed, self._method.config)
-        arrays = {**learned.arrays, "trained_on": np.array([view_mark(view.digest) for view in views], np.uint64)}
-        if streamed.calibration is not None:
-            arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
-        return write_object(self._model, key, arrays, len(views), learned.warnings)
+        return xxhash.xxh3_128_hexdigest(
+            repr((*inputs, dataset.note(name, MESH_NOTE), dataset.note(name, NOTE))).encode()
+        )
+
+    def _outlined(self, done: int, total: int) -> None:
+        self._check()
+        if self._outlining:
+            self._outlining(done, total)
 
     def _check(self) -> None:
         if self._cancelled.is_set():
@@ -151,3 +190,8 @@ def _code_mark() -> str:
 def _select(views: list[View], wanted: Callable[[View], bool] | None, step: float | None) -> list[View]:
     kept = list(filter(wanted, views))
     return thin(kept, step) if step and kept else kept
+
+
+def _without(views: list[View], others: list[View]) -> list[View]:
+    ids = {view.id for view in others}
+    return [view for view in views if view.id not in ids]

@@ -1,6 +1,6 @@
 """One object's outlines in pictures that need no poses: a survey settles which thing it is, and each view follows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -59,12 +59,12 @@ def find_outlines(
     if prompt is None and is_plain((pictures[index], None) for index in evenly(len(pictures), 3 * SURVEY_VIEWS)):
         found = (area if area.any() else None for area in parallel_map(plain_area, pictures, chunk=1))
     else:
-        marked = prompt and (prompt.view, prompt.shares(*pictures[prompt.view].shape[1::-1]))
+        marks = {prompt.view: prompt.shares(*pictures[prompt.view].shape[1::-1])} if prompt else {}
         places = [
             None if pixels is None or not len(pixels) else (pixels + 0.5) / picture.shape[1::-1]
             for picture, pixels in zip(pictures, hints or [None] * len(pictures), strict=True)
         ]
-        found = segmented(len(pictures), pictures.__getitem__, marked, hints=places.__getitem__)
+        found = segmented(len(pictures), pictures.__getitem__, marks, hints=places.__getitem__)
     masks = []
     for mask in found:
         masks.append(mask)
@@ -76,13 +76,16 @@ def find_outlines(
 def segmented(
     count: int,
     read: Callable[[int], Image],
-    marked: tuple[int, NDArray] | None,
+    marks: Mapping[int, NDArray],
     *,
     hints: Callable[[int], NDArray | None] = lambda index: None,
     empty_table: Callable[[int], Image | None] = lambda index: None,
 ) -> Iterator[Mask | None]:
-    """Each picture's mask by the network, holding only a few at a time. Marks and hints are shares of a picture."""
-    surveyed = sorted({*evenly(count, SURVEY_VIEWS), *(marked[:1] if marked else ())})
+    """Each picture's mask by the network, holding only a few at a time. Marks and hints are shares of a picture.
+
+    `marks` are as from `Prompt.shares`, and may be in further pictures, from `count` on.
+    """
+    surveyed = sorted({*evenly(count, SURVEY_VIEWS), *marks})
     sightings = dict(zip(surveyed, parallel_map(lambda index: Sighting(read(index)), surveyed, chunk=1), strict=True))
 
     def survey(index: int) -> Look:
@@ -95,8 +98,8 @@ def segmented(
         found = appearance.locate(sightings[index], hints(index))
         return found.region if found and found.agreement > AGREES else None
 
-    if marked:
-        examples = {marked[0]: _marked_thing(sightings[marked[0]], marked[1])}
+    if marks:
+        examples = {index: _marked_thing(sightings[index], places) for index, places in marks.items()}
     else:
         examples = dict(zip(surveyed, elect(list(parallel_map(survey, surveyed, chunk=1))), strict=True))
     for again in (True, False):  # the first fit outvotes a wrong example, and finds the object where there was none
@@ -105,7 +108,7 @@ def segmented(
             return
         appearance = Appearance([(sightings[index], each.cells) for index, each in examples.items() if each])
         if again:
-            kept = examples if marked else {}
+            kept = examples if marks else {}
             examples = dict(zip(surveyed, parallel_map(follow, surveyed, chunk=1), strict=True)) | kept
 
     def outline(index: int) -> Mask | None:

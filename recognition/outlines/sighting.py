@@ -117,7 +117,7 @@ def box_round(cells: Cells) -> NDArray:
     """Its top left and bottom right corners, without the specks that an unsure region has round it."""
     _, _, parts, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8))
     parts = parts[1:][parts[1:, 4] >= 0.04 * parts[1:, 4].max()]
-    return np.array([parts[:, :2].min(axis=0), (parts[:, :2] + parts[:, 2:4]).max(axis=0)]) / GRID
+    return np.array([parts[:, :2].min(axis=0), (parts[:, :2] + parts[:, 2:4]).max(axis=0)]) / cells.shape[::-1]
 
 
 def box_overlap(first: NDArray, second: NDArray) -> float:

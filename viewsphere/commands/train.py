@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
     limit_threads(None)
     from recognition.model.training import train
 
-    with progress_bar("Training", "objects") as progress:
+    with progress_bar("Training", "objects") as progress, progress_bar("Outlining") as outlining:
         report = train(
             options.dataset,
             options.model,
@@ -38,6 +38,7 @@ def run(options: argparse.Namespace) -> None:
             view_step=options.view_step,
             replace=options.replace,
             progress=progress,
+            outlining=outlining,
         )
     for warning in report.warnings:
         print(f"viewsphere: warning: {warning}", file=sys.stderr)
