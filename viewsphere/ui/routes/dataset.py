@@ -10,7 +10,7 @@ from pydantic import Field
 
 from acquisition.store import Dataset, Symmetry, View, find_gaps, find_suspects
 from recognition.kernels.pyramid import resized
-from viewsphere.exporting import area_at_any_size
+from recognition.outlines.plain import plain_area
 from viewsphere.ui.jobs import Job
 from viewsphere.ui.lab import Lab
 from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, picture_response, shrunk
@@ -106,7 +106,7 @@ def _with_mask(dataset: Dataset, view: View, image: Image) -> Image:
     """The object's area as training finds it, outlined, with the rest tinted."""
     size = (image.shape[1], image.shape[0])
     if (mask := dataset.read_mask(view)) is None:
-        mask = area_at_any_size(image, dataset.read_backdrop(view))
+        mask = plain_area(image, dataset.read_backdrop(view))
     inside = resized(mask, size) > 127
     shown = np.where(inside[..., None], image, image // 3 + np.array(_MASK_TINT, np.uint8))
     outlines, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
