@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from drivers.errors import RigFileError
+from viewsphere_core.files import read_at_most
 
 MAX_BYTES = 64 * 1024
 MAX_DEPTH = 16
@@ -20,12 +21,9 @@ Model = TypeVar("Model", bound=BaseModel)
 def read_mapping(path: Path) -> dict[str, Any]:
     """Raises RigFileError, naming the line."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise RigFileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise RigFileError(f"{path} is larger than {MAX_BYTES // 1024} KiB. Check that it is the right file.")
     try:
         text = yaml.reader.Reader(data).buffer.rstrip("\0").replace("\xa0", " ")  # as pasted from a web page
         _check_extent(text, MAX_VALUES)

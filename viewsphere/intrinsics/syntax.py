@@ -13,6 +13,7 @@ import yaml
 
 from drivers.yaml_file import MAX_DEPTH, plain_documents, yaml_problem
 from viewsphere_core.errors import CameraError
+from viewsphere_core.files import read_at_most
 
 MAX_BYTES = 16 << 20  # a BOP scene lists its camera once for each picture
 MAX_YAML_VALUES = 100_000  # OpenCV may save every corner that it saw
@@ -29,12 +30,9 @@ YAML_ENTRY = re.compile(r"^[^#:\n]*:([ \t]+\S|[ \t]*\n[ \t]*(- |\w+:))", re.MULT
 def parse_file(path: Path) -> list[Any]:
     """The file's documents: one, but for a stream of ROS messages. Its content tells the format, not its name."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise CameraError(f"It cannot be read ({error.strerror}). Name a camera file.") from None
-    if len(data) > MAX_BYTES:
-        raise CameraError(f"It is larger than {MAX_BYTES >> 20} MB. Check that it is the right file.")
     try:
         documents = [_numpy(data)] if data.startswith((b"PK\x03\x04", b"\x93NUMPY")) else _text(data)
     except RecursionError:
