@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ import zmq
 
 from acquisition.protocol import messages
 from acquisition.protocol.errors import ProtocolError, RigBusy, RigLost
+from acquisition.protocol.gate import Gate
 from acquisition.protocol.messages import Failure, Light, Move, Photograph, Picture, Place, Preview, Reply, Request
 from acquisition.protocol.security import admitting_known_clients, require_safe
 from acquisition.protocol.station import Station
@@ -45,6 +46,7 @@ class RigServer:
         self._driver: bytes | None = None
         self._lease_ends = self._probed = 0.0
         self._moving = False
+        self._gate: Gate | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="rig server", daemon=True)
 
@@ -57,7 +59,7 @@ class RigServer:
             if self._keys:
                 stack.enter_context(admitting_known_clients(self._socket, self._keys))
                 stack.callback(self._socket.close)  # ahead of the authenticator
-            self._bind()
+            self._bind(stack)
             self._finished: Mailbox[Callable[[], None]] = Mailbox()
             stack.callback(self._finished.close)
             self._drive, self._look, self._control = lanes = Lane("rig drive"), Lane("rig look"), Lane("rig control")
@@ -81,23 +83,22 @@ class RigServer:
             time.sleep(0.5)  # on Windows a plain join would not hear Ctrl-C
         raise ProtocolError("The rig's server has failed, as shown above. Start it again.")
 
-    def _bind(self) -> None:
+    def _bind(self, stack: ExitStack) -> None:
         self._socket.maxmsgsize = 4 * messages.LARGEST_REQUEST  # past this, ZeroMQ drops the connection unread
         self._socket.sndhwm = self._socket.rcvhwm = 4 * MOST_WAITING
         self._socket.router_mandatory = True  # so that sending to a client that has gone tells us so
-        self._socket.ipv6 = "[" in self.address
-        try:
+        if self.address.startswith("inproc://"):
             self._socket.bind(self.address)
-        except zmq.ZMQError as error:
-            raise ProtocolError(
-                f"Cannot listen at {self.address}: {error.strerror}. Choose another address with --bind."
-            ) from None
-        self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        else:
+            self._gate = stack.enter_context(closing(Gate(self._socket, self.address)))
+            self.address = self._gate.address
 
     def _serve(self) -> None:
-        poller = zmq.Poller()
+        poller, gate = zmq.Poller(), self._gate
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._finished.fileno(), zmq.POLLIN)
+        if gate:
+            poller.register(gate.fileno(), zmq.POLLIN)
         while not self._closing.is_set():
             ready = dict(poller.poll(int(1000 * messages.HEARTBEAT_S)))
             for finish in self._finished.take():
@@ -105,18 +106,17 @@ class RigServer:
             if self._now() > self._probed + messages.HEARTBEAT_S:
                 self._check_driver()
             if self._socket in ready:
-                client, *parts = self._receive()
+                client, *parts = self._socket.recv_multipart()
+                if gate:
+                    gate.credit(client)
                 try:
                     self._handle(client, messages.parse_request(parts))
                 except ViewsphereError as error:
                     self._reply(client, messages.request_id(parts[0]), error=Failure.of(error))
-
-    def _receive(self) -> list[bytes]:
-        """The sender and at most two frames, which is enough to refuse a request of several. The rest is not copied."""
-        frames = [self._socket.recv()]
-        while self._socket.rcvmore:
-            frames = [*frames, self._socket.recv()][:3]
-        return frames
+            if gate:
+                gate.sweep()
+                if gate.fileno() in ready:
+                    gate.admit()
 
     def _handle(self, client: bytes, request: Request) -> None:
         command, station = request.command, self._station

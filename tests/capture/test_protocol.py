@@ -10,10 +10,11 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from acquisition.protocol import gate
 from acquisition.protocol.client import RigClient
 from acquisition.protocol.errors import ProtocolError, RigBusy, RigLost
 from acquisition.protocol.messages import parse_reply, parse_request, request_id
-from acquisition.protocol.security import make_keys, require_safe
+from acquisition.protocol.security import client_options, make_keys, require_safe
 from acquisition.protocol.server import RigServer
 from drivers.errors import DeviceError, MoveRefused, Stopped
 from viewsphere.capture import connect
@@ -152,6 +153,43 @@ def test_bad_messages_are_refused_and_the_server_goes_on(serve, peer):
         assert word in client.answer(id=0)["error"]["message"]
     client.socket.send(b" " * 1_000_000)
     assert peer(server).ask("describe")["info"]["illuminations"] == ["left", "right"]
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_message_of_endless_frames_is_cut_off_unread(serve, peer, tmp_path, monkeypatch, cleanup, keyed):
+    monkeypatch.setattr(gate, "PATIENCE_S", 0.1)
+    rig_keys, (keys,) = make_keys(tmp_path, ["desk"]) if keyed else (None, [None])
+    server = serve(keys=rig_keys)
+    sender = cleanup.enter_context(zmq.Context.instance().socket(zmq.DEALER))
+    for option, value in (client_options(keys) if keyed else {}).items():
+        sender.set(option, value)
+    sender.linger, sender.reconnect_ivl = 0, 60_000
+    events = cleanup.enter_context(sender.get_monitor_socket(zmq.EVENT_DISCONNECTED))
+    cleanup.callback(sender.disable_monitor)
+    sender.connect(server.address)
+    sender.send_multipart([bytes(100)] * 5000)
+    assert events.poll(30_000) and not sender.poll(0)
+    with RigClient(server.address, keys=keys, timeout=60) as rig:
+        assert rig.move(30).azimuth == pytest.approx(30, abs=0.1)
+
+
+def test_a_client_is_served_however_much_it_asks_in_all(serve, peer):
+    client = peer(serve())
+    for _ in range(100):
+        client.socket.send(b'{"version": 1, "id": 7, "command": {"op": "ping"}}'.ljust(4000))
+        assert client.answer()["error"] is None
+
+
+def test_a_stop_counts_though_its_sender_leaves_at_once(serve, peer, eventually, monkeypatch):
+    monkeypatch.setattr(gate, "MOST_CLIENTS", 4)  # so that those who have left must be forgotten
+    server = serve()
+    with RigClient(server.address) as driver:
+        for _ in range(10):
+            driver.light("left")
+            passer = peer(server)
+            passer.send("stop")
+            passer.socket.close(linger=60_000)
+            eventually(lambda: not lit(server))
 
 
 _json = st.recursive(
