@@ -18,6 +18,7 @@ from drivers.clock import WallClock
 from drivers.errors import DeviceError, DeviceTimeout, FrozenPicture
 from simulators.clock import FastClock
 from simulators.video_stream import VideoStream
+from viewsphere.live.sources import open_source
 
 LINUX_AUTOMATIC = {cv2.CAP_PROP_AUTO_EXPOSURE: 3, cv2.CAP_PROP_AUTO_WB: 1}
 MJPG = cv2.VideoWriter.fourcc(*"MJPG")
@@ -240,6 +241,15 @@ def test_closing_a_webcam_leaves_its_controls_as_they_were_found(webcam, found):
     webcam.values |= found
     webcam.open(exposure=300).close()
     assert webcam.values.items() >= (LINUX_AUTOMATIC | found).items()
+
+
+def test_live_frees_the_controls_that_a_killed_capture_left_locked(webcam, monkeypatch):
+    webcam.open(exposure=300)  # and never closed
+    monkeypatch.setattr(sys, "platform", webcam.platform)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: webcam)
+    with closing(open_source(0).frames) as frames:
+        next(frames)
+    assert webcam.values.items() >= LINUX_AUTOMATIC.items()
 
 
 def test_on_windows_a_webcam_settles_before_it_is_locked_and_keeps_its_format():

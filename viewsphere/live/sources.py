@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from acquisition.store.pictures import MAX_PIXELS
+from drivers.cameras.backends import this_systems
 from viewsphere.live.errors import LiveError
 from viewsphere.live.newest import Opener, newest_frames
 from viewsphere_core.frame import Frame, Image
@@ -77,8 +78,11 @@ def _live_opener(text: str, objects: Sequence[str], keys: Path | None) -> Opener
 
 
 def _camera(device: str) -> cv2.VideoCapture:
-    """Unlike a rig's camera, it keeps its automatic exposure: the light in a room changes."""
-    capture = cv2.VideoCapture(int(device)) if device.isdecimal() else cv2.VideoCapture(device)
+    """The light in a room changes, and a capture that was killed leaves the controls locked: so they are set free."""
+    backend = this_systems()
+    capture = cv2.VideoCapture(int(device) if device.isdecimal() else device, backend.api)
+    for control in backend.controls.values():
+        capture.set(control.mode, control.automatic)
     capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # raw formats are slow at large sizes
     return capture
 
