@@ -3,7 +3,6 @@
 import math
 import re
 import tempfile
-from collections import Counter
 
 import numpy as np
 
@@ -17,10 +16,10 @@ from simulators.render import Mesh
 from viewsphere.capture import acquire
 from viewsphere.rigs import SimulatedRig
 
-SEEDS = 5
+SEEDS, RINGS_EACH = 5, 3
 GEAR_RATIO = 1.02
 ARM_RATIO = 30 / 55
-MISTAKES = {"none": 0, "not turned": -20, "a mark too far": 20, "half a mark": 10, "misread": 130}  # degrees
+MISTAKES = {"none": 0, "not turned": -1, "a mark too far": 1, "half a mark": 0.5, "misread": 6.5}  # in marks
 
 
 def calibration_errors(rig_file: str, size: tuple[int, int], seed: int) -> list[float]:
@@ -52,10 +51,10 @@ def arm_ratio_is_caught(name: str) -> bool:
     return False
 
 
-def by_hand(name: str, mistake: float, seed: int) -> tuple[bool, int]:
+def by_hand(name: str, mistake: float, seed: int, step: int) -> tuple[bool, int]:
     """Whether a ring ends with true labels though one angle was set wrongly, and the questions that it took."""
     random, asked = np.random.default_rng(seed), list[float]()
-    spoiled = random.integers(18)
+    spoiled = random.integers(360 // step)
     with SimulatedRig("webcam", object=name) as simulated, tempfile.TemporaryDirectory() as tmp:
 
         def set_angle(part: str, degrees: float) -> None:
@@ -64,7 +63,7 @@ def by_hand(name: str, mistake: float, seed: int) -> tuple[bool, int]:
 
         simulated.hardware.operator.set_angle = set_angle  # type: ignore[method-assign]
         try:
-            acquire(simulated.open(), tmp, object=name, backdrops=False)
+            acquire(simulated.open(), tmp, object=name, step=step, backdrops=False)
         except CaptureError as error:
             print(f"  {name}, {mistake}°: {error}")
             return False, len(asked)
@@ -77,14 +76,12 @@ def labels() -> None:
     names = [name for name in BUILT_IN if name != "vase"]  # a round object has no azimuth to get wrong
     missed = [name for name in names if not arm_ratio_is_caught(name)]
     print(f"Of {len(names)} objects, captured though the arm moves {ARM_RATIO:.2f} times as far as asked: {missed}")
-    print("A ring by hand in steps of 20°, each set to within 1.5°, and one mistake:")
-    for number, (label, mistake) in enumerate(MISTAKES.items()):
-        totals: Counter[str] = Counter()
-        for seed, name in enumerate(names, 100 * number):
-            right, questions = by_hand(name, mistake, seed)
-            totals.update(right=right, questions=questions)
-        mean = totals["questions"] / len(names)
-        print(f"  {label}: {totals['right']} of {len(names)} right, after {mean:.1f} questions")
+    for step in (20, 60):
+        print(f"A ring by hand in steps of {step}°, each set to within 1.5°, and one mistake:")
+        for number, (label, marks) in enumerate(MISTAKES.items()):
+            trials = enumerate(names * RINGS_EACH, 100 * number)
+            right, questions = np.transpose([by_hand(name, marks * step, seed, step) for seed, name in trials])
+            print(f"  {label}: {right.sum()} of {len(right)} right, after {questions.mean():.1f} questions")
 
 
 def main() -> None:

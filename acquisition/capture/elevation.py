@@ -26,6 +26,7 @@ class ElevationMeter:
         self._lowest = min(LOWEST_TELLING, max(abs(ring.elevation) for ring in plan.rings))
         self._rings_left = MOST_RINGS_MEASURED
         self._swept = False
+        self._errors: dict[float, float] = {}  # of each ring that was tried, in degrees
 
     @property
     def tried(self) -> bool:
@@ -36,12 +37,32 @@ class ElevationMeter:
         if not self._info.by_hand and (self._rings_left <= 0 or abs(ring.elevation) < self._lowest):
             return
         self._rings_left -= 1
+        self._errors[ring.elevation] = math.inf
         for source in (self._from_views, self._from_sweep):
             if found := source(ring):
                 self._judge(ring, found)
+                self._errors[ring.elevation] = min(found.error, self._errors[ring.elevation])
                 if found.error <= CLOSE_ENOUGH:
                     self._rings_left = 0
                     return
+
+    def unchecked(self, *, sense_proven: bool) -> str | None:
+        """What the user must be told, where the pictures could not vouch for the labels."""
+        rough = [elevation for elevation, error in self._errors.items() if error > CLOSE_ENOUGH]
+        each_set_by_hand = self._info.by_hand and self._info.arm
+        if not rough or (len(rough) < len(self._errors) and not each_set_by_hand):
+            return None
+        what = (
+            f"the elevation of the rings at {', '.join(f'{each:g}°' for each in rough)}"
+            if each_set_by_hand
+            else "the elevation"
+        )
+        if not sense_proven and min(self._errors.values()) == math.inf:
+            what += ", nor the sense of the turn"
+        return (
+            f"The pictures could not prove {what}: that needs print or corners, and views at most 40° apart. The "
+            "labels are as the rig gave them. `viewsphere rig check` with a printed object proves the rig."
+        )
 
     def _judge(self, ring: Ring, found: Elevation) -> None:
         if abs(ring.elevation) < LEVEL and found.leftwards > 0.85:

@@ -13,7 +13,7 @@ from acquisition.capture.landmarks import Landmarks
 from acquisition.capture.ledger import Ledger
 from acquisition.capture.lighting import LampProof
 from acquisition.capture.photographer import Photographer
-from acquisition.capture.retakes import Retakes
+from acquisition.capture.retakes import UNSETTLED, Retakes
 from acquisition.capture.turning import TurnMeter, require_variety
 from acquisition.plan import Plan, Ring, Shot
 from acquisition.protocol.errors import RigLost
@@ -71,6 +71,8 @@ class Capture:
         finally:
             if self._in_doubt:
                 self._ledger.withdraw(self._ledger.unconfirmed_views())
+        if unchecked := self._elevation.unchecked(sense_proven=self._turn.proven):
+            self._listeners.notice(unchecked)
 
     def _despite_faults(self, work: Callable[[], object]) -> None:
         """Try again for as long as that gains pictures."""
@@ -132,8 +134,7 @@ class Capture:
         retakes = Retakes(self._photographer, self._ledger, whole, self._listeners)
         for number, pose in enumerate(poses):
             for shot in pose:
-                photo = self._photographer.take(shot, forwards=bool(number))
-                retakes.add(shot, photo)
+                photo = retakes.take(shot, forwards=bool(number))
             if number in nudges:
                 nudged = self._photographer.take(replace(shot, azimuth=shot.azimuth + nudges[number]))
                 pairs.append((photo.frame.image, nudged.frame.image, nudges[number]))
@@ -173,6 +174,8 @@ class Capture:
         """On its first view, and on that of an attempt that was cut short, or a slip between the two would pass."""
         for view in views:
             shot, image = self._photographer.shot_of(view), self._dataset.read(view)
+            if self._by_hand:  # the arm is asked for again too, as only a printed object would show its angle
+                self._photographer.forget()
             if not self._photographer.shows(shot, image, forwards=True):
                 raise Mismatch(
                     f"After a whole turn at elevation {shot.elevation:g}°, {self._object!r} did not look as before: it "
@@ -180,7 +183,7 @@ class Capture:
                     "tests the rig."
                 )
             if not self._stillness_proven and not self._photographer.shows(shot, image):
-                raise Mismatch("The picture still changes after the rig has settled. Raise `settle` in the rig file.")
+                raise Mismatch(UNSETTLED)
             self._stillness_proven = True
 
     def _confirm(self) -> None:

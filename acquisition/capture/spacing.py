@@ -5,7 +5,7 @@ That is only roughly so: the bounds are those that about one in fifty true views
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from acquisition.capture.likeness import SAME_PICTURE, Sketch, distance, shift
@@ -16,9 +16,21 @@ WIDEST_TELLING_GAP = 45.0  # degrees
 MOST_DETOUR, MOST_OUTSIDE = 1.12, 1.3
 LOOKALIKE = 1.2  # on the detour of a view that is much more like some far view than like its neighbours
 LOOKALIKE_GAP = 26.0  # further apart, many true views are
-HAND_SLACK = 0.15  # on the imbalance, for a dial that is set a degree or two off
+LEAST_IMBALANCE, LEAST_BY_HAND = 0.25, 0.4  # the second for a dial that is set a degree or two off
 LEVEL, LEVEL_SLACK = 10.0, 1.3  # from this low, a flat side appears and vanishes within one step
 TWIN_SHARE = 0.25
+
+
+def lone_azimuths(ring: Iterable[Shot]) -> set[float]:
+    """Those whose neighbours lie too far off to tell anything of them."""
+    azimuths = sorted({shot.azimuth for shot in ring})
+    steps = pairwise(azimuths + [azimuth + 360 for azimuth in azimuths[:1]])
+    return {
+        azimuths[(number + side) % len(azimuths)]
+        for number, (start, end) in enumerate(steps)
+        if end - start > WIDEST_TELLING_GAP
+        for side in (0, 1)
+    }
 
 
 class Spacing:
@@ -26,6 +38,7 @@ class Spacing:
 
     def __init__(self, shots: Sequence[Shot], sketches: Sequence[Sketch], *, by_hand: bool) -> None:
         self._shots, self._sketches, self._by_hand = shots, list(sketches), by_hand
+        self._lone = lone_azimuths(shots)
         self._distances: dict[tuple[int, int], float] = {}
 
     def replace(self, number: int, sketch: Sketch) -> None:
@@ -34,12 +47,12 @@ class Spacing:
 
     def suspicion(self, number: int) -> float:
         """Above 1, the view may not be where its label says."""
+        if self._shots[number].azimuth in self._lone:
+            return 0.0
         five = [(number + offset) % len(self._shots) for offset in range(-2, 3)]
         _, before, here, after, _ = five
         gaps = [wrap(self._shots[second].azimuth - self._shots[first].azimuth) for first, second in pairwise(five)]
         gap = max(gaps[1:3])
-        if len(self._shots) < len(five) or gap > WIDEST_TELLING_GAP:
-            return 0.0
         earlier, back, on, later = (self._apart(*pair) for pair in pairwise(five))
         outside = max(back, on) / self._apart(before, after)
         if max(gaps) - min(gaps) > 0.1 * gap:
@@ -50,7 +63,9 @@ class Spacing:
             if doubtful and self._nearest_stranger(here) < 0.75 * min(back, on):
                 detour *= LOOKALIKE
             imbalance = abs(math.log(back / on) - math.log(earlier / later) / 2)  # beyond the trend of the outer steps
-            most_imbalance = max(0.05 + 0.02 * gap, 0.25) + HAND_SLACK * self._by_hand
+            most_imbalance = (
+                max(0.02 * gap, LEAST_BY_HAND) if self._by_hand else max(0.05 + 0.02 * gap, LEAST_IMBALANCE)
+            )
             score = max(detour / MOST_DETOUR, imbalance / most_imbalance)
         score /= LEVEL_SLACK if abs(self._shots[here].elevation) < LEVEL else 1.0
         farther = self._sketches[before if back > on else after]

@@ -143,7 +143,7 @@ def test_a_table_without_a_switch_stops_and_later_finds_its_zero_in_the_pictures
         acquire(rig, dataset, object="duck", step=30)
     report = acquire(simulated.open(), dataset, object="duck", on_notice=notices.append)
     assert (report.added, report.stored, report.withdrawn) == (4, 12, 0)
-    assert "zero has turned" in notices[-1]
+    assert "zero has turned" in " ".join(notices)
     assert worst_error(dataset) < 0.5
 
 

@@ -68,6 +68,23 @@ def test_a_person_who_never_turns_to_an_angle_gets_no_view_of_it(simulate, datas
     assert worst_error(dataset) <= 1
 
 
+@pytest.mark.parametrize(("name", "angle"), [("teapot", 40), ("teapot", 220), ("rocket", 100), ("bottle", 300)])
+def test_half_a_mark_is_found_on_objects_that_change_little(simulate, dataset, name, angle):
+    simulated = simulate("webcam", size=128)
+    careless(simulated, {("table", angle): [angle + 10]})
+    assert acquire(simulated.open(), dataset, object=name, backdrops=False).stored == 18
+    assert worst_error(dataset, name) <= 1
+
+
+@pytest.mark.parametrize(("step", "instead"), [(60, [150]), (90, [200]), (180, [90]), (60, [180, 210])], ids=str)
+def test_views_far_apart_are_asked_for_twice(simulate, dataset, step, instead):
+    simulated = simulate("webcam")
+    asked = careless(simulated, {("table", 180): instead})
+    assert acquire(simulated.open(), dataset, step=step, **BY_HAND).stored == 360 // step
+    assert worst_error(dataset) <= 1
+    assert len(asked) <= 2 * 360 // step + 4
+
+
 def test_the_simulated_person_can_be_made_forgetful(simulate, dataset):
     simulated = simulate("webcam", faults={"unturned": 0.3, "seed": 1})
     assert acquire(simulated.open(), dataset, **BY_HAND).stored == 18
@@ -108,9 +125,23 @@ def test_an_arm_that_a_person_did_not_raise_is_asked_for_again(simulate, dataset
     assert worst_error(dataset) <= 1
 
 
+def test_an_arm_that_a_person_set_wrongly_over_a_plain_object_is_found_by_asking_again(simulate, dataset, hand_arm):
+    simulated = simulate(hand_arm)
+    careless(simulated, {("arm", 50): [35]})
+    assert acquire(simulated.open(), dataset, step=45, elevations=[20, 50], **BY_HAND).stored == 16
+    assert worst_error(dataset) <= 1
+
+
+@pytest.mark.parametrize(("name", "said"), [("duck", True), ("cereal", False)])
+def test_a_capture_says_when_its_pictures_cannot_prove_the_elevation(simulate, dataset, name, said):
+    notices = []
+    acquire(simulate("ciclop", size=160).open(), dataset, object=name, backdrops=False, on_notice=notices.append)
+    assert any("could not prove the elevation" in notice for notice in notices) == said
+
+
 def test_an_arm_that_a_person_set_wrongly_costs_that_ring(simulate, dataset, hand_arm):
     simulated, plan = simulate(hand_arm, size=160), {"object": "cereal", "step": 20, "elevations": [20, 50]}
-    careless(simulated, {("arm", 50): [35] * 3})
+    careless(simulated, {("arm", 50): [35] * 50})
     with pytest.raises(CaptureError, match=r"as if taken from 3[3-7]°"):
         acquire(simulated.open(), dataset, **plan)
     assert {view.elevation for view in dataset.views("cereal")} == {20}
@@ -133,6 +164,23 @@ def test_a_frame_from_mid_move_and_a_slip_that_undoes_itself_are_taken_again(sim
     report = acquire(replace(rig, camera=Meddled(rig.camera, from_elsewhere)), dataset, **ONE_RING)
     assert (report.stored, off) == (18, {})
     assert worst_error(dataset) < 1e-4 and report.withdrawn in (wrong, wrong - 1)
+
+
+def test_a_frame_from_mid_move_is_passed_over_where_views_are_far_apart(simulate, dataset):
+    simulated, late = simulate(), {180}
+    rig, world = simulated.open(), simulated.world
+
+    def from_mid_move(_):
+        if round(world.azimuth) not in late:
+            return None
+        late.clear()
+        world.azimuth -= 15
+        frame = rig.camera.capture()
+        world.azimuth += 15
+        return frame
+
+    report = acquire(replace(rig, camera=Meddled(rig.camera, from_mid_move)), dataset, **ONE_RING | {"step": 90})
+    assert (report.stored, late) == (4, set()) and worst_error(dataset) < 1e-4
 
 
 @pytest.mark.parametrize(("ratio", "step", "top"), [(30 / 55, 20, 55), (30 / 55, 55, 55), (1.3, 20, 36), (0, 55, 55)])
