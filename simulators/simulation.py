@@ -31,7 +31,7 @@ class SimulationSettings(WorldSettings):
     """The `simulation` section of a rig file."""
 
     faults: FaultSettings = FaultSettings()
-    firmware: dict[str, dict[str, float]] = Field(default_factory=dict)  # by controller: settings and build options
+    firmware: dict[str, dict[str, float | bool]] = Field(default_factory=dict)  # by controller: settings and options
 
 
 class Simulation:

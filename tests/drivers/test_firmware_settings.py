@@ -30,7 +30,7 @@ def findings(sim, level):
         ("grblhal", {"$22": 69}),
         ("grblhal", {"$13": 1}),
         ("grblhal", {"$13": 1, "$376": 0}),
-        ("marlin", {"software_endstops": False}),
+        ("marlin", {"software_endstops": "false"}),  # as a rig file gives it
     ],
 )
 def test_the_shipped_files_work_on_these_boards(board, name, firmware):
