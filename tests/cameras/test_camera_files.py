@@ -200,6 +200,8 @@ def test_typed_values(text, camera):
         ("600,5,600,5,320,5,240,5", "focal lengths"),
         ("600,600,320,240,-0.3,,0,0,0", "missing"),
         ("600,600,320,240,omni", "'omni'"),
+        ("1200,1200,645,478,640x480", "meant for another size"),
+        ("600,600,322,236,1280x960", "meant for another size"),
     ],
 )
 def test_typed_mistakes_are_named(text, message):
@@ -209,6 +211,7 @@ def test_typed_mistakes_are_named(text, message):
 
 REFUSED = [
     ({"K": np.reshape(K, (3, 3)).T.tolist()}, "transposed"),
+    ({"K": K, "distortion_grid": [0.1, 0.2]}, "`distortion_grid` is not known"),
     ({"K": [0] * 9}, "no calibrated camera"),
     ({"K": [572.5, 4, *K[2:]]}, "skew of 4"),
     ({"K": K, "fx": 500}, "`K` and `fx` disagree"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from viewsphere.intrinsics.keys import Entry, entries_of, holds_camera, is_group
 from viewsphere.intrinsics.syntax import TYPED
-from viewsphere_core.camera import COEFFICIENTS, Intrinsics, LensModel, Size
+from viewsphere_core.camera import COEFFICIENTS, OFF_CENTRE, Intrinsics, LensModel, Size
 from viewsphere_core.errors import CameraError
 
 Entries = dict[str, Entry]
@@ -21,6 +21,7 @@ LENSES: dict[str, LensModel] = {
 STAGES = ("raw", "rectified")  # of a ROS camera's pictures
 MOST_SKEW = 0.1  # pixels, at the picture's upper edge
 MOST_OBLONG = 3.0  # the ratio of the focal lengths; beyond it the values are taken to be out of order
+SAME_SHARE = 0.05
 SAME_MATRIX = 0.005  # of the focal length: ROS's rectified matrix differs by a pixel even without distortion
 
 
@@ -64,7 +65,19 @@ def _camera(entries: Entries, stage: str | None) -> Intrinsics:
         raise CameraError(
             f"The focal lengths {fx:g} and {fy:g} cannot be one camera's. Give fx, fy, cx, cy in that order."
         )
+    _require_own_size(camera)
     return _windowed(_at_stage(camera, entries, stage), entries, stage)
+
+
+def _require_own_size(camera: Intrinsics) -> None:
+    """A matrix for another size puts the principal point off the middle by the same share of both sides."""
+    across, down = np.divide((camera.cx, camera.cy), camera.size) - 0.5 if camera.size else (0.0, 0.0)
+    if camera.size and min(abs(across), abs(down)) > OFF_CENTRE and abs(across - down) < SAME_SHARE:
+        width, height = camera.size
+        raise CameraError(
+            f"The principal point ({camera.cx:g}, {camera.cy:g}) is far from the middle of {width}x{height}, so the "
+            "matrix seems meant for another size. State that size; for a crop, give the whole frame's and a `roi`."
+        )
 
 
 def _pinhole(entries: Entries) -> list[float]:

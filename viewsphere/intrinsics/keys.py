@@ -36,7 +36,7 @@ IDLE = re.compile(
     r"header|version|ret(val)?|flags|(fix)?aspectratio|mode|elev|viewlevel|illumination|camoverlaps|linedelay|t|tbs"
     r"|cam[rt]w2c|t(cn|cam|imu)[a-z0-9]*|[rt]vecs?|extrinsic.*|depth(scale|factor|units?)|baseline|fps|ratehz"
     r"|(nr?|num|number)(of)?(frames|images|views)|framescount|(image|grid|object|obj|img)points"
-    r"|.*(error|errors|rms|rmse|stddev|board|square|marker|pattern|serial|timeshift).*|.*(time|date|stamp|name|id)"
+    r"|.*(error|rms|stddev).*|(?!.*distort)(.*(board|square|marker|pattern|serial|timeshift).*|.*(time|date|stamp|name|id))"
 )
 GROUPS = re.compile(r"cam|camera|calibration|image|lens")
 TELLING = re.compile(r"dist|model|lens|fish|equi|omni|unit|conv|proj|rect|flip|mirror|rot|crop|order|origin")

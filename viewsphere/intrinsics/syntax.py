@@ -70,7 +70,7 @@ def _text(data: bytes) -> list[Any]:
             if "<!DOCTYPE" in text:
                 raise CameraError("It has a DOCTYPE, which OpenCV's XML has not. Check that it is the right file.")
             return [_element(ElementTree.fromstring(text.lstrip()))]
-        if re.match(r'\s*\{\s*["/]', text):
+        if re.match(r'\s*(\{\s*["/]|//)', text):
             return [json.loads(re.sub(r"(?m)^[ \t]*//.*", "", text), object_pairs_hook=_mapping)]  # OpenCV comments
         if BARE_ROW.search(text) or not YAML_ENTRY.search(text):
             return [_plain(text)]
