@@ -35,6 +35,9 @@ class ElevationMeter:
     def measure(self, ring: Ring) -> None:
         """Once all of the ring's views are stored."""
         if not self._info.by_hand and (self._rings_left <= 0 or abs(ring.elevation) < self._lowest):
+            # From higher up, an arm that goes down hides a table that runs backwards.
+            if abs(ring.elevation) < LEVEL and (found := self._from_views(ring)):
+                self._judge_sense(ring, found)
             return
         self._rings_left -= 1
         self._errors[ring.elevation] = math.inf
@@ -64,9 +67,12 @@ class ElevationMeter:
             "labels are as the rig gave them. `viewsphere rig check` with a printed object proves the rig."
         )
 
-    def _judge(self, ring: Ring, found: Elevation) -> None:
+    def _judge_sense(self, ring: Ring, found: Elevation) -> None:
         if abs(ring.elevation) < LEVEL and found.leftwards > 0.85:
             raise wrong_way(by_hand=self._info.by_hand)
+
+    def _judge(self, ring: Ring, found: Elevation) -> None:
+        self._judge_sense(ring, found)
         if found.differs_from(ring.elevation, TOLERANCE if self._info.arm and not self._info.by_hand else BY_EYE):
             cause = "the arm's zero or gear ratio" if self._info.arm else "`elevation` in the rig file"
             raise CaptureError(

@@ -65,6 +65,10 @@ class Capture:
 
     def _take_views(self) -> None:
         if not self._ledger.missing(self._plan) and not self._ledger.unconfirmed_views():
+            self._listeners.notice(
+                f"All these views of {self._object!r} were stored earlier, so none is taken. If this is another "
+                "object, give it another name; to replace them, begin again with --restart."
+            )
             return
         try:
             self._despite_faults(self._attempt)

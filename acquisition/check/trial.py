@@ -17,10 +17,14 @@ from drivers.settings import HAND
 from viewsphere_core.frame import Frame, Image
 
 STEP = 8.0
-STEPS_A_TURN = 45
+STEPS_A_TURN, LEVEL_STEPS = 45, 9
 LOWEST_TELLING_ELEVATION = 20.0  # lower down, a small error in it spoils the estimate of a turn
 TOLERANCE = 0.5  # degrees
 LINGER_S = 1.0
+BOTH_REVERSED = (
+    "That it rises could not be proven, as a table and an arm that both run backwards look right. See that it goes up. "
+    "With a printed object and an arm that reaches 0°, the check sees that itself."
+)
 
 
 def check_rig(rig: Rig, file: RigFile, progress: Callable[[int, int], None] | None = None) -> Iterator[Finding]:
@@ -41,6 +45,7 @@ class _Trial:
         self._steps = min(int((limits[1] - limits[0]) / STEP), STEPS_A_TURN - 1) if limits else STEPS_A_TURN
         if file.table.controller == HAND:
             self._steps = 1
+        self._from_level: bool | None = None
         self._greys: list[flow.Grey] = []
         self._area = np.zeros((0, 0), np.uint8)
 
@@ -48,6 +53,7 @@ class _Trial:
         rig = self._rig
         yield from self._check_lamps()
         yield from filter(None, [judge_locks(self._frame().settings)])
+        self._from_level = self._sense_from_level()
         if rig.arm:
             self._elevation = rig.arm.move_to(trial_elevations(rig)[0])
         if self._steps == STEPS_A_TURN:  # a run-up, so that no play is left to be taken for a wrong ratio
@@ -62,14 +68,17 @@ class _Trial:
         self._area = flow.changing_area(pictures)
         if np.count_nonzero(self._area) < 0.002 * self._area.size:
             yield judge_exposure(pictures[:1], np.full_like(self._area, 255), self._file.camera)
-            yield Finding("problem", "table", f"Nothing moves in the picture. Check the motor's power. {TOO_PLAIN}")
+            remedy = "Turn the table as asked." if self._file.table.controller == HAND else "Check the motor's power."
+            yield Finding("problem", "table", f"Nothing moves in the picture. {remedy} {TOO_PLAIN}")
             return
         yield judge_exposure(pictures[::4], self._area, self._file.camera)
         yield judge_focus(self._greys[::4], self._area)
         yield judge_framing(self._area)
         swing = flow.swing(self._greys, self._area)
         forwards: bool | None
-        if swing is not None and abs(swing) > 0.08 * STEP:
+        if self._from_level is not None:
+            forwards = self._from_level
+        elif swing is not None and abs(swing) > 0.08 * STEP:
             forwards = (swing > 0) == (self._elevation >= 0)
         else:  # from level nothing swings, but only the near side shows
             forwards = flow.rightwards(self._greys, self._area)
@@ -83,8 +92,28 @@ class _Trial:
                 proviso = " (A wrong ratio of the table looks the same: `viewsphere rig calibrate` tells them apart.)"
                 finding = replace(finding, message=finding.message + proviso)
             yield finding
+            if (
+                finding.level == "ok"
+                and self._from_level is None
+                and self._file.arm
+                and self._file.arm.controller != HAND
+            ):
+                yield Finding("warning", "arm", BOTH_REVERSED)
         elif rig.arm:
             yield Finding("warning", "arm", "Its angles can be measured only once the table turns rightly.")
+
+    def _sense_from_level(self) -> bool | None:
+        """Whether the table turns forwards, whichever way the arm goes: from level, only the near side shows."""
+        arm = self._rig.arm
+        if not (arm and arm.limits and arm.limits[0] <= 0 <= arm.limits[1]) or self._rig.by_hand:
+            return None
+        arm.move_to(0)
+        for first in range(0, self._steps - LEVEL_STEPS + 1, LEVEL_STEPS):  # until a side with print has come round
+            pictures = [self._look(first + step) for step in range(LEVEL_STEPS + 1)]
+            rightwards = flow.rightwards([flow.grey(picture) for picture in pictures], flow.changing_area(pictures))
+            if rightwards is not None:
+                return rightwards
+        return None
 
     def _look(self, step: float) -> Image:
         self._rig.table.move_to(self._start + step * STEP)
@@ -150,7 +179,8 @@ class _Trial:
     def _reversed_table(self) -> Finding:
         """Seen from below, a table that turns rightly swings in just the same way."""
         finding = reversed_axis("table", self._file.table)
-        proviso = " (If the arm went down instead of up, reverse the arm instead.)" if self._file.arm else ""
+        in_doubt = self._file.arm and self._from_level is None
+        proviso = " (If the arm went down instead of up, reverse the arm instead.)" if in_doubt else ""
         return replace(finding, message=finding.message + proviso)
 
     def _return_angle(self) -> float | None:

@@ -118,6 +118,13 @@ def test_a_second_object_begins_by_asking_for_its_first_angle(simulate, dataset)
     assert worst_error(dataset) < 1e-4
 
 
+def test_a_capture_that_has_nothing_to_take_says_so(simulate, dataset):
+    rig, notices = simulate().open(), []
+    for _ in range(2):
+        acquire(rig, dataset, on_notice=notices.append, **ONE_RING | {"step": 90})
+    assert ["another object" in notice for notice in notices] == [False, True]
+
+
 def test_an_arm_that_a_person_did_not_raise_is_asked_for_again(simulate, dataset, hand_arm):
     simulated = simulate(hand_arm)
     careless(simulated, {("arm", 40): [None]})
@@ -203,6 +210,13 @@ def test_a_table_that_runs_backwards_is_found_from_level_too(simulate, dataset):
     rig = simulate(size=160, faults={"gear_ratio": -1}).open()
     with pytest.raises(CaptureError, match="wrong way"):
         acquire(rig, dataset, **ONE_RING | {"object": "cereal", "elevations": [0]})
+    assert dataset.views("cereal") == []
+
+
+def test_a_table_and_an_arm_that_both_run_backwards_leave_no_view(simulate, dataset):
+    rig = simulate(size=160, faults={"gear_ratio": -1, "arm_ratio": -1}).open()
+    with pytest.raises(CaptureError, match="wrong way"):
+        acquire(rig, dataset, **ONE_RING | {"object": "cereal", "elevations": [0, 40]})
     assert dataset.views("cereal") == []
 
 

@@ -71,6 +71,18 @@ def test_a_wrong_zero_of_the_elevation_gets_its_setting(simulated_rig, name, set
     assert float(message.partition(f"Set {setting}: ")[2].rstrip(".")) == pytest.approx(right, abs=1.5)
 
 
+@pytest.mark.parametrize(
+    ("name", "table", "topic", "said"),
+    [
+        ("cereal", 1, "arm", "units_per_turn: -360"),
+        ("cereal", -1, "table", "wrong way"),
+        ("duck", -1, "arm", "goes up"),
+    ],
+)
+def test_an_arm_that_goes_down_is_neither_blamed_on_the_table_nor_hidden_by_it(simulated_rig, name, table, topic, said):
+    assert said in tried(simulated_rig(object=name, faults={"arm_ratio": -1, "gear_ratio": table}))[topic]
+
+
 def test_backlash_gets_its_setting_and_a_jammed_table_is_found(simulated_rig):
     assert "table.backlash: " in tried(simulated_rig(faults={"backlash": 3}))["backlash"]
     assert "Nothing moves" in tried(simulated_rig(faults={"gear_ratio": 0}))["table"]
