@@ -8,6 +8,7 @@ from acquisition.store.frames import frames_of
 from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
 from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
+from acquisition.store.placements import earlier_import, rearrange
 from acquisition.store.records import (
     SYMMETRIES,
     Damage,
@@ -42,6 +43,7 @@ __all__ = [
     "checksum",
     "contents",
     "decode_picture",
+    "earlier_import",
     "find_gaps",
     "find_suspects",
     "frames_of",
@@ -51,5 +53,6 @@ __all__ = [
     "parallel_map",
     "picture_digest",
     "read_picture",
+    "rearrange",
     "sole_writer",
 ]

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from viewsphere_core.frame import Mask
 
 PICTURES_NAME = "pictures"
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
+_JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 _SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush
 
 
@@ -67,6 +69,16 @@ def picture_digest(path: str | Path) -> str:
 class PictureFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._noted: list[set[str]] = []
+
+    @contextmanager
+    def noting(self) -> Iterator[set[str]]:
+        """Gives the names of the files that are made during the block."""
+        self._noted.append(made := set[str]())
+        try:
+            yield made
+        finally:
+            self._noted = [each for each in self._noted if each is not made]
 
     def path(self, name: str) -> Path:
         if not is_picture_name(name):
@@ -81,6 +93,8 @@ class PictureFiles:
             path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with path.open("xb") as file:
+                for made in self._noted:
+                    made.add(name)
                 file.write(data)
         except FileExistsError:
             if path.read_bytes() != data:
@@ -112,6 +126,14 @@ class PictureFiles:
         if pixels is None:
             raise DatasetError(f"{self.path(name)} cannot be decoded. Remove its view, and capture or import it again.")
         return np.asarray(pixels, np.uint8)
+
+    def decode_reduced(self, name: str, size: tuple[int, int], min_side: float) -> NDArray[np.uint8]:
+        """In colour. A JPEG of this size may come at 1/2, 1/4 or 1/8 of it, with no side shorter than `min_side`."""
+        for factor, flags in _JPEG_REDUCTIONS.items() if name.endswith(".jpg") else ():
+            # A size that does not divide is rounded up, which would move the picture's centre.
+            if min(size) >= factor * min_side and size[0] % factor == size[1] % factor == 0:
+                return self.decode(name, flags)
+        return self.decode(name, cv2.IMREAD_COLOR)
 
     def on_disk(self, *, except_for: Container[str] = ()) -> Iterator[Path]:
         """The files that have the store's names and places, whether the index names them or not."""

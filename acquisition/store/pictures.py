@@ -1,10 +1,12 @@
 """Reading users' pictures, as cameras and editors save them."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,6 +24,8 @@ SUFFIXES = frozenset(
 ) | {".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _ORIENTATION_TAG = 0x0112
+_EXIF_TAGS, _TAKEN_TAG, _SPLIT_SECOND_TAG, _FOCAL_35MM_TAG = 0x8769, 0x9003, 0x9291, 0xA405
+_DIAGONAL_35MM = 43.27
 _UPRIGHT = {
     2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
     3: PIL.Image.Transpose.ROTATE_180,
@@ -34,6 +38,11 @@ _UPRIGHT = {
 
 # Pillow warns of what `_opened` reports as an error.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+class Exif(NamedTuple):
+    focal: float | None = None  # in lengths of the picture's longer side
+    taken: str = ""  # sorts by time
 
 
 def list_pictures(folder: str | Path) -> list[Path]:
@@ -101,6 +110,17 @@ def plain_picture(data: bytes, name: str) -> tuple[str, int, int] | None:
     if suffix == ".png" and ("icc_profile" in picture.info or getattr(picture, "is_animated", False)):
         return None
     return (suffix, width, height) if (_has_jpeg_end if suffix == ".jpg" else _has_png_checksums)(data) else None
+
+
+def exif_of(data: bytes, name: str) -> Exif:
+    with _opened(data, name) as picture:
+        tags, (width, height) = picture.getexif().get_ifd(_EXIF_TAGS), picture.size
+    millimetres, taken = tags.get(_FOCAL_35MM_TAG), tags.get(_TAKEN_TAG)
+    known = isinstance(millimetres, int) and 10 <= millimetres <= 600
+    return Exif(
+        round(millimetres / _DIAGONAL_35MM * math.hypot(width, height) / max(width, height), 3) if known else None,
+        f"{taken}.{tags.get(_SPLIT_SECOND_TAG, '')}" if taken else "",
+    )
 
 
 def _has_jpeg_end(data: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,6 @@ from viewsphere_core.frame import Image, Mask
 OBJECT_ID = "(SELECT id FROM objects WHERE name = ? AND removal IS NULL)"
 _CACHED_BACKDROPS = 4  # views come ring by ring, so one for each lamp is enough
 SAME_RING_DEG = 0.5
-_JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
 class DatasetReader:
@@ -68,15 +68,7 @@ class DatasetReader:
 
     def read(self, view: View, *, min_side: int | None = None) -> Image:
         """A view's picture. With `min_side` it may come at 1/2, 1/4 or 1/8 size, but with no side shorter than that."""
-        if min_side is not None and view.file.endswith(".jpg"):
-            for factor, flags in _JPEG_REDUCTIONS.items():
-                # A size that does not divide is rounded up, which would move the picture's centre.
-                if (
-                    min(view.width, view.height) >= factor * min_side
-                    and view.width % factor == view.height % factor == 0
-                ):
-                    return self.files.decode(view.file, flags)
-        return self.files.decode(view.file, cv2.IMREAD_COLOR)
+        return self.files.decode_reduced(view.file, (view.width, view.height), min_side or math.inf)
 
     def read_mask(self, view: View) -> Mask | None:
         return self.files.decode(view.mask_file, cv2.IMREAD_GRAYSCALE) if view.mask_file else None
@@ -101,7 +93,8 @@ class DatasetReader:
         """The file of the view that stands for those taken with it, so that one comparison serves them all."""
         return self.index.value(
             f"SELECT file FROM views WHERE object = {OBJECT_ID} AND removal IS NULL AND elevation BETWEEN ? AND ? "
-            "AND illumination = ? AND (time IS NULL) = ? ORDER BY elevation, azimuth LIMIT 1",
+            "AND illumination = ? AND (time IS NULL) = ? "
+            f"AND {self.index.column('placement')} = 0 ORDER BY elevation, azimuth LIMIT 1",
             [object_name(object), elevation - SAME_RING_DEG, elevation + SAME_RING_DEG, illumination, imported],
         )
 

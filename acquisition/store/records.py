@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from acquisition.store.errors import DatasetError
@@ -45,6 +45,9 @@ class View:
     def digest(self) -> str:
         """SHA-256 of the picture's file."""
         return self.file.partition(".")[0]
+
+    def with_pose(self, pose: CameraPose) -> "View":
+        return replace(self, pose=pose, azimuth=pose.labels[0], elevation=pose.labels[1])
 
 
 @dataclass(frozen=True, slots=True)

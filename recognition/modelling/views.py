@@ -63,13 +63,13 @@ class ObjectViews:
     ) -> None:
         self.name = name
         self.views = list(views)
-        self._source = source
+        self.source = source
         self._on_read = on_read
-        self.calibration = _rig_of(source, name, [view for view in self.views if not view.pose])
+        self.calibration = self._rig = _rig_of(source, name, [view for view in self.views if not view.pose])
         self._common = self._straight = None
         self.size = (self.views[0].width, self.views[0].height)  # other sizes are taken as the same scene, resized
         if any(view.pose for view in self.views):
-            self.views = [self._posed(view) for view in self.views]
+            self.views = [self.posed(view) for view in self.views]
             self._common = self._common_camera()
             self.size = self._common.intrinsics.size or self.size
             self.calibration = self._common if all(view.pose and view.pose.metric for view in self.views) else None
@@ -79,7 +79,7 @@ class ObjectViews:
         self._maps: dict[float, Maps] = {}
 
     def note(self, name: str) -> Any:
-        return self._source.note(self.name, name)
+        return self.source.note(self.name, name)
 
     def nearness(self, view: View) -> float:
         """How much stronger the view's perspective is than that of the object's camera."""
@@ -115,27 +115,26 @@ class ObjectViews:
         """`picture(view).image`, without the work of finding the area."""
         return self._read(view, *self._scale_and_crop)
 
-    def _posed(self, view: View) -> View:
+    def posed(self, view: View) -> View:
         """A rig's view among views with poses of their own gets one too."""
         if view.pose:
             return view
-        if self.calibration is None:
+        if self._rig is None:
             raise ModelError(
                 f"View {view.id} of {self.name!r} has angles but no camera, unlike others. Remove such views with "
                 "`viewsphere dataset remove`, and capture or import them as another placement."
             )
-        pose = CameraPose.on_rig(self.calibration, view.azimuth, view.elevation)
-        return replace(view, pose=pose, azimuth=pose.labels[0], elevation=pose.labels[1])
+        return view.with_pose(CameraPose.on_rig(self._rig, view.azimuth, view.elevation))
 
     def _common_camera(self) -> Calibration:
         """The one camera to which the views are reframed, with room for the object as a few of them show it."""
         poses, reach = [view.pose for view in self.views if view.pose], 0.0
         for index in farthest_first(np.array([pose.centre / pose.distance for pose in poses]), 2 * SURVEYED_VIEWS):
             view = self.views[index]
-            if (mask := self._source.read_mask(view)) is None:
+            if (mask := self.source.read_mask(view)) is None:
                 size = _scaled((view.width, view.height), min(1, WORKING_SIDE / min(view.width, view.height)))
-                empty_table = self._source.read_backdrop(view)
-                image = resized(self._source.read(view, min_side=min(size)), size)
+                empty_table = self.source.read_backdrop(view)
+                image = resized(self.source.read(view, min_side=min(size)), size)
                 mask = object_area(image, None if empty_table is None else resized(empty_table, size))
             for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
                 places = poses[index].resized((mask.shape[1], mask.shape[0])).upright(outline[:, 0].astype(float))
@@ -148,13 +147,13 @@ class ObjectViews:
         if self._common and view.pose:
             wanted = scale * self._common.intrinsics.focal / self._common.distance_mm
             least = math.ceil(min(view.width, view.height) * wanted / view.pose.resolution)
-        return self._framed(view, self._source.read(view, min_side=least), scale, crop)
+        return self._framed(view, self.source.read(view, min_side=least), scale, crop)
 
     def _load(self, view: View, scale: float, crop: Crop) -> tuple[Image, Mask]:
         image = self._read(view, scale, crop)
-        if (given := self._source.read_mask(view)) is not None:
+        if (given := self.source.read_mask(view)) is not None:
             return image, (self._framed(view, given, scale, crop, cv2.BORDER_CONSTANT) > 127) * np.uint8(255)
-        empty_table = self._source.read_backdrop(view)
+        empty_table = self.source.read_backdrop(view)
         return image, object_area(image, None if empty_table is None else self._framed(view, empty_table, scale, crop))
 
     def _framed(self, view: View, pixels: Image, scale: float, crop: Crop, border: int = cv2.BORDER_REPLICATE) -> Image:

@@ -1,0 +1,150 @@
+"""How one placement lies to another. A model of the old one recognises the new views, and outlines make that exact."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recognition.detection import Search
+from recognition.errors import ModelError
+from recognition.methods import find_method
+from recognition.modelling.library import labelling_of
+from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements, tangency_errors
+from recognition.modelling.views import ObjectViews, farthest_first
+from viewsphere_core.framing import CameraPose
+from viewsphere_core.geometry import PERIODS, Floats, from_rotation_vectors, nearest_equivalent, rotation, separation
+
+QUERIES, OUTLINES = 60, 32
+SAME_TURN = 12.0  # degrees
+FAMILIAR = 15.0  # degrees from an old view, within which a new one must be recognised
+FEWEST_VOTES = 3
+BORNE_OUT = 0.7  # the share of the familiar views that are recognised so, and of the outlines that agree
+RIVALS = 3
+VOTE_ERROR = np.radians(2.5)
+OTHER_SIZE = 1.12  # the ratio of two known sizes, from which they are of two objects
+
+
+class Similarity(NamedTuple):
+    """The new placement's point X is the old one's `scale * turn @ X + shift`."""
+
+    turn: Floats
+    shift: Floats
+    scale: float
+
+
+class _Reading(NamedTuple):
+    move: Similarity
+    votes: int
+    recognised: float  # as in BORNE_OUT
+    agreeing: float
+
+
+def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
+    """For views with masks and poses of their own. An error gives advice unless there is just one answer."""
+    turns, votes = _recognised(old, new)
+    known = rotation([view.azimuth for view in old.views], [view.elevation for view in old.views])[:, 2]
+    outlines, period = (_silhouettes(old), _silhouettes(new)), np.array(PERIODS[symmetry])
+
+    def beside(turn: Floats) -> Floats:
+        """The votes, each as its equivalent that is nearest to this turn."""
+        return nearest_equivalent(votes.swapaxes(1, 2), period, turn.T).swapaxes(1, 2)
+
+    readings, free = [], np.isfinite(votes).all(axis=(1, 2))
+    while free.sum() >= 2 and len(readings) < RIVALS:
+        seed = max(votes[free], key=lambda vote: np.count_nonzero(free & (separation(beside(vote), vote) < SAME_TURN)))
+        backers = free & (separation(beside(seed), seed) < SAME_TURN)
+        move, agreeing = _refined(*outlines, mean_rotation(beside(seed)[backers]))
+        agree = separation(beside(move.turn), move.turn) < SAME_TURN
+        familiar = (turns[:, 2] @ move.turn.T @ known.T).max(axis=1) > np.cos(np.radians(FAMILIAR))
+        free &= ~backers & ~agree
+        if not any(separation(move.turn, each.move.turn) < SAME_TURN for each in readings):
+            readings.append(_Reading(move, agree.sum(), agree.sum() / max((familiar | agree).sum(), 1), agreeing))
+    move = _only_answer(readings, old.name)
+    if old.calibration and new.calibration and abs(np.log(move.scale)) > np.log(OTHER_SIZE):
+        raise ModelError(
+            f"These views show a thing {1 / move.scale:.2f} times the size of {old.name!r}. If it is the same, check "
+            "the lengths or calibrations that were given; if not, give it another name."
+        )
+    return move
+
+
+def mean_rotation(turns: Floats) -> Floats:
+    left, _, right = np.linalg.svd(turns.sum(axis=0))
+    return left @ right
+
+
+def _only_answer(readings: list[_Reading], name: str) -> Similarity:
+    fitting = sorted((each for each in readings if each.agreeing >= BORNE_OUT), key=lambda each: -each.votes)
+    sound = [each for each in fitting if each.votes >= FEWEST_VOTES and each.recognised >= BORNE_OUT]
+    best = (sound or fitting or [None])[0]
+    rivals = [each for each in fitting if each is not best and each.votes >= FEWEST_VOTES]
+    if best and any(each.recognised > 0.5 * best.recognised for each in rivals):
+        raise ModelError(
+            f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
+            "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
+        )
+    if not sound:
+        raise ModelError(
+            f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
+            "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
+            "placement from low down and from above. Another object needs another name."
+        )
+    return sound[0].move
+
+
+def _recognised(old: ObjectViews, new: ObjectViews) -> tuple[Floats, Floats]:
+    """For some new views, their own rotations, and the turn that recognition votes for; NaN where it finds nothing."""
+    method = find_method("fused")
+    arrays = method.train_object(old, method.config).arrays
+    recogniser, labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
+    turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
+    chosen, votes = farthest_first(turns[:, 2], min(QUERIES, len(new.poses()))), []
+    for index in chosen:
+        image = new.image(new.views[index])
+        found = recogniser.detect(image, Search(max_objects=1, sizes=(0.3 * len(image), len(image))))
+        votes.append(labelling.pose(found[0]).rotation.T @ turns[index] if found else np.full((3, 3), np.nan))
+    return turns[chosen], np.array(votes)
+
+
+def _silhouettes(views: ObjectViews) -> list[Silhouette]:
+    poses = [view.pose for view in views.views if view.pose]
+    chosen = farthest_first(np.array([pose.centre / pose.distance for pose in poses]), OUTLINES)
+    masks = ((poses[index], views.source.read_mask(views.views[index])) for index in chosen)
+    return [Silhouette(pose, mask) for pose, mask in masks if mask is not None and mask.any()]
+
+
+def _refined(old: Sequence[Silhouette], new: Sequence[Silhouette], voted: Floats) -> tuple[Similarity, float]:
+    """Gauss-Newton on the epipolar tangencies between the placements, and the share of them that agree in the end.
+
+    The vote holds what outlines leave free, such as a tin's turn about its axis.
+    """
+    (middle, radius), (own_middle, own_radius) = bounding_sphere(old), bounding_sphere(new)
+
+    def move(values: Floats) -> Similarity:
+        turn, scale = from_rotation_vectors(values[:3]) @ voted, radius / own_radius * np.exp(values[6])
+        return Similarity(turn, middle + radius * values[3:6] - scale * turn @ own_middle, float(scale))
+
+    def errors(values: Floats) -> Floats:
+        moved = move(values)
+        return tangency_errors(old, [each.moved(*moved) for each in new], middle, radius).ravel()
+
+    values, stiffness = np.zeros(7), np.diag([VOTE_ERROR**-2] * 3 + [4.0] * 4)
+    for _ in range(10):
+        here = errors(values)
+        slopes = np.stack([(errors(values + step) - here) / 1e-4 for step in 1e-4 * np.eye(7)], axis=1)
+        known = np.isfinite(slopes).all(axis=1)
+        here, slopes = here[known], slopes[known]
+        # Pairs share views, so they count as no more than the views do.
+        weights = len(new) / max(len(here), 1) / (np.square(1.5 * np.median(abs(here)) + 2e-3) + here**2 / 4)
+        normal = slopes.T @ (weights[:, None] * slopes) + stiffness
+        values -= np.linalg.solve(normal, slopes.T @ (weights * here) + stiffness @ values)
+    left = disagreements(old, [each.moved(*move(values)) for each in new], middle, radius)
+    return move(values), np.count_nonzero(left < 1) / max(np.isfinite(left).sum(), 1)
+
+
+def by_shared_pictures(old: Sequence[CameraPose], new: Sequence[CameraPose]) -> Similarity:
+    """From two reconstructions' poses of the same pictures."""
+    turn = mean_rotation(np.array([one.turn.T @ other.turn for one, other in zip(old, new, strict=True)]))
+    there, here = np.array([pose.centre for pose in old]), np.array([pose.centre for pose in new]) @ turn.T
+    scale = float(np.sqrt(there.var(axis=0).sum() / here.var(axis=0).sum()))
+    return Similarity(turn, there.mean(axis=0) - scale * here.mean(axis=0), scale)
