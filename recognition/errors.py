@@ -13,3 +13,7 @@ class QueryError(ViewsphereError):
 
 class NoOutline(ModelError):
     """In most of an object's views, nothing is clearly the object."""
+
+
+class NoPoses(ModelError):
+    """Pictures do not show for certain how they lie to each other."""

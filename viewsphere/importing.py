@@ -1,5 +1,6 @@
-"""Importing any source: the layouts of `acquisition.formats`, and meshes, which the simulator photographs."""
+"""Importing any source: the layouts of `acquisition.formats`, photographs, videos, and meshes, which are rendered."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 
 from acquisition import formats
 from acquisition.formats import ImportReport
-from acquisition.formats.importer import created
+from acquisition.formats.empty_table import add_empty_tables, read_empty_tables
+from acquisition.formats.importer import created, labels_its_views
 from acquisition.formats.ingest import ingest
 from acquisition.formats.source import Origin, Source, SourceView, identity_of
 from acquisition.store import Dataset, DatasetError, Progress, object_name
@@ -23,11 +25,18 @@ if TYPE_CHECKING:
     from simulators.render import Mesh
 
 MESH_SUFFIXES = (".3mf", ".dae", ".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv")
 MESH_STEP = 9.0
 MESH_UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 _GENERIC_NAMES = ("mesh", "model", "scene", "textured")  # scanners name the folder, not the file
 _FINEST_STEP = 1.0
 _MESH_SIDE = 256
+_OPTIONS = {
+    "a mesh": {"object", "step", "length", "unit"},
+    "a video": {"object", "step", "elevation", "period", "length", "point", "box", "empty_table"},
+    "a folder of photographs": {"object", "length", "point", "box", "picture", "empty_table"},
+    "a source that labels its own views": {"empty_table"},
+}
 
 
 def import_views(
@@ -40,24 +49,72 @@ def import_views(
     period: float | None = None,
     length: float | None = None,
     unit: str | None = None,
+    point: Sequence[float] | None = None,
+    box: Sequence[float] | None = None,
+    picture: str | None = None,
+    empty_table: Sequence[str | Path] = (),
     progress: Progress | None = None,
 ) -> ImportReport:
-    """Add a folder of views, COIL, ETH-80, BOP scenes, a dataset, a video or a mesh to a dataset, made if it is new.
+    """Add photographs, a video, a mesh, a folder of views, COIL, ETH-80, BOP scenes or a dataset to a dataset.
 
-    Views that the dataset has are not added again, and corrected ones replace them. `object` names what a video or
-    mesh shows, and `step` is the degrees between its views. `elevation` and `period` (seconds a turn) replace what is
-    found in a video. `length` is the longest side of a mesh's bounding box in millimetres, and gives it a calibration.
-    `unit` does so too: it is that of the mesh's coordinates, whose origin and axes results then keep.
+    That is made if it is new. Views that it has are not added again, and corrected ones replace them. `object` names
+    what photographs, a video or a mesh show; under a name in use, the first two are another placement.
+    `length` is the longest side of the object's bounding box in millimetres. `unit` is that of a mesh's coordinates,
+    whose origin and axes results then keep. `step` is the degrees between the views of a video or mesh. `elevation`
+    and `period` (seconds a turn) replace what is found in a video. `point` (x, y) or `box` (left, top, width, height)
+    marks the object in the first picture, or in the one named `picture`. `empty_table` lists pictures without it.
     """
     path = Path(source)
-    if path.suffix.lower() not in MESH_SUFFIXES or not path.is_file():
-        if length is not None or unit is not None:
-            raise DatasetError(f"{path} is not a mesh. Leave out the length and unit options.")
-        return formats.import_views(
-            path, dataset, object=object, step=step, elevation=elevation, period=period, progress=progress
+    given = {"object": object, "step": step, "elevation": elevation, "period": period, "length": length, "unit": unit}
+    others = {"point": point, "box": box, "picture": picture, "empty_table": empty_table or None}
+    kind = _kind_of(path, {option for option, value in (given | others).items() if value is not None})
+    if not (length is None or 0 < length < np.inf):
+        raise DatasetError(f"The length is {length}. Give millimetres, as a length above 0.")
+    if kind == "a mesh":
+        return _import_mesh(path, dataset, object, step, length, unit, progress)
+    empty_tables = read_empty_tables([empty_table] if isinstance(empty_table, str | Path) else empty_table)
+    if kind == "a source that labels its own views":
+        report = formats.import_views(path, dataset, progress=progress)
+    else:
+        from viewsphere.photographs import Stages, Wishes, import_folder
+        from viewsphere.videos import import_video
+
+        wishes, stages = (
+            Wishes(object_name(object or path.stem), length, point, box, picture, empty_tables),
+            Stages(progress),
         )
-    if elevation is not None or period is not None:
-        raise DatasetError(f"{path} is not a video. Leave out the elevation and period options.")
+        with created(dataset) as target:
+            if kind != "a video":
+                return import_folder(path, target, wishes, stages)
+            report = import_video(path, target, wishes, stages, step=step, elevation=elevation, period=period)
+    with created(dataset) as target:
+        return replace(report, notes=(*report.notes, *add_empty_tables(target, report.objects, empty_tables)))
+
+
+def _kind_of(path: Path, options: set[str]) -> str:
+    """One of `_OPTIONS`, which must have all that were given."""
+    suffix = path.suffix.lower() if path.is_file() else ""
+    if suffix in MESH_SUFFIXES or suffix in VIDEO_SUFFIXES:
+        kind = "a mesh" if suffix in MESH_SUFFIXES else "a video"
+    elif "object" in options and path.is_dir() and not labels_its_views(path):
+        kind = "a folder of photographs"
+    else:
+        kind = "a source that labels its own views"
+    if (unfit := options - _OPTIONS[kind]) and path.exists():
+        remedy = "" if labels_its_views(path) or path.is_file() else " For photographs, give the object's name too."
+        raise DatasetError(f"{path} is taken as {kind}. Leave out these options: {', '.join(sorted(unfit))}.{remedy}")
+    return kind
+
+
+def _import_mesh(
+    path: Path,
+    dataset: str | Path | Dataset,
+    object: str | None,
+    step: float | None,
+    length: float | None,
+    unit: str | None,
+    progress: Progress | None,
+) -> ImportReport:
     from recognition.shape.given import MESH_NOTE, mesh_note
     from simulators.objects import load_object
     from simulators.render import DISTANCE_MM
@@ -80,8 +137,8 @@ def _mesh_views(
     """Also the file's own frame in that of the views, if the mesh has a size."""
     from simulators.render import DISTANCE_MM, studio_intrinsics
 
-    if not _FINEST_STEP <= step <= 180 or not (length is None or 0 < length < np.inf):
-        raise DatasetError(f"Give a step of {_FINEST_STEP:g} to 180 degrees, and a length above 0.")
+    if not _FINEST_STEP <= step <= 180:
+        raise DatasetError(f"Give a step of {_FINEST_STEP:g} to 180 degrees.")
     if unit is not None and (unit not in MESH_UNITS or length is not None):
         raise DatasetError(f"Give the mesh's length or its unit, not both. The units are {', '.join(MESH_UNITS)}.")
     assert mesh.from_file is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from acquisition.charuco import CharucoBoard
 from acquisition.formats import ImportReport
 from acquisition.formats.empty_table import empty_table_of, unused_note
-from acquisition.formats.photographs import Photograph, listed
+from acquisition.formats.photographs import Photograph, listed, read_photographs
 from acquisition.store import Dataset, DatasetError, NewView, Progress, parallel_map
 from acquisition.store.files import enlarged
+from recognition.errors import NoPoses
 from recognition.outlines import Prompt, find_outlines
 from recognition.outlines.finding import evenly
 from recognition.outlines.plain import is_plain, plain_area
-from recognition.placements import add_placement, missing_sides
+from recognition.placements import add_placement
 from recognition.reconstruction import FEWEST_VIEWS, Marks, Verdict, in_own_axes, place_pictures
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose
@@ -39,6 +40,11 @@ class Wishes:
     box: Sequence[float] | None = None
     marked: str | None = None  # the name of the picture that those are in; by default the first
     empty_tables: Mapping[Path, Image] = field(default_factory=dict)
+
+    @property
+    def need_poses(self) -> bool:
+        """Whether angles alone would not meet them."""
+        return any(each is not None for each in (self.length, self.point, self.box))
 
 
 class Stages:
@@ -68,6 +74,15 @@ def tidying(dataset: Dataset) -> Iterator[None]:
                 dataset.files.delete(map(dataset.files.path, written - dataset.named_files()))
 
 
+def import_folder(folder: Path, dataset: Dataset, wishes: Wishes, stages: Stages) -> ImportReport:
+    with tidying(dataset):
+        photographs, notes = read_photographs(folder, dataset, stages.next(10))
+        report = import_photographs(photographs, dataset, wishes, stages)
+    empties = [empty_table_of(each.picture, list(wishes.empty_tables.values())) for each in photographs]
+    unused = [path for path, image in wishes.empty_tables.items() if not any(image is each for each in empties)]
+    return replace(report, notes=(*notes, *unused_note(unused), *report.notes))
+
+
 def import_photographs(
     photographs: list[Photograph],
     dataset: Dataset,
@@ -79,15 +94,13 @@ def import_photographs(
 ) -> ImportReport:
     """`source` identifies a video, and `thinned` chooses among the poses of its frames."""
     if len(photographs) < FEWEST_VIEWS:
-        raise DatasetError(f"{len(photographs)} different pictures are too few to find their poses. {ADVICE}")
+        raise NoPoses(f"{len(photographs)} different pictures are too few to find their poses. {ADVICE}")
     pictures = [each.picture for each in photographs]
-    empties = [empty_table_of(picture, list(wishes.empty_tables.values())) for picture in pictures]
-    masks = _outlines(photographs, empties, wishes, stages.next(50))
+    masks = outlines_in(pictures, wishes.empty_tables, _prompt(photographs, wishes), stages.next(50))
     verdict = place_pictures(pictures, masks, [each.exif.focal for each in photographs], stages.next(35))
-    unused = [path for path, image in wishes.empty_tables.items() if not any(image is each for each in empties)]
-    notes = [*_left_out(photographs, masks, verdict), *unused_note(unused)]
+    notes = list(_left_out(photographs, masks, verdict))
     if len(verdict.sound) < max(LEAST_PLACED * sum(mask is not None for mask in masks), 1):
-        raise DatasetError(
+        raise NoPoses(
             f"The poses of {wishes.name!r} could not be found: it is outlined in {sum(m is not None for m in masks)} of "
             f"{len(pictures)} pictures, and {len(verdict.sound)} fit together for certain. Nothing was stored. {ADVICE}"
         )
@@ -106,43 +119,42 @@ def import_photographs(
         notes.append(f"By the printed board, {wishes.name!r} is {length:.0f} mm long.")
     elif marks:
         notes.append("The printed board gives no size: it must lie flat, and keep its place beside the object.")
-    if joined.added and (joined.replaced or joined.placements > 1):
-        done = f"{joined.replaced} earlier views were replaced" if joined.replaced else "This is another placement"
-        notes.append(f"{done}. `viewsphere dataset undo {dataset.path}` takes that back.")
     if not dataset.info()["objects"][wishes.name]["calibrated"]:
         notes.append("Its size is unknown. For poses in millimetres, import it again with --length.")
-    notes += sides_note(dataset, wishes.name)
+    notes += joined.notes
     already = len(arriving) - joined.added
     return ImportReport("photographs", (wishes.name,), joined.added, already, tuple(notes), joined.replaced)
 
 
-def sides_note(dataset: Dataset, name: str) -> list[str]:
-    if not (sides := missing_sides(dataset.views(name))):
-        return []
-    remedy = "lay it on its side" if "underside" in sides else "leave it as it stands"
-    return [f"Not yet seen of {name!r}: the {', '.join(sides)}. To add that, {remedy}, and take another round."]
-
-
-def _outlines(photographs: list[Photograph], empties: list[Image | None], wishes: Wishes, progress: Progress) -> list[Mask | None]:
-    pictures, prompt = [each.picture for each in photographs], _prompt(photographs, wishes)
+def outlines_in(
+    pictures: list[Image],
+    empty_tables: Mapping[Path, Image],
+    prompt: Prompt | None = None,
+    progress: Progress | None = None,
+) -> list[Mask | None]:
+    empties = [empty_table_of(picture, list(empty_tables.values())) for picture in pictures]
     if prompt or all(each is None for each in empties):
         return find_outlines(pictures, prompt=prompt, progress=progress)
     areas = list(parallel_map(lambda pair: plain_area(*pair), zip(pictures, empties, strict=True), chunk=1))
     if is_plain((pictures[index], empties[index]) for index in evenly(len(pictures), 8)):
         return [area if area.any() else None for area in areas]
-    return find_outlines(pictures, hints=[np.argwhere(area[::16, ::16])[:, ::-1] * 16 for area in areas], progress=progress)
+    return find_outlines(
+        pictures, hints=[np.argwhere(area[::16, ::16])[:, ::-1] * 16 for area in areas], progress=progress
+    )
 
 
 def _prompt(photographs: list[Photograph], wishes: Wishes) -> Prompt | None:
     if wishes.point is None and wishes.box is None:
         return None
     names = [each.name for each in photographs]
-    if wishes.marked and wishes.marked not in names:
+    if (marked := wishes.marked and Path(wishes.marked).name) and marked not in names:
         raise DatasetError(f"There is no picture {wishes.marked!r} to mark. Name one such as {names[0]!r}.")
-    index = names.index(wishes.marked) if wishes.marked else 0
+    index = names.index(marked) if marked else 0
     given = Prompt(index, *(each and tuple(each) for each in (wishes.point, wishes.box)))  # type: ignore[arg-type]
     places = given.shares(*photographs[index].size) * photographs[index].picture.shape[1::-1]
-    return Prompt(index, box=(*places[0], *places[1] - places[0])) if given.box else Prompt(index, tuple(places[0] - 0.5))
+    return (
+        Prompt(index, box=(*places[0], *places[1] - places[0])) if given.box else Prompt(index, tuple(places[0] - 0.5))
+    )
 
 
 def _board_marks(pictures: list[Image], placed: list[int]) -> dict[int, Marks]:

@@ -15,41 +15,36 @@ from acquisition.store import Dataset, DatasetError, Progress
 from acquisition.store.index import INDEX_NAME, has_stored_data
 from acquisition.store.merging import merge
 
-VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv")
-
 
 def import_views(
-    source: str | Path,
-    dataset: str | Path | Dataset,
-    *,
-    object: str | None = None,
-    step: float | None = None,
-    elevation: float | None = None,
-    period: float | None = None,
-    progress: Progress | None = None,
+    source: str | Path, dataset: str | Path | Dataset, *, progress: Progress | None = None
 ) -> ImportReport:
-    """Add a folder of views, COIL, ETH-80, BOP scenes, another dataset or a video to a dataset, made if it is new.
+    """Add a folder of views, COIL, ETH-80, BOP scenes or another dataset to a dataset, made if it is new.
 
-    Views that the dataset has are not added again. The other options describe a video: the object's name, the
-    degrees between views, the camera's elevation and the seconds a turn takes.
+    Views that the dataset has are not added again.
     """
     path = Path(source)
     if not path.exists():
-        raise DatasetError(f"{path} does not exist. Give a folder of views, a video or a mesh.")
-    if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
-        from acquisition.formats.video import read_video
-
-        views = read_video(path, object=object, step=step, elevation=elevation, period=period)
-    elif any(option is not None for option in (object, step, elevation, period)):
-        raise DatasetError(f"{path} labels its own views. Leave out the object, step, elevation and period options.")
-    elif (path / INDEX_NAME).is_file() or (path.is_dir() and has_stored_data(path) and not find_poses(path)):
+        raise DatasetError(f"{path} does not exist. Give a folder of photographs or views, a video or a mesh.")
+    if _is_dataset(path):
         with Dataset.open(path) as other, created(dataset) as target:
             added, replaced, notes = astuple(merge(other, target, progress))
             return ImportReport("dataset", tuple(other.objects()), added, other.view_count() - added, notes, replaced)
-    else:
-        views = _read(path, dataset)
+    views = _read(path, dataset)
     with created(dataset) as target:
         return ingest(views, target, progress)
+
+
+def labels_its_views(path: Path) -> bool:
+    return bool(_is_dataset(path) or find_poses(path) or (path.is_dir() and (_scenes(path) or read_collection(path))))
+
+
+def _is_dataset(path: Path) -> bool:
+    return (path / INDEX_NAME).is_file() or (path.is_dir() and has_stored_data(path) and not find_poses(path))
+
+
+def _scenes(path: Path) -> list[Path]:
+    return sorted(truth.parent for depth in range(3) for truth in path.glob("*/" * depth + "scene_gt.json"))
 
 
 def created(dataset: str | Path | Dataset) -> AbstractContextManager[Dataset]:
@@ -66,7 +61,8 @@ def _read(path: Path, dataset: str | Path | Dataset) -> Source:
         raise DatasetError(f"{path} has no {POSES_NAME}, but {inner.parent} has. Import that folder.")
     raise DatasetError(
         f"{path} is not a folder with a {POSES_NAME}, nor COIL, ETH-80, BOP scenes, a video or a mesh. "
-        f"To import pictures, list them in a {POSES_NAME} beside them, with the columns {','.join(COLUMNS)}."
+        "For photographs of one object, give its name with --object. If you know their angles, list them in a "
+        f"{POSES_NAME} beside them, with the columns {','.join(COLUMNS)}."
     )
 
 
@@ -97,8 +93,7 @@ def _doubts(views: list[SourceView]) -> Iterator[str]:
 
 def _read_scenes(path: Path, dataset: str | Path | Dataset) -> Source | None:
     path = path.resolve()
-    scenes = sorted(truth.parent for depth in range(3) for truth in path.glob("*/" * depth + "scene_gt.json"))
-    if not scenes:
+    if not (scenes := _scenes(path)):
         return None
     from acquisition.formats.bop import read_bop
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from acquisition.formats.sense import note_clockwise
-from acquisition.formats.source import Origin, Source, SourceView, read_mask
+from acquisition.formats.source import Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, PictureError, Progress
 from acquisition.store.admission import Arrival, Backdrop, admit, imported_from
 from acquisition.store.files import stored_form
@@ -30,8 +30,11 @@ class ImportReport:
 
 def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -> ImportReport:
     """Add the views that the dataset lacks. Unreadable pictures raise one error, after the others are stored."""
-    for name, origin in source.origins.items():
-        _require_may_join(dataset, name, origin, source.identity)
+    if not may_join(dataset, source):
+        raise DatasetError(
+            f"{dataset.path} has other views of {next(iter(source.origins))!r}. Give this one another name with "
+            "--object. A further video of the same object must start at the same azimuth, and needs --elevation."
+        )
     views, bits, problems = _write_views(source, dataset, progress)
     backdrops: dict[str, list[Backdrop]] = defaultdict(list)
     for backdrop in source.backdrops:
@@ -60,16 +63,15 @@ def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -
     return ImportReport(source.kind, objects, admission.added, len(views) - admission.added, notes, admission.replaced)
 
 
-def _require_may_join(dataset: Dataset, name: str, origin: Origin, identity: str) -> None:
-    """Refuse to put a video or mesh, whose zero of azimuth is its own, under a name that is in use."""
-    with dataset.index.transaction():
-        held = {view.id for view in dataset.views(name)}
-        known = origin.digest in (dataset.note(name, "origins") or {}) or held & imported_from(dataset, identity)
-    if held and not known and not origin.may_join:
-        raise DatasetError(
-            f"{dataset.path} has other views of {name!r}. Give this one another name with --object. "
-            "A further video of the same object must start at the same azimuth, and needs --elevation."
-        )
+def may_join(dataset: Dataset, source: Source) -> bool:
+    """Not for a video or mesh, whose zero of azimuth is its own, under a name that is in use."""
+    for name, origin in source.origins.items():
+        with dataset.index.transaction():
+            views, own = dataset.views(name), imported_from(dataset, source.identity)
+        known = origin.digest in (dataset.note(name, "origins") or {}) or any(view.id in own for view in views)
+        if any(view.pose and view.id not in own for view in views) or (views and not known and not origin.may_join):
+            return False
+    return True
 
 
 def _write_views(

@@ -55,7 +55,7 @@ def stored_frame(dataset: Dataset, name: str, frame: Image) -> Photograph:
     """A video's frame. A small one is kept exactly."""
     small = max(frame.shape) <= 1.3 * WORKING_SIDE
     file = dataset.files.put(encode_png(frame)) if small else dataset.files.put(_as_jpeg(frame), ".jpg")
-    return Photograph(name, file, (frame.shape[1], frame.shape[0]), _shrunk(frame), Exif())
+    return Photograph(name, file, (frame.shape[1], frame.shape[0]), shrunk(frame), Exif())
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
@@ -75,14 +75,14 @@ def _read(dataset: Dataset, path: Path) -> Photograph | PictureError:
             file = dataset.files.put(_as_jpeg(image), ".jpg") if lossy else dataset.files.put(encode_png(image))
     except PictureError as error:
         return error
-    return Photograph(path.name, file, size, _shrunk(image), exif)
+    return Photograph(path.name, file, size, shrunk(image), exif)
 
 
 def _as_jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, _JPEG)[1].tobytes()
 
 
-def _shrunk(image: Image) -> Image:
+def shrunk(image: Image) -> Image:
     scale = WORKING_SIDE / max(image.shape)
     if scale > 0.75:
         return image

@@ -1,4 +1,4 @@
-"""Views out of a video of a steady turn, from a camera that stands still."""
+"""A video's frames, and the turn of a table in them, if they repeat."""
 
 import os
 from collections.abc import Iterator
@@ -13,21 +13,17 @@ from numpy.typing import NDArray
 
 from acquisition.formats import period as periods
 from acquisition.formats.source import Origin, Source, SourceView
-from acquisition.formats.spin import Spin, measure_spin
-from acquisition.formats.wavering import wavering
-from acquisition.store import DatasetError, object_name
+from acquisition.formats.spin import Spin, corner_tracks, measure_spin
+from acquisition.store import DatasetError
 from acquisition.store.files import digest_of
 from acquisition.store.pictures import MAX_PIXELS
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats, wrap
 
-DEFAULT_STEP = 3.0
 MAX_FRAMES = 40_000
-_MOST_WAVERING_DEG = 8
 _KEPT_FRAMES = 1500
 _TRACKED_SIDE = 320
 _COMPARED_SIDE = 80
-_GIVE_PERIOD = "or give the seconds a turn takes with --period (negative if it is clockwise from above)"
 
 
 @dataclass(frozen=True)
@@ -36,74 +32,86 @@ class _Preview:
 
     times: Floats  # seconds
     interval: float  # seconds between the copies
+    numbers: NDArray[np.int64]  # of the frames that they are
     greys: list[NDArray[np.uint8]]
     levels: NDArray[np.float32]
 
 
-def read_video(
-    path: Path, *, object: str | None, step: float | None, elevation: float | None, period: float | None
-) -> Source:
-    """The frames of the first whole turn, about `step` degrees apart, with azimuth 0 where the turning starts."""
-    name, step = object_name(object or path.stem), DEFAULT_STEP if step is None else step
-    if not (0.01 <= step <= 180 and abs(elevation or 0) <= 90 and (period is None or 0 < abs(period) < np.inf)):
-        raise DatasetError("Give a step of 0.01 to 180 degrees, an elevation of -90 to 90, and a period other than 0.")
-    preview = _preview(path)
-    start, stop, pause = periods.turning_part(preview.levels)
-    greys, may_join = preview.greys[start:stop], elevation is not None
-    if period is None:
-        frames, spin = _find_turn(path, preview.levels[start:stop], greys, pause)
-        if (degrees := wavering(greys, preview.levels[start:stop], frames, spin)) > _MOST_WAVERING_DEG:
-            raise DatasetError(
-                f"The speed of the turning in {path} wavers, so labels would be up to {degrees:.0f} degrees wrong. "
-                f"Film it on a table with a motor. If it did turn steadily, add a mark to the table, {_GIVE_PERIOD}."
-            )
-        period = spin.direction * frames * preview.interval
-    elif elevation is None:
-        spin = measure_spin(greys, abs(period) / preview.interval) or Spin(1, None, 0)
-    sense = "counter-clockwise" if period > 0 else "clockwise"
-    notes = [f"One turn takes {abs(period):.2f} s, {sense} from above. Azimuth 0 is where the turning starts."]
-    if elevation is None:
-        elevation = 5.0 * round(spin.elevation / 5)
-        notes.append(f"The elevation is only estimated, at {elevation:g} degrees; --elevation gives the true one.")
-
-    began = (start + periods.delay(preview.levels[start:]) if start else 0) * preview.interval
-    turned = 360 * np.maximum(preview.times - began, 0) / abs(period)
-    per_frame = 360 * float(np.median(np.diff(preview.times))) / abs(period)
-    step = per_frame * max(1, round(step / per_frame))  # whole frames, so that the views are evenly spaced
-    wanted = np.arange(0, min(360 - step / 2, turned[-1] + step / 4), step)
-    numbers = [number for number in np.unique(_nearest(turned, wanted)).tolist() if turned[number] < 360 - step / 2]
-    azimuths = {number: wrap(round(float(turned[number] * np.sign(period)), 3)) for number in numbers}
-    views = (
-        SourceView(partial(_unmasked, frame), name, azimuths[number], elevation)
-        for number, frame in _frames(path, set(numbers))
-    )
-    origin = Origin(digest_of(preview.greys[0].tobytes() + preview.times.tobytes()), may_join)
-    return Source("video", views, len(numbers), origins={name: origin}, notes=tuple(notes), identity=origin.digest)
+@dataclass(frozen=True)
+class Turn:
+    seconds: float  # negative if it is clockwise from above
+    spin: Spin
 
 
-def _find_turn(
-    path: Path, levels: NDArray[np.float32], greys: list[NDArray[np.uint8]], pause: int
-) -> tuple[float, Spin]:
-    """The frames a turn takes. A symmetric object repeats sooner, which the speed of its surface gives away."""
-    repeats = periods.repeats(levels)
-    if not repeats:
-        raise DatasetError(
-            f"{path} never shows the same side twice. Film a little more than one steady turn from a fixed camera, "
-            f"{_GIVE_PERIOD}."
+class Video:
+    def __init__(self, path: Path) -> None:
+        self._path, self._preview = path, _preview(path)
+        self.times, self.digest = (
+            self._preview.times,
+            digest_of(self._preview.greys[0].tobytes() + self._preview.times.tobytes()),
         )
-    if pause > 0.1 * repeats[0]:
-        raise DatasetError(f"The turning in {path} seems to stop for a while. Film one steady turn, {_GIVE_PERIOD}.")
-    spin = measure_spin(greys, repeats[0])
-    if spin and spin.period:
+        self._start, stop, self._pause = periods.turning_part(self._preview.levels)
+        self._moving = slice(self._start, stop)
+        self._greys, self._levels = self._preview.greys[self._moving], self._preview.levels[self._moving]
+
+    def frames(self, numbers: set[int]) -> Iterator[tuple[int, Image]]:
+        with _opened(self._path) as video:
+            for number in range(max(numbers) + 1):
+                if video.grab() and number in numbers and (frame := video.retrieve()[1]) is not None:
+                    yield number, np.asarray(frame, np.uint8)
+
+    def spread(self, count: int) -> set[int]:
+        """The first frame, and the sharpest of each further stretch in which the picture changes equally much."""
+        change = np.cumsum(np.linalg.norm(np.diff(self._levels, axis=0), axis=1))
+        stretches = (count - 1) * change / (change[-1] + 1e-9)
+        sharpness = np.array([cv2.norm(cv2.Laplacian(grey, cv2.CV_16S)) for grey in self._greys[1:]])
+        # From the middle half of a stretch, so that the steps stay about even.
+        merits = (np.where(abs(stretches - each) < 0.25, sharpness, -abs(stretches - each)) for each in range(1, count))
+        return {0, *(int(self._preview.numbers[self._start + 1 + merit.argmax()]) for merit in merits)}
+
+    def turn_of(self, seconds: float) -> Turn:
+        return Turn(seconds, measure_spin(self._greys, abs(seconds) / self._preview.interval) or Spin(1, None, 0))
+
+    def find_turn(self) -> Turn | None:
+        """A symmetric object repeats before a whole turn, which the speed of its surface gives away."""
+        repeats = periods.repeats(self._levels)
+        spin = measure_spin(self._greys, repeats[0]) if repeats and self._pause <= 0.1 * repeats[0] else None
+        if not (spin and spin.period):
+            return None
         ratios = np.array(repeats) / spin.period
         best = int(np.abs(np.log(ratios)).argmin())
         tolerance = 1.8 if len(repeats) == 1 else 1.3  # with a choice to make, the speed must be surer
-        if 1 / tolerance < ratios[best] < tolerance:
-            return repeats[best], (measure_spin(greys, repeats[best]) if best else None) or spin
-    raise DatasetError(
-        f"{path} repeats, but the object's motion does not confirm that as one whole turn; it may be symmetric or "
-        f"too plain. Film a little more than one turn with a mark on the table, {_GIVE_PERIOD}."
-    )
+        spin = (measure_spin(self._greys, repeats[best]) if best else None) or spin
+        turn = Turn(spin.direction * repeats[best] * self._preview.interval, spin)
+        return turn if 1 / tolerance < ratios[best] < tolerance else None
+
+    def phases(self, turn: Turn) -> Floats:
+        """For each frame, the turns that a steady table would have made."""
+        began = self._start + periods.delay(self._levels) if self._start else 0
+        return np.maximum(self.times - began * self._preview.interval, 0) / abs(turn.seconds)
+
+    def tracks(self, turn: Turn) -> tuple[Floats, Floats]:
+        """Corners' phases (N, T) and places (N, T, 2), in lengths of the picture's longer side from its middle."""
+        frames, tracks = corner_tracks(self._greys, abs(turn.seconds) / self._preview.interval)
+        travel, starts = np.linalg.norm(tracks[:, -1] - tracks[:, 0], axis=1), frames[:, 0]
+        # Of the corners tracked together, the slower ones are mostly on outlines and highlights.
+        fast = np.concatenate([travel[starts == n] >= np.median(travel[starts == n]) for n in np.unique(starts)])
+        size, numbers = np.array(self._greys[0].shape[::-1]), self._preview.numbers[self._start + frames[fast]]
+        return self.phases(turn)[numbers], (tracks[fast] - (size - 1) / 2) / size.max()
+
+    def views(self, turn: Turn, lead: Floats, name: str, step: float, elevation: float, *, may_join: bool) -> Source:
+        """The frames of the first turn, about `step` degrees apart. `lead` is each one's over a steady table."""
+        turned = np.maximum.accumulate(360 * self.phases(turn) + lead)
+        per_frame = 360 * float(np.median(np.diff(self.times))) / abs(turn.seconds)
+        step = per_frame * max(1, round(step / per_frame))  # whole frames, so that the views are evenly spaced
+        wanted = np.arange(0, min(360 - step / 2, turned[-1] + step / 4), step)
+        numbers = {number for number in _nearest(turned, wanted).tolist() if turned[number] < 360 - step / 2}
+        azimuths = {number: wrap(round(float(turned[number] * np.sign(turn.seconds)), 3)) for number in numbers}
+        views = (
+            SourceView(partial(_unmasked, frame), name, azimuths[number], elevation)
+            for number, frame in self.frames(numbers)
+        )
+        return Source("video", views, len(numbers), origins={name: Origin(self.digest, may_join)}, identity=self.digest)
 
 
 def _preview(path: Path) -> _Preview:
@@ -121,7 +129,7 @@ def _preview(path: Path) -> _Preview:
                 stride *= 2
                 kept = {number: copies for number, copies in kept.items() if number % stride == 0}
             if len(times) > MAX_FRAMES:
-                raise DatasetError(f"{path} has more than {MAX_FRAMES:,} frames. Cut it down to one turn and a bit.")
+                raise DatasetError(f"{path} has more than {MAX_FRAMES:,} frames. Cut it down to a round or two.")
         rate = video.get(cv2.CAP_PROP_FPS) or 30
     if len(kept) < periods.FEWEST_FRAMES:
         raise DatasetError(f"{path} is damaged, or has only {len(kept)} frames. Copy it again, or film a slower turn.")
@@ -129,15 +137,9 @@ def _preview(path: Path) -> _Preview:
     seconds = np.array(times) - times[0] if (np.diff(times) > 0).all() else np.arange(len(times)) / rate
     numbers = np.array(list(kept))
     even, interval = np.linspace(0, seconds[numbers[-1]], len(numbers), retstep=True)
-    greys, colours = zip(*(kept[number] for number in numbers[_nearest(seconds[numbers], even)]), strict=True)
-    return _Preview(seconds, float(interval), list(greys), periods.signals(np.array(colours)))
-
-
-def _frames(path: Path, numbers: set[int]) -> Iterator[tuple[int, Image]]:
-    with _opened(path) as video:
-        for number in range(max(numbers) + 1):
-            if video.grab() and number in numbers and (frame := video.retrieve()[1]) is not None:
-                yield number, np.asarray(frame, np.uint8)
+    numbers = numbers[_nearest(seconds[numbers], even)]
+    greys, colours = zip(*(kept[number] for number in numbers), strict=True)
+    return _Preview(seconds, float(interval), numbers, list(greys), periods.signals(np.array(colours)))
 
 
 @contextmanager

@@ -93,7 +93,9 @@ def tangency_errors(first: Sequence[Silhouette], second: Sequence[Silhouette], m
     ends = []
     for own, edge, axes in zip(rays, cut, ("ij,ik->ijk", "ij,jk->ijk"), strict=True):
         product = axes.replace(",", "x,").replace("->", "x->")
-        angles = np.arctan2(np.einsum(product, aside, own, optimize=True), np.einsum(product, inward, own, optimize=True))
+        angles = np.arctan2(
+            np.einsum(product, aside, own, optimize=True), np.einsum(product, inward, own, optimize=True)
+        )
         extremes = np.stack([angles.argmin(axis=2), angles.argmax(axis=2)], axis=2)
         found = np.take_along_axis(angles, extremes, 2)
         unknown = np.take_along_axis(np.einsum(axes, np.ones(angles.shape[:2], bool), edge), extremes, 2)

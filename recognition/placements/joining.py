@@ -6,13 +6,14 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from acquisition.store import Dataset, NewView, View, earlier_import, rearrange
-from recognition.errors import ModelError
+from recognition.errors import ModelError, NoPoses
 from recognition.learning import key_views
 from recognition.modelling.hull import fit_projection
 from recognition.modelling.mounting import find_mounting
 from recognition.modelling.views import ObjectViews, farthest_first
 from recognition.outlines import outline
 from recognition.placements.registering import Similarity, by_shared_pictures, register
+from recognition.placements.sides import sides_note
 from viewsphere_core.camera import Calibration, Intrinsics
 from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
 
@@ -25,7 +26,13 @@ SAME_SIZE = 1e-3
 class Joined:
     added: int
     replaced: int  # earlier views of the same source
-    placements: int  # that the object now has
+    notes: tuple[str, ...]
+
+
+def next_placement(dataset: Dataset, object: str) -> str:
+    """The name under which a further placement is kept until it is joined."""
+    number = max(view.placement for view in dataset.views(dataset.require_object(object))) + 2
+    return f"{object[:180]} (placement {number})"
 
 
 def join(dataset: Dataset, object: str, other: str) -> Joined:
@@ -36,7 +43,10 @@ def join(dataset: Dataset, object: str, other: str) -> Joined:
     if warnings := dataset.warnings([other]):
         raise ModelError(warnings[0])
     arriving = [NewView.like(view, object=name, key=None) for view in _posed(dataset, other)]
-    return add_placement(dataset, arriving, absorbed=dataset.views(other))
+    try:
+        return add_placement(dataset, arriving, absorbed=dataset.views(other))
+    except NoPoses as refusal:
+        raise NoPoses(f"{refusal} They are kept as {other!r}; `viewsphere dataset join` tries again.") from None
 
 
 def add_placement(
@@ -62,8 +72,9 @@ def add_placement(
     had, brings = any(map(_is_metric, posed)), _is_metric(arriving[0])
     metric = had or brings or (len(again) >= 3 and again[0][0].metric)
     growth = 1 / move.scale if brings and not had else 1.0
-    if not absorbed and _is_held(arriving, earlier, metric) and abs(growth - 1) < SAME_SIZE:
-        return Joined(0, 0, len({view.placement for view in held.values()}))
+    if _is_held(arriving, earlier, metric) and abs(growth - 1) < SAME_SIZE:
+        dataset.remove_views((view.id for view in absorbed), reason=f"were views of {name} already")
+        return Joined(0, 0, tuple(sides_note(name, dataset.views(name))))
     first = earlier[0].placement if earlier else max((view.placement + 1 for view in posed), default=0)
     move = Similarity(move.turn, growth * move.shift, growth * move.scale)
     arriving = [replace(view, pose=_moved(view, move, metric), placement=first + view.placement) for view in arriving]
@@ -71,7 +82,9 @@ def add_placement(
     grown = Similarity(np.eye(3), np.zeros(3), growth)
     copies = [NewView.like(view, pose=_moved(view, grown, metric)) for view in changed]
     rearrange(dataset, [*earlier, *changed, *absorbed], copies, arriving, source)
-    return Joined(len(arriving), len(earlier), len({view.placement for view in dataset.views(name)}))
+    done = f"{len(earlier)} earlier views were replaced" if earlier else f"This is placement {first + 1} of {name!r}"
+    notes = [f"{done}. `viewsphere dataset undo {dataset.path}` takes that back."] if held else []
+    return Joined(len(arriving), len(earlier), (*notes, *sides_note(name, dataset.views(name))))
 
 
 def _is_metric(view: View | NewView) -> bool:
@@ -102,4 +115,6 @@ def _posed(dataset: Dataset, name: str) -> list[View]:
     cx, cy = ((fitted.pivot - centre) / scale + (np.array(framed.size) - 1) / 2).tolist()
     rig = Calibration(Intrinsics(focal, focal, cx, cy, size=framed.size), (0, 0, ASSUMED_DISTANCE))
     angles = ((mounting.sense * view.azimuth, view.elevation + mounting.tilt) for view in views)
-    return [view.with_pose(CameraPose.on_rig(rig, *each, metric=False)) for view, each in zip(views, angles, strict=True)]
+    return [
+        view.with_pose(CameraPose.on_rig(rig, *each, metric=False)) for view, each in zip(views, angles, strict=True)
+    ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recognition.detection import Search
-from recognition.errors import ModelError
+from recognition.errors import NoPoses
 from recognition.methods import find_method
 from recognition.modelling.library import labelling_of
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements, tangency_errors
@@ -61,7 +61,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
             readings.append(_Reading(move, agree.sum(), agree.sum() / max((familiar | agree).sum(), 1), agreeing))
     move = _only_answer(readings, old.name)
     if old.calibration and new.calibration and abs(np.log(move.scale)) > np.log(OTHER_SIZE):
-        raise ModelError(
+        raise NoPoses(
             f"These views show a thing {1 / move.scale:.2f} times the size of {old.name!r}. If it is the same, check "
             "the lengths or calibrations that were given; if not, give it another name."
         )
@@ -79,12 +79,12 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
     best = (sound or fitting or [None])[0]
     rivals = [each for each in fitting if each is not best and each.votes >= FEWEST_VOTES]
     if best and any(each.recognised > 0.5 * best.recognised for each in rivals):
-        raise ModelError(
+        raise NoPoses(
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
     if not sound:
-        raise ModelError(
+        raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
             "placement from low down and from above. Another object needs another name."

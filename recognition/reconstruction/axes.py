@@ -89,7 +89,10 @@ def _upright_box(views: Sequence[Silhouette], sighted: Floats) -> tuple[Floats, 
 
 def _on_the_turntables_axis(poses: Sequence[CameraPose], centre: Floats, size: float) -> Floats:
     """The point nearest to `centre` that stands still before the camera, so that azimuths are the table's angles."""
-    turns, seen = np.array([pose.turn for pose in poses]), np.array([pose.turn @ centre + pose.position for pose in poses])
+    turns, seen = (
+        np.array([pose.turn for pose in poses]),
+        np.array([pose.turn @ centre + pose.position for pose in poses]),
+    )
     slopes, wander = (turns - turns.mean(axis=0)).reshape(-1, 3), (seen - seen.mean(axis=0)).ravel()
     shift = np.linalg.lstsq(slopes, -wander, rcond=0.1)[0]
     still = np.std(wander + slopes @ shift) < ON_A_TURNTABLE * np.linalg.norm(seen[0])
@@ -106,6 +109,8 @@ def _board_scale(poses: Mapping[int, CameraPose], marks: Mapping[int, Marks]) ->
     found = {mark: nearest_point(*np.array(seen).swapaxes(0, 1)) for mark, seen in lines.items() if len(seen) >= 3}
     if len(found) < 6:
         return None
-    printed, placed = (np.linalg.norm(each[:, None] - each, axis=2) for each in map(np.array, (list(found), list(found.values()))))
+    printed, placed = (
+        np.linalg.norm(each[:, None] - each, axis=2) for each in map(np.array, (list(found), list(found.values())))
+    )
     scale = float(np.median(printed[printed > 0] / placed[printed > 0]))
     return scale if np.quantile(abs(scale * placed - printed), 0.8) < BOARD_FITS * printed.max() else None

@@ -32,7 +32,9 @@ class Verdict:
         if len(views := list(self.silhouettes.values())) < 3:
             return
         self._errors = disagreements(views, views, *bounding_sphere(views))
-        self.agreeing = kept = self._agreeing([index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT])
+        self.agreeing = kept = self._agreeing(
+            [index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT]
+        )
         if len(kept) >= FEWEST_VIEWS and self._goes_round(kept) and not self._is_inside_out(kept):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
             self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []

@@ -44,7 +44,9 @@ def find_features(picture: Image, mask: Mask | None) -> Features:
             found.append(_found(grey, inside, squeeze @ zoom, OBJECT_KEYPOINTS // 2))
     places, sizes, descriptors = map(np.concatenate, zip(*found, strict=True))
     _, firsts, keypoints = np.unique(np.rint(places / SAME_PLACE) @ (1, 1j), return_index=True, return_inverse=True)
-    return Features(places[firsts[keypoints]], sizes, descriptors, np.arange(len(places)) >= len(found[0][0]), keypoints)
+    return Features(
+        places[firsts[keypoints]], sizes, descriptors, np.arange(len(places)) >= len(found[0][0]), keypoints
+    )
 
 
 def _zoom(wanted: int, extent: int) -> Floats:

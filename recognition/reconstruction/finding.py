@@ -37,7 +37,9 @@ def place_pictures(
     return best
 
 
-def _moving_with_the_object(features: list[Features], side: int) -> Iterator[tuple[list[Features], dict[Pair, Matches]]]:
+def _moving_with_the_object(
+    features: list[Features], side: int
+) -> Iterator[tuple[list[Features], dict[Pair, Matches]]]:
     """If the camera goes round, the backdrop helps. If the object turns, only its turntable may."""
     own, (still, usual) = [each.only(each.on_object) for each in features], lingering(features, side)
     if usual < LINGERING:

@@ -1,18 +1,16 @@
 """Cameras and points from matches, by COLMAP's incremental structure from motion (Schönberger and Frahm, 2016)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pycolmap
-from numpy.typing import NDArray
 
 from recognition.reconstruction.features import Features
 from recognition.reconstruction.matching import LEAST_MATCHES, Matches, Pair, backdrop_share
 from viewsphere_core.camera import Intrinsics, Size
 from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats
-
 
 WIDE = 0.3  # the share of matches on the backdrop, from which they cover enough of the picture to show its distortion
 

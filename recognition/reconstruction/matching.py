@@ -28,7 +28,9 @@ def match_pictures(features: Sequence[Features]) -> dict[Pair, Matches]:
     glances, count = list(map(_largest, features)), len(features)
 
     def likeness(own: int) -> list[int]:
-        return [len(_moving(glances[own], glances[other], STRICT_RATIO)) if other < own else 0 for other in range(count)]
+        return [
+            len(_moving(glances[own], glances[other], STRICT_RATIO)) if other < own else 0 for other in range(count)
+        ]
 
     alike = np.array(list(parallel_map(likeness, range(count), chunk=1)))
     ranked = np.argsort(-(alike + alike.T), axis=1)[:, :PARTNERS].tolist()

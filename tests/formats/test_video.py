@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from acquisition.formats import import_views
 from acquisition.store import DatasetError, find_gaps
 from simulators.objects import load_object
 from simulators.render import training_view
+from viewsphere.importing import import_views
 
 
 def film(path, name, azimuths, elevation=25):

@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +52,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("object", metavar="OBJECT")
     parser.add_argument("new_name", metavar="NEW_NAME")
     verb(merge).add_argument("others", type=Path, nargs="+", metavar="OTHER", help="left as it is")
+    parser = verb(join)
+    parser.add_argument("object", metavar="OBJECT")
+    parser.add_argument("other", metavar="OTHER", help="the same thing, lying another way")
     parser = verb(symmetry)
     parser.add_argument("object", metavar="OBJECT")
     parser.add_argument("symmetry", choices=("none", "half-turn", "round"))
@@ -123,8 +127,6 @@ def views(dataset: "Dataset", options: argparse.Namespace) -> None:
 
 def review(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Find views that look wrong, and gaps between views."""
-    from dataclasses import asdict
-
     from acquisition.store import find_gaps, find_suspects
 
     found = {}
@@ -224,6 +226,16 @@ def merge(dataset: "Dataset", options: argparse.Namespace) -> None:
         print(f"Added {admission.added} views from {path}.")
 
 
+def join(dataset: "Dataset", options: argparse.Namespace) -> None:
+    """Make two placements of one thing into one object, with the axes of the first."""
+    from recognition import placements
+
+    joined = placements.join(dataset, options.object, options.other)
+    for note in joined.notes:
+        print(f"viewsphere: note: {note}", file=sys.stderr)
+    print(f"Moved {joined.added} views of {options.other} into {options.object}.")
+
+
 def symmetry(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Declare that an object looks the same after a half turn, or after any turn."""
     dataset.set_symmetry(dataset.require_object(options.object), options.symmetry)
@@ -241,7 +253,8 @@ def calibrate(dataset: "Dataset", options: argparse.Namespace) -> None:
 
 def _fields(view: "View") -> dict[str, object]:
     names = ("id", "object", "azimuth", "elevation", "illumination", "time", "settings", "width", "height")
-    return {name: getattr(view, name) for name in names}
+    own = {"placement": view.placement, "mask_origin": view.mask_origin, "pose": view.pose and asdict(view.pose)}
+    return {name: getattr(view, name) for name in names} | own
 
 
 def _label(view: "View") -> list[object]:

@@ -1,0 +1,106 @@
+"""The angles of a table that turns before a fixed camera, from tracked corners and outlines together.
+
+The unknowns are the camera, and a Fourier series for how far the table is ahead of a steady one. So few can be found
+even for a plain object. Each corner is triangulated anew for every trial of them (variable projection), and the
+outlines must meet their epipolar tangents, as in Wong and Cipolla's circular motion (2001).
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from recognition.modelling.silhouettes import Silhouette, tangency_errors
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.frame import Mask
+from viewsphere_core.framing import CameraPose
+from viewsphere_core.geometry import Floats, rotation
+
+HARMONICS = 6
+ROUNDS = 10
+MOST_TRACKS = 500
+MOST_DOUBT = 3.2  # degrees: the standard deviation of the least certain angle
+STEADY = 2.0  # degrees of lead that are no more than the measurement's own error
+_CAMERA = 4  # elevation, roll, the axis's offset, and the inverse of the focal length; lengths are picture sides
+_STIFFNESS = np.r_[np.ones(_CAMERA), np.tile(15.0 * np.arange(1, HARMONICS + 1) ** 2, 2)]
+_WORTH = ((60, 0.3), (24, 0.7))  # for tracks and outlines: as how many they count, and the quantile of the sound ones
+
+
+class Turning(NamedTuple):
+    lead: Floats  # degrees by which the table is ahead of a steady one, at the phases asked for
+    elevation: float
+
+
+def measure_turning(
+    phases: Floats, tracks: Floats, masks: Mapping[float, Mask], sense: int, elevation: float, wanted: Floats
+) -> Turning | None:
+    """None if the pictures do not settle it. A phase counts a steady table's turns, which have this `sense`.
+
+    `tracks` (N, T, 2) are seen at `phases` (N, T), in lengths of the picture's longer side from its middle. `masks`
+    are by phase, and `elevation` is a first guess.
+    """
+    stride = len(tracks) // MOST_TRACKS + 1
+    phases, tracks = phases[::stride], tracks[::stride]
+    outlines = [Silhouette(_straight_on(mask), mask) for mask in masks.values()]
+    corners = np.array([each.rays[:, :2] / each.rays[:, 2:] for each in outlines])
+    radius, pixel = float(np.ptp(corners, axis=1).max()) / 2, 1 / max(next(iter(masks.values())).shape)
+
+    def errors(unknowns: Floats) -> tuple[Floats, Floats]:
+        def turns(at: Floats) -> Floats:
+            azimuths = sense * (360 * at + np.degrees(_waves(at) @ unknowns[_CAMERA:]))
+            return rotation(azimuths, *np.degrees(unknowns[:2]))
+
+        offset, focal = unknowns[2], 1 / unknowns[3]
+        rays = np.dstack([corners, np.full(corners.shape[:2], focal)])
+        for each, turn, own in zip(outlines, turns(np.array(list(masks))), rays, strict=True):
+            each.pose, each.rays = CameraPose.of(each.pose.camera, turn, (offset, 0, focal)), own @ turn
+        apart = radius * tangency_errors(outlines, outlines, np.zeros(3), radius)
+        return _reprojection_errors(turns(phases), tracks, offset, 1 / focal), apart.reshape(-1, 1)
+
+    unknowns = np.r_[np.radians(max(elevation, 15)), 0, 0, 0.3, np.zeros(2 * HARMONICS)]
+    for _ in range(ROUNDS):
+        here, moved = errors(unknowns), [errors(unknowns + step) for step in 1e-5 * np.eye(len(unknowns))]
+        normal, gradient = np.diag(_STIFFNESS), _STIFFNESS * np.r_[np.zeros(_CAMERA), unknowns[_CAMERA:]]
+        for kind, (count, quantile) in enumerate(_WORTH):
+            slopes = np.stack([(each[kind] - here[kind]) / 1e-5 for each in moved], -1)
+            if not (known := np.isfinite(slopes).all(axis=(1, 2))).any():
+                return None
+            slopes, left = slopes[known], here[kind][known]
+            misfit = np.sqrt(np.square(left).mean(axis=1))
+            weights = (
+                count / left.size / (np.square(np.quantile(misfit, quantile) + 0.03 * pixel) + misfit**2)
+            )  # Cauchy
+            normal += np.einsum("nri,nrj,n->ij", slopes, slopes, weights, optimize=True)
+            gradient += np.einsum("nri,nr,n->i", slopes, left, weights)
+        step = np.linalg.solve(normal, gradient)
+        unknowns -= step / max(1, abs(step).max() / 0.2)
+        unknowns[3] = np.clip(unknowns[3], 0.02, 0.4 / radius)
+
+    waves, covariance = _waves(wanted), np.linalg.inv(normal)[_CAMERA:, _CAMERA:]
+    lead, doubt = (
+        np.degrees(waves @ unknowns[_CAMERA:]),
+        np.degrees(np.sqrt((waves @ covariance * waves).sum(axis=1).max())),
+    )
+    if doubt > MOST_DOUBT or unknowns[0] < np.radians(-10):  # from below is how the wrong sense looks
+        return None
+    return Turning(lead * (abs(lead).max() > max(STEADY, 1.5 * doubt)), float(np.degrees(unknowns[0])))
+
+
+def _straight_on(mask: Mask) -> CameraPose:
+    (height, width), side = mask.shape, max(mask.shape)
+    return CameraPose.of(Intrinsics(side, side, (width - 1) / 2, (height - 1) / 2), np.eye(3), (0, 0, 1))
+
+
+def _waves(phases: Floats) -> Floats:
+    """A Fourier basis that is 0 at the start of each turn."""
+    angles = 2 * np.pi * phases[..., None] * np.arange(1, HARMONICS + 1)
+    return np.concatenate([np.sin(angles), np.cos(angles) - 1], axis=-1)
+
+
+def _reprojection_errors(turns: Floats, tracks: Floats, offset: float, inverse_focal: float) -> Floats:
+    """A point X is seen at ((R X)xy + (offset, 0)) / (1 + inverse_focal (R X)z), which is linear in X."""
+    rows = turns[..., :2, :] - inverse_focal * tracks[..., None] * turns[..., 2:, :]
+    rows, targets = rows.reshape(len(tracks), -1, 3), (tracks - (offset, 0)).reshape(len(tracks), -1, 1)
+    across = rows.transpose(0, 2, 1)
+    points = np.linalg.solve(across @ rows + 1e-9 * np.eye(3), across @ targets)
+    return (rows @ points - targets)[..., 0]

@@ -1,0 +1,113 @@
+"""Importing a video: as a turn before a fixed camera where the pictures confirm that, and otherwise as photographs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from acquisition.formats import ImportReport
+from acquisition.formats.ingest import ingest, may_join
+from acquisition.formats.photographs import shrunk, stored_frame
+from acquisition.formats.source import Source
+from acquisition.formats.video import Turn, Video
+from acquisition.store import Dataset, DatasetError, parallel_map
+from recognition.errors import NoPoses
+from recognition.modelling.views import spread
+from recognition.placements import join, next_placement
+from recognition.reconstruction import Turning, measure_turning
+from viewsphere.photographs import Stages, Wishes, import_photographs, outlines_in, tidying
+from viewsphere_core.framing import CameraPose
+
+TURN_STEP = 3.0
+OUTLINED_FRAMES = 24
+PLACED_FRAMES = (60, 240)  # the usual and the largest number
+
+
+def import_video(
+    path: Path,
+    dataset: Dataset,
+    wishes: Wishes,
+    stages: Stages,
+    *,
+    step: float | None,
+    elevation: float | None,
+    period: float | None,
+) -> ImportReport:
+    if not (0.01 <= (step or 1) <= 180 and abs(elevation or 0) <= 90 and (period is None or 0 < abs(period) < np.inf)):
+        raise DatasetError("Give a step of 0.01 to 180 degrees, an elevation of -90 to 90, and a period other than 0.")
+    if period and wishes.need_poses:
+        raise DatasetError("A length, point or box is for angles that are measured. Leave it out, or the period.")
+    video = Video(path)
+    turn = video.turn_of(period) if period else video.find_turn()
+    turning = None
+    if turn and period:
+        turning = Turning(np.zeros(len(video.times)), 5.0 * round(turn.spin.elevation / 5))
+    elif turn and not wishes.need_poses:
+        turning = _measured(video, turn, wishes)
+    if turn and turning:
+        source = _labelled(video, turn, turning, wishes.name, step or TURN_STEP, elevation)
+        if period or may_join(dataset, source):
+            return ingest(source, dataset, stages.next(100))
+        return _as_placement(video, turn, turning, dataset, wishes.name, step or TURN_STEP, stages)
+    try:
+        report = _placed(video, dataset, wishes, stages, step)
+    except NoPoses as refusal:
+        known = f"{turn.seconds:.2f}" if turn else "SECONDS"
+        raise NoPoses(
+            f"{refusal} If a motor turned it steadily, give the time of a turn with --period {known} (negative if it "
+            "is clockwise from above)."
+        ) from None
+    unused = () if elevation is None else ("The elevations were measured, so --elevation was not used.",)
+    return replace(report, kind="video", notes=(*unused, *report.notes))
+
+
+def _measured(video: Video, turn: Turn, wishes: Wishes) -> Turning | None:
+    phases = video.phases(turn)
+    numbers = {int(abs(phases - each).argmin()) for each in np.arange(OUTLINED_FRAMES) / OUTLINED_FRAMES}
+    frames = {number: shrunk(frame) for number, frame in video.frames(numbers)}
+    found = zip(frames, outlines_in(list(frames.values()), wishes.empty_tables), strict=True)
+    masks = {float(phases[number]): mask for number, mask in found if mask is not None}
+    if len(masks) < OUTLINED_FRAMES / 2:
+        return None
+    return measure_turning(*video.tracks(turn), masks, turn.spin.direction, turn.spin.elevation, phases)
+
+
+def _labelled(video: Video, turn: Turn, turning: Turning, name: str, step: float, elevation: float | None) -> Source:
+    sense = "counter-clockwise" if turn.seconds > 0 else "clockwise"
+    notes = [f"One turn takes {abs(turn.seconds):.2f} s, {sense} from above. Azimuth 0 is where the turning starts."]
+    if turning.lead.any():
+        notes.append(f"Its speed wavers by up to {abs(turning.lead).max():.0f} degrees, which the labels allow for.")
+    if elevation is None:
+        notes.append(f"The elevation is estimated at {turning.elevation:.0f} degrees; --elevation gives the true one.")
+    height = float(round(turning.elevation)) if elevation is None else elevation
+    source = video.views(turn, turning.lead, name, step, height, may_join=elevation is not None)
+    return replace(source, notes=tuple(notes))
+
+
+def _as_placement(
+    video: Video, turn: Turn, turning: Turning, dataset: Dataset, name: str, step: float, stages: Stages
+) -> ImportReport:
+    """Its zero of azimuth is its own, so it is stored apart until it has been registered."""
+    apart = next_placement(dataset, name)
+    report = ingest(_labelled(video, turn, turning, apart, step, None), dataset, stages.next(100))
+    joined = join(dataset, name, apart)
+    return replace(
+        report, objects=(name,), added=joined.added, already_there=report.added - joined.added, notes=joined.notes
+    )
+
+
+def _placed(video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None) -> ImportReport:
+    def thinned(poses: dict[int, CameraPose]) -> dict[int, CameraPose]:
+        kept = list(poses.items())
+        return dict(
+            kept[index] for index in spread(np.array([pose.centre / pose.distance for _, pose in kept]), step or 1)
+        )
+
+    numbers, progress = video.spread(int(np.clip(450 / (step or 180), *PLACED_FRAMES))), stages.next(10)
+    with tidying(dataset):
+        photographs = []
+        named = ((f"{video.times[number]:.2f} s", frame) for number, frame in video.frames(numbers))
+        for photograph in parallel_map(lambda each: stored_frame(dataset, *each), named, chunk=1):
+            photographs.append(photograph)
+            progress(len(photographs), len(numbers))
+        return import_photographs(photographs, dataset, wishes, stages, source=video.digest, thinned=thinned)
