@@ -86,7 +86,8 @@ class Sighting:
                 if each.quality > region.quality - 0.08
                 and 1.02 < each.size / region.size < 1.6
                 and each.cells[region.cells].mean() > 0.95
-                and foreign[each.cells & ~region.cells].mean() < 0.3
+                and foreign[each.cells & ~region.cells].mean() < 0.4
+                and each.enclosure > region.enclosure - 0.1
             ]
             if not larger:
                 break

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,7 +16,6 @@ from recognition.outlines.agreement import disagreeing
 from recognition.outlines.finding import SURVEY_VIEWS, evenly, segmented
 from recognition.outlines.plain import is_plain, plain_area, shrunk
 from recognition.outlines.sighting import box_round
-from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 
 Way = Literal["plain", "network"]
@@ -28,26 +27,20 @@ _one_at_a_time = threading.Lock()  # an object's views take all cores
 
 
 class Outlines:
-    """One object's views with their masks, as training reads them. What a dataset cannot store is held here."""
+    """A dataset as training reads it for one object. Masks that it cannot store, being read-only, are held here."""
 
     def __init__(self, dataset: Dataset, name: str) -> None:
         self._dataset, self._name = dataset, name
         self._note = dataset.note(name, NOTE) or {}
         self._held: dict[int, NDArray | None] = {}  # by view id, as PNG files
 
-    def read(self, view: View, *, min_side: int | None = None) -> Image:
-        return self._dataset.read(view, min_side=min_side)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._dataset, name)
 
     def read_mask(self, view: View) -> Mask | None:
         if view.id not in self._held:
             return self._dataset.read_mask(view)
         return None if (file := self._held[view.id]) is None else np.asarray(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE))
-
-    def read_backdrop(self, view: View) -> Image | None:
-        return self._dataset.read_backdrop(view)
-
-    def calibration(self, object: str) -> Calibration | None:
-        return self._dataset.calibration(object)
 
     def left_out(self, views: Iterable[View]) -> list[View]:
         files = set(self._note.get("left_out", ()))

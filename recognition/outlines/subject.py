@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recognition.outlines.segmenter import GRID, Singles
 from recognition.outlines.sighting import CELL_PLACES, Cells, Region, Sighting, blurred, box_overlap, overlap, peaks
-from recognition.outlines.supports import FLAT, ROUND, bare, discs, odd_part, sheets
+from recognition.outlines.supports import FLAT, ROUND, bare, convex, discs, odd_part, sheets
 from viewsphere_core.frame import Image
 
 CENTRAL = 0.14  # the standard deviation of the object's place
@@ -29,6 +29,10 @@ class Look(NamedTuple):
     likely: Singles  # the chance that each cell shows the object; the sum is 1
     things: list[Region]
     others: list[Region]  # rougher readings, and what lies beside and below
+
+    @property
+    def still(self) -> Cells:
+        return np.zeros((GRID, GRID), bool) if self.changed is None else blurred(self.changed, 0.01) < 0.1
 
     def share(self, region: Region) -> float:
         return float(self.likely[region.cells].sum())
@@ -80,8 +84,8 @@ def elect(looks: Sequence[Look]) -> list[Region | None]:
     for index, (look, ground, view) in enumerate(zip(looks, grounds, views, strict=True)):
         best = max(view, key=lambda each: support(seed, each), default=None)
         if best and support(seed, best) > 0.3 * total(seed) / len(views) and _may_be_meant(look, best.region, ground):
-            elected[index] = look.sighting.whole(best.region, ground)
-    clear = sum(each is not None and each.quality > GOOD for each in elected)
+            elected[index] = look.sighting.whole(best.region, ground | look.still)
+    clear = sum(bool(each and _is_clear(look, each)) for look, each in zip(looks, elected, strict=True))
     return elected if clear >= len(looks) / 2 else [None] * len(looks)
 
 
@@ -136,13 +140,23 @@ def _grounds(looks: Sequence[Look]) -> list[Cells]:
 
 
 def _candidates(look: Look, ground: Cells) -> list[Candidate]:
+    # As a round thing turns, its rings stand still. Upright edges that do so are the backdrop's.
+    upright = abs(cv2.Sobel(look.sighting.small, cv2.CV_32F, 1, 0)).max(axis=2) > 4 * 2 * CHANGE
+    fixed, stand = upright & look.still, convex(ground)
     found = []
     for region in look.things:
-        raised = max(1 - 3 * ground[region.cells].mean(), 0.05)
+        votes = look.share(region) ** 0.7 * region.quality**3 * region.enclosure
+        votes *= max(1 - 3 * ground[region.cells].mean(), 0.05)
+        votes *= 0.1 if ground.any() and stand[region.cells].mean() < 0.03 else 1
+        votes /= 1 + 10 * np.count_nonzero(fixed & (blurred(region.cells, 0.01) > 0.95)) / region.size
         counts = look.sighting.histogram(region.cells)
-        votes = look.share(region) ** 0.7 * region.quality**3 * region.enclosure * raised
         found.append(Candidate(region, votes, np.sqrt(counts / counts.sum())))
     return found
+
+
+def _is_clear(look: Look, region: Region) -> bool:
+    """The network is less sure of an intricate thing, but before a fixed camera its turning vouches for it."""
+    return region.quality > GOOD or (look.changed is not None and look.changed[region.cells].mean() > 0.7)
 
 
 def _may_be_meant(look: Look, region: Region, ground: Cells) -> bool:
@@ -154,6 +168,6 @@ def _may_be_meant(look: Look, region: Region, ground: Cells) -> bool:
     width, height = np.ptp(region.box, axis=0)
     return (
         look.share(region) > 0.4
-        and height * look.sighting.aspect > 0.5 * width
+        and height * look.sighting.aspect > 0.15 * width
         and overlap(region.cells, region.cells[:, ::-1]) > 0.85
     )

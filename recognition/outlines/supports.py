@@ -70,12 +70,16 @@ def bare(supports: Sequence[Cells], things: Sequence[Cells]) -> Cells:
 
 def odd_part(sighting: Sighting, region: Cells) -> NDArray | None:
     """The box round the largest patch within a region that is not of its usual colour, as a thing on a sheet is."""
-    hull = cv2.fillConvexPoly(
-        np.zeros(region.shape, np.uint8), cv2.convexHull(cv2.findNonZero(region.view(np.uint8))), 1
-    )
-    odd = ~_usual(sighting.small, region, 30) & (cv2.erode(hull, SQUARE, iterations=2) > 0)
+    odd = ~_usual(sighting.small, region, 30) & (cv2.erode(convex(region).view(np.uint8), SQUARE, iterations=2) > 0)
     count, labels, parts, _ = cv2.connectedComponentsWithStats(odd.view(np.uint8))
     return box_round(labels == 1 + parts[1:, 4].argmax()) if count > 1 else None
+
+
+def convex(cells: Cells) -> Cells:
+    hull = np.zeros(cells.shape, np.uint8)
+    if cells.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(cells.view(np.uint8))), 1)
+    return hull > 0
 
 
 def _usual(picture: Image, region: Cells, levels: int) -> Cells:
