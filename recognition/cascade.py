@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.detection import SAME_POSE
 from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import MERIT, STAGES, joined
@@ -23,6 +24,7 @@ from recognition.scoring.odds import final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
 from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
+from viewsphere_core.geometry import separation
 
 ADMISSION = (  # to each stage; a budget sets how many
     Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-8.5, fairness=1.5),
@@ -32,6 +34,7 @@ ADMISSION = (  # to each stage; a budget sets how many
 )
 WORTH_ALTERNATIVES = -4.0
 WORTH_MOVING, SETTLED = -5.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
+WORTH_CONTENDING = 4.0  # in the merit of the cues, behind the leader
 FLOW_ROUNDS = 2
 STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
@@ -106,6 +109,23 @@ class Query(NamedTuple):
         """The better of the poses that could be mistaken for these, through the first two stages."""
         others = self.align(alternatives(self.library, leaders, self.upright), 0)
         return self.align(distinct(others, ADMISSION[1]._replace(most=len(others), per_place=12, behind=3.0)), 1)
+
+    def contenders(self, leaders: NDArray, done: NDArray) -> NDArray:
+        """The leaders' likeliest alternative poses, compared. Far ones come first, as they say most about a doubt."""
+        others = _unlike(self.alternatives(leaders), leaders, SAME_POSE, 0.35)
+        for stage, kept in ((1, 5), (2, 3)):
+            if not len(others):
+                return others
+            own = leaders.take(np.where(nearby(others, leaders), leaders["merit"], -np.inf).argmax(axis=1))
+            others["score"] = others["merit"] + separation(others["rotation"], own["rotation"]) / 90
+            others = distinct(others, Quota(len(others), kept, behind=5.0, apart=0.3, degrees=SAME_POSE))
+            if stage == 1:
+                others = _unlike(self.align(others, 2), leaders, SAME_POSE, 0.35)
+                best = np.where(nearby(others, leaders), leaders["evidence"][:, MERIT], np.inf).min(axis=1)
+                others = others.take(np.flatnonzero(others["evidence"][:, MERIT] > best - WORTH_CONTENDING))
+        if len(others := _unlike(others, done)):
+            self.compare(others)
+        return others
 
     def verify(self, aligned: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """Compare the best; and move those that are near an object but not on it, and compare them again."""
@@ -194,9 +214,9 @@ class Query(NamedTuple):
         return hypotheses
 
 
-def _unlike(hypotheses: NDArray, others: NDArray) -> NDArray:
+def _unlike(hypotheses: NDArray, others: NDArray, degrees: float = 4.0, radii: float = 0.04) -> NDArray:
     if not len(others):
         return hypotheses
     traces = hypotheses["rotation"].reshape(-1, 9) @ others["rotation"].reshape(-1, 9).T
-    same = nearby(hypotheses, others, 0.04) & (traces > 1 + 2 * np.cos(np.radians(4)))
+    same = nearby(hypotheses, others, radii) & (traces > 1 + 2 * np.cos(np.radians(degrees)))
     return hypotheses.take(np.flatnonzero(~same.any(axis=1)))

@@ -20,7 +20,7 @@ from recognition.networks.comparator import EXACT
 from recognition.proposal.templates.priors import BARRED, Expectations
 from recognition.proposal.templates.proposer import Proposer
 from recognition.proposal.templates.scan import Scanner
-from recognition.reporting import from_detections, reported, to_detection
+from recognition.reporting import from_detections, reported, with_rivals
 from recognition.scoring.odds import dimness_of
 from recognition.scoring.scene_priors import ScenePrior, SupportPlane
 from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
@@ -106,6 +106,7 @@ class DenseRecogniser:
             self._plane_pass,
             self._expected_pass,
             SearchState.find_plane,
+            self._contender_pass,
             self._look_alike_pass,
         )
 
@@ -114,16 +115,19 @@ class DenseRecogniser:
         for each in self.passes():
             each(state)
         return [
-            to_detection(self.library, each, state.query.upright)
+            with_rivals(self.library, each, state.found, state.query.upright)
             for each in reported(self.library, state.found, search)
         ]
 
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         query = self.prepare(image, search)
-        hypotheses = query.follow(from_detections(self.library, detections))
+        followed = query.follow(from_detections(self.library, detections))
+        others = query.contenders(followed, followed) if search.intrinsics and len(followed) else followed[:0]
         return [
-            to_detection(self.library, each, query.upright) if each["presence"] > STILL_THERE or search.expect else None
-            for each in hypotheses
+            with_rivals(self.library, each, others, query.upright)
+            if each["presence"] > STILL_THERE or search.expect
+            else None
+            for each in followed
         ]
 
     def start(self, image: Image, search: Search) -> SearchState:
@@ -187,6 +191,11 @@ class DenseRecogniser:
             if len(best_poses(own)) < count:
                 others = distinct(state.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
                 state.add(state.query.follow(others))
+
+    def _contender_pass(self, state: SearchState) -> None:
+        """The bounds of a pose in millimetres must take in every other pose that fits."""
+        if state.search.intrinsics and (leaders := reported(self.library, state.found, state.search)):
+            state.add(state.query.contenders(np.array(leaders, HYPOTHESIS), state.found))
 
     def _look_alike_pass(self, state: SearchState) -> None:
         """Refuse a mirror image, or an object with a repainted part, unless the user says that it is there."""

@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.detection import Detection, Search, box_round
+from recognition.detection import SAME_POSE, Detection, Search, box_round
 from recognition.kernels.projection import project
 from recognition.kernels.records import FIXED_POINT, HYPOTHESIS, STAGES
 from recognition.modelling.library import Library
 from recognition.modelling.points import contour_loops
 from recognition.scoring.scene_priors import CLEAR_REPEAT
-from recognition.scoring.suppression import best_poses
-from viewsphere_core.geometry import Floats
+from recognition.scoring.suppression import SAME_PLACE, best_poses
+from viewsphere_core.geometry import Floats, separation
 from viewsphere_core.pose import Pose
 
 EXCLUSIVE = 0.45  # the intersection over union at which two outlines cannot both be objects
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
 UNMISTAKABLE = 1.5  # log odds from which an outline so covered is taken for a smaller object in front instead
 REPEAT_ODDS, PART_ODDS = 1.0, 10.0  # against a second one of an object, and more as it overlaps the first
+RIVAL_MERIT, TWIN_ODDS = 3.0, 3.0  # by which a pose, or another object, must fall behind to be ruled out
+MOST_RIVALS = 8
 SIZE_NOISE = 0.05  # a rig search reports the trained size unless it measures more than this off
 
 
@@ -84,6 +87,27 @@ def _explains(better: np.void, overlap: Overlap, hypothesis: np.void) -> bool:
 
 def _score(hypothesis: np.void) -> float:
     return 1 / (1 + math.exp(-max(hypothesis["presence"], -30)))
+
+
+def with_rivals(library: Library, leader: np.void, hypotheses: NDArray, upright: bool) -> Detection:
+    """Its alternatives are the poses at its place that fit nearly as well, and the other objects that do."""
+    found = to_detection(library, leader, upright)
+    gaps = np.hypot(*(hypotheses["centre"] - leader["centre"]).T) + abs(hypotheses["radius"] - leader["radius"])
+    same = hypotheses["object"] == leader["object"]
+    fits = np.where(
+        same,
+        hypotheses["merit"] > leader["merit"] - RIVAL_MERIT,
+        hypotheses["presence"] > max(leader["presence"] - TWIN_ODDS, 0),
+    )
+    rivals, kept = hypotheses.take(np.flatnonzero(fits & (gaps < SAME_PLACE * leader["radius"]))), [leader]
+    for rival in rivals.take((-rivals["merit"]).argsort()):
+        own = [each["rotation"] for each in kept if each["object"] == rival["object"]]
+        if not own or (
+            rival["object"] == leader["object"] and separation(np.array(own), rival["rotation"]).min() > SAME_POSE
+        ):
+            kept.append(rival)
+    alternatives = tuple(to_detection(library, each, upright) for each in kept[1 : 1 + MOST_RIVALS])
+    return replace(found, alternatives=alternatives) if alternatives else found
 
 
 def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detection:

@@ -166,5 +166,8 @@ class _Shoot:
     def read_backdrop(self, view: View) -> None:
         return None
 
+    def note(self, object: str, name: str) -> None:
+        return None
+
     def calibration(self, object: str) -> Calibration:
         return self._studio.calibration

@@ -41,7 +41,7 @@ class Solid:
 
     @cached_property
     def winding(self) -> int:
-        """1 or -1, for faces that run counter-clockwise or clockwise from outside; 0 if it is open and has no outside."""
+        """1 or -1, for faces that run counter-clockwise or clockwise from outside; 0 if it is open."""
         faces = self.surface.faces.astype(np.int64)
         after = faces[:, [1, 2, 0]]
         if not np.array_equal(np.sort(faces << 32 | after, axis=None), np.sort(after << 32 | faces, axis=None)):

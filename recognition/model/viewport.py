@@ -93,7 +93,11 @@ class _WideRecogniser:
     def detect(self, image: Image, search: Search) -> list[Detection]:
         found = self.plain.detect(image, replace(search, intrinsics=None))[: search.max_objects]
         return [
-            replace(refined or each, score=each.score)
+            replace(
+                refined or each,
+                score=each.score,
+                alternatives=(*(refined.alternatives if refined else ()), *each.alternatives),
+            )
             for each, refined in zip(found, self.follow(image, found, search), strict=True)
         ]
 
@@ -112,7 +116,12 @@ class _WideRecogniser:
             [_carried(replace(found, outline=()), labelling, self.camera, close, turn)],
             replace(search, intrinsics=close),
         )
-        return refined and _carried(refined, labelling, close, self.camera, turn.T)
+        if refined is None:
+            return None
+        refined, *rivals = (
+            _carried(each, labelling, close, self.camera, turn.T) for each in (refined, *refined.alternatives)
+        )
+        return replace(refined, alternatives=tuple(rivals))
 
 
 def _remapped(image: Image, maps: Maps) -> Image:
