@@ -19,7 +19,7 @@ EVEN_ODDS = 0.5
 SAME_POSE = 10.0  # degrees
 MOST_EXPECTED = 1000
 # Bounds over the roots of the summed variances. A position errs mostly along one line, and a rotation about any axis.
-POSITION_BOUND, ROTATION_BOUND = 2.3, 2.0
+POSITION_BOUND, ROTATION_BOUND = 2.15, 2.25
 
 
 def box_round(outline: Floats) -> Box:
@@ -69,6 +69,7 @@ class Detection:
     # 6x6, of a shift in millimetres and a rotation vector in radians, in the camera's axes and about the origin.
     covariance: tuple[tuple[float, ...], ...] | None = None
     alternatives: tuple["Detection", ...] = ()  # other poses or objects that the picture cannot rule out
+    cue_odds: float = field(default=0.0, repr=False)  # the log odds that edges and colours alone give it
     settled: bool | None = None  # in a live result: whether it has come to rest
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 
 from recognition.errors import ModelError
 from recognition.learned import Learned
+from recognition.metric.bias import unbiased
 from recognition.modelling.keyviews import KeyView, key_view
 from recognition.modelling.library import PREFIX
 from recognition.modelling.object_model import model_object
@@ -25,7 +26,7 @@ def learn_dense(views: ObjectViews) -> Learned:
     mesh = noted_mesh(views.note(MESH_NOTE), views.views)
     surface = make_surface(keys, arrays["rotations"], projection, views.calibration, mesh)
     named = {PREFIX + name: array for name, array in arrays.items()}
-    return Learned(named | (surface.arrays() if surface else {}), doubts)
+    return Learned(named | (unbiased(surface, views, keys, arrays["rotations"]).arrays() if surface else {}), doubts)
 
 
 def key_views(views: ObjectViews) -> tuple[list[KeyView], list[str]]:

@@ -124,6 +124,7 @@ def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detect
         box=box_round(contour),
         outline=tuple(map(tuple, max(contour_loops(contour), key=len).tolist())),
         view=int(library.view_ids[hypothesis["view"]]),
+        cue_odds=float(hypothesis["evidence"][1]),
     )
 
 

@@ -37,8 +37,8 @@ def located(
         if solid and np.linalg.norm(middle := place + turn @ solid.middle) > NEAREST * solid.radius:
             start = Estimate(turn, middle, uncertainty.searched(middle, solid.radius))
             estimate, evidence = align(solid, start, [each for each in shots if _sees(each, start, solid)] or shots[:1])
-            solids[number] = solid
-            estimates[number] = estimate._replace(covariance=uncertainty.aligned(start.covariance, evidence))
+            covariance = uncertainty.aligned(start.covariance, evidence) + uncertainty.unlike(middle, found.cue_odds)
+            solids[number], estimates[number] = solid, estimate._replace(covariance=covariance)
         else:
             radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / camera.magnification(place)
             covariance = uncertainty.UNALIGNED * uncertainty.searched(place, radius)

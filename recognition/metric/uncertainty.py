@@ -11,12 +11,21 @@ ACROSS, ALONG, TURN = 0.04, 0.02, 0.05
 UNALIGNED = 4.0  # times those variances, for a pose that no picture improves on
 INDEPENDENT_EDGES = 60  # neighbours err together, so more count for no more than so many
 LEAST_SCATTER = 0.2
+# A picture unlike the model, through a hidden part or a poor scan, errs in ways that its edges' scatter does not show.
+UNLIKE_ALONG, UNLIKE_TURN = 0.02, 0.087
+HALF_UNLIKE = 2.65  # the log odds of the cues at which half of that applies
 
 
 def searched(place: Floats, radius: float) -> Floats:
     covariance = np.diag([(ACROSS * radius) ** 2] * 3 + [TURN**2] * 3)
     covariance[:3, :3] += np.outer(place, place) * ALONG**2
     return covariance
+
+
+def unlike(place: Floats, cue_odds: float) -> Floats:
+    covariance = np.diag([0.0] * 3 + [UNLIKE_TURN**2] * 3)
+    covariance[:3, :3] = np.outer(place, place) * UNLIKE_ALONG**2
+    return covariance / (1 + np.exp(min(cue_odds - HALF_UNLIKE, 30))) ** 2
 
 
 def aligned(start: Floats, evidence: Evidence) -> Floats:

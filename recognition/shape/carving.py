@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from recognition.kernels.simd import LANE, WIDTH, kernel, larger, largest, load, smaller, store
 from recognition.kernels.simd import bilinear as colours_at
 from recognition.shape.cameras import Sight
+from recognition.shape.meshing import surface_nets
 from viewsphere_core.geometry import Floats
 from viewsphere_core.raster import Faces, rasterise
 
 PITCH = 1 / 44  # of the object's unit: about a pixel of its cut-outs
 COARSE_PITCH, REACH = 1 / 10, 1.5
-BULGE = 0.15  # pixels by which a hull stands out between its views
 MOST_GROWTH = 1.0  # pitches; the grid keeps no distances from farther outside
 BAND = 2.5  # pitches from the surface within which distances are kept
 LEVELS = 8  # to a pixel, in a distance picture
-TOLERANT_FROM = 24  # views; with as many, one bad mask must not cut a tunnel through the object
+SURVEYED_VIEWS = 8
+CLEAN = 0.6  # pixels of erosion; with more, masks or poses err, and it takes two views to carve a voxel away
 _MARGIN = 8
 
 
@@ -27,35 +28,36 @@ class Volume(NamedTuple):
     corner: Floats  # the place of the first voxel
     pitch: float
 
+    def surface(self) -> tuple[Floats, Faces]:
+        vertices, faces = surface_nets(self.distances)
+        return self.corner + self.pitch * vertices, faces
+
     def voxel_matrix(self, matrix: Floats) -> Floats:
         """A camera matrix that takes voxel indices."""
         return np.column_stack([matrix[:, :3] * self.pitch, matrix @ (*self.corner, 1)])
 
-    def grown(self, pitches: float) -> "Volume":
-        return self._replace(distances=self.distances + np.float32(np.clip(pitches, 0, MOST_GROWTH)))
 
-
-def erosion(vertices: Floats, faces: Faces, views: list[Sight]) -> float:
+def _erosion(volume: Volume, views: list[Sight]) -> float:
     """The pixels by which a hull usually lies inside the outlines: every error of a mask or a pose carves some off."""
-    gaps = []
-    for view in views[::2]:
+    (vertices, faces), gaps = volume.surface(), []
+    for view in views[:SURVEYED_VIEWS]:
         x, y, depth = view.matrix[:, :3] @ vertices.T + view.matrix[:, 3:]
         nearest = np.full(view.key.silhouette.shape, -1, np.int32)
         rasterise(np.column_stack([x / depth, y / depth, 1 / depth]), faces, nearest, np.zeros(nearest.shape, "f4"))
         length = sum(cv2.arcLength(each.astype(np.int32), True) for each in view.key.outlines)
         gaps.append((cv2.countNonZero(_mask(view)) - np.count_nonzero(nearest >= 0)) / (length + 1))
-    return float(np.median(gaps)) - BULGE
+    return float(np.median(gaps))
 
 
 def carve(views: list[Sight], unit: float) -> Volume:
     """`unit` is in pixels. A coarse grid finds the box that the fine one must fill."""
     pictures = [_distance_picture(view) for view in views]
-    coarse = _carved(views, pictures, unit, np.full(3, -REACH), np.full(3, REACH), COARSE_PITCH)
+    _, coarse = _carved(views, pictures, unit, np.full(3, -REACH), np.full(3, REACH), COARSE_PITCH)
     near = np.argwhere(coarse.distances >= min(-0.8, coarse.distances.max())) * COARSE_PITCH + coarse.corner
-    fine = _carved(views, pictures, unit, near.min(axis=0) - COARSE_PITCH, near.max(axis=0) + COARSE_PITCH, PITCH)
-    for axis in range(3):  # few views leave a hull open
-        np.moveaxis(fine.distances, axis, 0)[[0, -1]] = -BAND
-    return fine
+    for hull in _carved(views, pictures, unit, near.min(axis=0) - COARSE_PITCH, near.max(axis=0) + COARSE_PITCH, PITCH):
+        if (lost := _erosion(hull, views)) < CLEAN:
+            break
+    return hull._replace(distances=hull.distances + np.float32(np.clip(lost / (unit * PITCH), 0, MOST_GROWTH)))
 
 
 def _mask(view: Sight) -> NDArray:
@@ -75,15 +77,18 @@ def _distance_picture(view: Sight) -> NDArray[np.uint32]:
 
 def _carved(
     views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
-) -> Volume:
+) -> tuple[Volume, Volume]:
+    """The space inside all outlines, and that inside all but one."""
     counts = np.ceil((high - low) / pitch).astype(int) + 1
-    least, second = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
-    volume = Volume(second if len(views) >= TOLERANT_FROM else least, low, pitch)
+    both = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
+    strict, tolerant = (Volume(each, low, pitch) for each in both)
     for view, picture in zip(views, pictures, strict=True):
-        matrix = volume.voxel_matrix(view.matrix)
+        matrix = strict.voxel_matrix(view.matrix)
         matrix[:2] += _MARGIN * matrix[2]
-        _carve(least, second, picture, matrix, 1 / (LEVELS * unit * pitch))
-    return volume._replace(distances=volume.distances.clip(-BAND))
+        _carve(*both, picture, matrix, 1 / (LEVELS * unit * pitch))
+    for axis in (1, 2, 3):  # few views leave a hull open
+        np.moveaxis(both, axis, 0)[[0, -1]] = -BAND
+    return strict, tolerant
 
 
 @kernel

@@ -4,17 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.kernels.simd import kernel
-from recognition.shape.carving import Volume
 from viewsphere_core.geometry import Floats
 from viewsphere_core.raster import Faces
 
 MOST_FACES = 60_000
-
-
-def surface_nets(volume: Volume) -> tuple[Floats, Faces]:
-    """The surface at distance 0, with one vertex in each cell that it crosses (Gibson, 1998)."""
-    vertices, faces = _nets(volume.distances)
-    return volume.corner + volume.pitch * vertices, faces
 
 
 def simplified(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
@@ -58,8 +51,8 @@ def _clustered(vertices: Floats, faces: Faces, cell: float) -> tuple[Floats, Fac
 
 
 @kernel
-def _nets(field: NDArray) -> tuple[Floats, Faces]:
-    """In voxels, of a field whose border is outside.
+def surface_nets(field: NDArray) -> tuple[Floats, Faces]:
+    """The surface at 0 of a field whose border is negative, in voxels, with a vertex in each cell (Gibson, 1998).
 
     Each grid edge that the surface crosses pulls at its four cells' vertices, and joins them.
     """

@@ -14,14 +14,13 @@ HIDDEN_BEHIND = 0.05  # of the object's unit
 GRAZING = 0.2  # the cosine below which a view shows nothing of a place
 
 
-def paint(vertices: Floats, faces: Faces, views: list[Sight]) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Each vertex's blue, green and red, and whether any view shows it. Those that none does get the mean colour."""
+def paint(vertices: Floats, faces: Faces, views: list[Sight]) -> NDArray[np.uint8]:
+    """Each vertex's blue, green and red. Those that no view shows get the mean colour."""
     normals, sums = _normals(vertices, faces), np.zeros((len(vertices), 4))
     for view in views:
         _add_view(vertices, faces, normals, view.cutout_matrix, view.rotation[2].copy(), view.key.cutout.image, sums)
-    seen = sums[:, 3] > 0
-    sums[~seen] = sums.sum(axis=0) + 1e-9
-    return (sums[:, :3] / sums[:, 3:] + 0.5).astype(np.uint8), seen
+    sums[sums[:, 3] == 0] = sums.sum(axis=0) + 1e-9
+    return (sums[:, :3] / sums[:, 3:] + 0.5).astype(np.uint8)
 
 
 @kernel

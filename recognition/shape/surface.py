@@ -10,9 +10,9 @@ from recognition.modelling.hull import Projection
 from recognition.modelling.keyviews import KeyView
 from recognition.modelling.views import farthest_first
 from recognition.shape.cameras import Sight, sights
-from recognition.shape.carving import PITCH, carve, erosion
+from recognition.shape.carving import PITCH, carve
 from recognition.shape.hollows import hollowed
-from recognition.shape.meshing import subdivided, surface_nets
+from recognition.shape.meshing import subdivided
 from recognition.shape.painting import paint
 from viewsphere_core.camera import Calibration
 from viewsphere_core.geometry import Floats
@@ -20,6 +20,8 @@ from viewsphere_core.raster import Faces
 
 PREFIX = "surface."
 CARVING_VIEWS, STEREO_VIEWS, PAINTING_VIEWS = 96, 24, 32
+HIGHEST_RING = 0.8  # the sine of the elevation above which views say nothing of a base
+RIM_SLOPES = np.radians([10.0, 30.0])
 GIVEN_EDGE = 2.5 * PITCH
 
 
@@ -59,18 +61,30 @@ def make_surface(
     if mesh and rig:
         vertices, faces = subdivided(mesh[0] / projection.inverse_depth, mesh[1], GIVEN_EDGE)
     else:
-        volume, chosen = carve([views[index] for index in order], projection.unit), order[:STEREO_VIEWS]
-        lost = erosion(*surface_nets(volume), [views[index] for index in chosen]) / (projection.unit * PITCH)
-        vertices, faces = surface_nets(hollowed(volume.grown(lost), views, chosen))
-    if not len(faces):
-        return None
-    colours, seen = paint(vertices, faces, [views[index] for index in order[:PAINTING_VIEWS]])
-    if not (mesh and rig):
-        _flatten_base(vertices, seen, views)
+        volume = carve([views[index] for index in order], projection.unit)
+        vertices, faces = hollowed(volume, views, order[:STEREO_VIEWS]).surface()
+        if not len(faces):
+            return None
+        _flatten_base(vertices, views)
+    colours = paint(vertices, faces, [views[index] for index in order[:PAINTING_VIEWS]])
     return Surface(vertices * length, faces, colours, bool(mesh and rig))
 
 
-def _flatten_base(vertices: Floats, seen: NDArray[np.bool_], views: list[Sight]) -> None:
-    """Seen only from above, a hull tapers on below the object, where no view shows it."""
-    if seen.any() and all(view.rotation[2, 2] < 0.1 for view in views):
-        vertices[:, 2] = vertices[:, 2].clip(np.quantile(vertices[seen, 2], 0.002))
+def _flatten_base(vertices: Floats, views: list[Sight]) -> None:
+    """Seen only from above, a hull tapers on below the object.
+
+    Planes a little steeper than the lowest line of sight touch the object itself. Two such slopes give the rounding of
+    its rim, and so the height at which that ends.
+    """
+    lowest = min(-view.rotation[2, 2] - view.matrix[2, :3] @ view.rotation[2] * vertices[:, 2].min() for view in views)
+    if not 0 < lowest < HIGHEST_RING:
+        return
+    slopes, around = np.arcsin(lowest) + RIM_SLOPES, np.arange(16) * np.pi / 8
+    heights = []
+    for slope in slopes:
+        normals = np.column_stack(
+            [np.sin(slope) * np.cos(around), np.sin(slope) * np.sin(around), [-np.cos(slope)] * 16]
+        )
+        heights.append(np.quantile(vertices[(normals @ vertices.T).argmax(axis=1), 2], 0.25))
+    rises = 1 - np.cos(slopes)
+    vertices[:, 2] = vertices[:, 2].clip(heights[0] - (heights[1] - heights[0]) * rises[0] / (rises[1] - rises[0]))
