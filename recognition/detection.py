@@ -70,6 +70,7 @@ class Detection:
     covariance: tuple[tuple[float, ...], ...] | None = None
     alternatives: tuple["Detection", ...] = ()  # other poses or objects that the picture cannot rule out
     cue_odds: float = field(default=0.0, repr=False)  # the log odds that edges and colours alone give it
+    merit: float = field(default=0.0, repr=False)  # orders the poses of one object in one picture
     settled: bool | None = None  # in a live result: whether it has come to rest
 
     @property
@@ -133,6 +134,7 @@ class Search:
     objects: Sequence[str] = ()  # look for these alone
     expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others
     region: Box | None = None  # look at this part of the picture alone
+    quick: bool = False  # only for objects in plain view, in a fraction of the time
 
     def __post_init__(self) -> None:
         if self.mode not in ("free", "rig"):

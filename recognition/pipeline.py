@@ -97,7 +97,9 @@ class DenseRecogniser:
         self._expectations, self._objects = Expectations(self.library), objects
         self._scanner = cache(self._make_scanner)
 
-    def passes(self) -> Sequence[Callable[[SearchState], object]]:
+    def passes(self, quick: bool = False) -> Sequence[Callable[[SearchState], object]]:
+        if quick:
+            return self._quick_pass, self._expected_pass, self._contender_pass, self._look_alike_pass
         return (
             self._quick_pass,
             self._keypoint_pass,
@@ -112,7 +114,7 @@ class DenseRecogniser:
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
         state = self.start(image, search)
-        for each in self.passes():
+        for each in self.passes(search.quick):
             each(state)
         return [
             with_rivals(self.library, each, state.found, state.query.upright)

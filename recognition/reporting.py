@@ -125,6 +125,7 @@ def to_detection(library: Library, hypothesis: np.void, upright: bool) -> Detect
         outline=tuple(map(tuple, max(contour_loops(contour), key=len).tolist())),
         view=int(library.view_ids[hypothesis["view"]]),
         cue_odds=float(hypothesis["evidence"][1]),
+        merit=float(hypothesis["merit"]),
     )
 
 

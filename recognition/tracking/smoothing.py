@@ -17,6 +17,8 @@ from viewsphere_core.pose import Pose
 # The changes that pass by half: in the object's sizes, in log scale and in radians.
 NOISE = np.array([0.015, 0.04, math.radians(6)])
 LEAST_GAIN = 0.08  # so that a pose at rest still settles on the mean of its measurements
+AT_REST = np.array([0.0015, 0.004, math.radians(0.5)])  # the mean changes below which it is not moving
+CALM_FRAMES = 6
 MEMORY = 0.7  # of the running means of the changes
 _PART = np.array([0, 0, 1, 2, 2, 2])  # of a change in x, y, log scale and three turns
 
@@ -25,6 +27,12 @@ class Smoother:
     def __init__(self, pose: Pose) -> None:
         self.pose = pose
         self._drift, self._power = np.zeros(len(_PART)), np.zeros(len(NOISE))
+        self._calm = 0
+
+    @property
+    def settled(self) -> bool:
+        """Whether the measurements have long been scattering about the pose, and leading it nowhere."""
+        return self._calm >= CALM_FRAMES
 
     def add(self, measured: Pose, size: float) -> None:
         """`size` is the object's, in pixels."""
@@ -34,6 +42,8 @@ class Smoother:
         power = np.bincount(_PART, change**2)
         self._drift += (1 - MEMORY) * (change - self._drift)
         self._power += (1 - MEMORY) * (power - self._power)
+        calm = (np.bincount(_PART, self._drift**2) < AT_REST**2).all() and (power < NOISE**2).all()
+        self._calm = self._calm + 1 if calm else 0
         persistence = np.bincount(_PART, self._drift**2) / (self._power + 1e-12)
         step = change * np.maximum(np.maximum(power / (power + NOISE**2), persistence), LEAST_GAIN)[_PART]
         self.pose = Pose(

@@ -13,7 +13,7 @@ from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
+from viewsphere_core.geometry import PERIODS, Floats, covariance_about, nearest_equivalent, separation
 from viewsphere_core.pose import Pose
 from viewsphere_core.transform import ObjectFrames
 
@@ -99,10 +99,11 @@ class Tracker:
         self._drop_doubles()
         return not all(state.clear for state in reported)
 
-    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
+    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool, complete: bool = True) -> None:
         """Take in what a search of the whole frame found. Call it after `follow`.
 
         A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
+        Only a `complete` search counts against an object that it overlooks.
         """
         unclaimed, new = list(self._states), []
         for found in detections:
@@ -120,7 +121,7 @@ class Tracker:
             else:
                 self._states.append(_State(next(self._ids), found, Smoother(self._pose(found)), time))
         for state in [state for state in self._states if state.visible]:
-            points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
+            points = -complete if state in unclaimed else REPORTED_STANDING if at_once else 1
             sure = state.measured.score >= CERTAIN and not self._doubled(state, state.measured)
             state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
             state.visible = state.standing > 0
@@ -158,6 +159,10 @@ class Tracker:
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
         found = labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
+        if (own := state.measured.pose) and found.covariance:  # which is about the framed origin
+            arm = np.array(own.rotation) @ self._model.frames(found.object).origin.inverse.translation_mm
+            found = replace(found, covariance=tuple(map(tuple, covariance_about(np.array(found.covariance), arm))))
+        found = replace(found, settled=state.smoother.settled)
         return framed(found, self._model.frames(found.object), self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
@@ -171,12 +176,13 @@ class Tracker:
     def _confirm(self, state: _State, found: Detection, time: float) -> None:
         followed = self._pose(state.measured)
         turn = followed.rotation.T @ self._pose(found, followed).rotation
-        if separation(turn, np.eye(3)) <= SAME_POSE:
+        # A search may simply have missed the pose that is being followed.
+        if separation(turn, np.eye(3)) <= SAME_POSE or found.merit < state.measured.merit:
             state.dissent = ()
         else:
             state.dissent = (*(each for each in state.dissent if separation(each, turn) <= 2 * SAME_POSE), turn)
         outscored = _lead(found, state.measured) > CLEAR_LEAD
-        if outscored and state.clear and not state.dissent:
+        if outscored and state.clear and separation(turn, np.eye(3)) <= SAME_POSE:
             state.measured = found
         elif outscored or not state.clear or len(state.dissent) >= DISSENTERS:
             state.visible = False  # so that it starts afresh, without smoothing or speed

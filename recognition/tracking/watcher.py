@@ -8,7 +8,7 @@ from recognition.detection import Detection, Search
 from recognition.tracking.tracker import Follows, Track, Tracker
 from viewsphere_core.frame import Image
 
-SEARCH_INTERVAL_S = 0.2
+SEARCH_INTERVAL_S, THOROUGH_INTERVAL_S = 0.15, 1.0  # the searches between are quick ones
 CATCH_UP_FRAMES = 3  # a finished search is followed through this many of the frames that passed meanwhile
 MOST_PASSED = 16
 
@@ -27,6 +27,7 @@ class Watcher:
         self._running: Future[list[Detection]] | None = None
         self._passed: deque[Image] = deque(maxlen=MOST_PASSED)
         self._searched: float | None = None
+        self._thorough = 0.0  # the time of the last such search
 
     def use(self, model: Follows) -> None:
         self._model, self._running = model, None
@@ -39,21 +40,30 @@ class Watcher:
         due = lost or self._searched is None or abs(time - self._searched) >= SEARCH_INTERVAL_S - 1e-6
         if self._pool is None or alone:
             if due:
-                self._searched, self._running = time, None
-                self._tracker.merge(time, self._model.recognize(image, self._search), at_once=alone)
+                self._running, search = None, self._next_search(time, thorough=alone)
+                self._merge(time, self._model.recognize(image, search), at_once=alone)
         elif self._running is not None:
             self._passed.append(image)
             if self._running.done():
-                self._tracker.merge(time, self._caught_up(self._running.result()), at_once=False)
+                self._merge(time, self._caught_up(self._running.result()), at_once=False)
                 self._running = None
         elif due:
             self._passed.clear()
-            self._searched, self._running = time, self._pool.submit(self._model.recognize, image, self._search)
+            self._running = self._pool.submit(self._model.recognize, image, self._next_search(time, thorough=False))
         return self._tracker.tracks()
 
     def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown()
+
+    def _next_search(self, time: float, *, thorough: bool) -> Search:
+        if thorough or abs(time - self._thorough) >= THOROUGH_INTERVAL_S - 1e-6:
+            self._thorough = time
+        self._searched = time
+        return self._search if self._thorough == time else replace(self._search, quick=True)
+
+    def _merge(self, time: float, detections: list[Detection], *, at_once: bool) -> None:
+        self._tracker.merge(time, detections, at_once=at_once, complete=self._thorough == self._searched)
 
     def _caught_up(self, detections: list[Detection]) -> list[Detection]:
         stride = -(-len(self._passed) // CATCH_UP_FRAMES)
