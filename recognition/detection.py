@@ -17,6 +17,7 @@ from viewsphere_core.transform import Transform
 Box = tuple[int, int, int, int]  # left, top, width, height
 EVEN_ODDS = 0.5
 SAME_POSE = 10.0  # degrees
+RIVAL_MERIT = 3.0  # by which a pose must fall behind another to be ruled out
 MOST_EXPECTED = 1000
 # Bounds over the roots of the summed variances. A position errs mostly along one line, and a rotation about any axis.
 POSITION_BOUND, ROTATION_BOUND = 2.15, 2.25
@@ -70,7 +71,7 @@ class Detection:
     covariance: tuple[tuple[float, ...], ...] | None = None
     alternatives: tuple["Detection", ...] = ()  # other poses or objects that the picture cannot rule out
     cue_odds: float = field(default=0.0, repr=False)  # the log odds that edges and colours alone give it
-    merit: float = field(default=0.0, repr=False)  # orders the poses of one object in one picture
+    merit: float = field(default=math.nan, repr=False, compare=False)  # orders one picture's poses of an object
     settled: bool | None = None  # in a live result: whether it has come to rest
 
     @property

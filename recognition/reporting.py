@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.detection import SAME_POSE, Detection, Search, box_round
+from recognition.detection import RIVAL_MERIT, SAME_POSE, Detection, Search, box_round
 from recognition.kernels.projection import project
 from recognition.kernels.records import FIXED_POINT, HYPOTHESIS, STAGES
 from recognition.modelling.library import Library
@@ -23,7 +23,7 @@ EXCLUSIVE = 0.45  # the intersection over union at which two outlines cannot bot
 COVERED = 0.7  # the share of an outline inside a better one at which it is taken for a part of that
 UNMISTAKABLE = 1.5  # log odds from which an outline so covered is taken for a smaller object in front instead
 REPEAT_ODDS, PART_ODDS = 1.0, 10.0  # against a second one of an object, and more as it overlaps the first
-RIVAL_MERIT, TWIN_ODDS = 3.0, 3.0  # by which a pose, or another object, must fall behind to be ruled out
+TWIN_ODDS = 3.0  # by which another object must fall behind to be ruled out
 MOST_RIVALS = 8
 SIZE_NOISE = 0.05  # a rig search reports the trained size unless it measures more than this off
 

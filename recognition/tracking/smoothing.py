@@ -4,6 +4,7 @@ A large change passes at once, and so does a small one that keeps its direction.
 """
 
 import math
+from collections import deque
 from dataclasses import replace
 
 import cv2
@@ -17,8 +18,8 @@ from viewsphere_core.pose import Pose
 # The changes that pass by half: in the object's sizes, in log scale and in radians.
 NOISE = np.array([0.015, 0.04, math.radians(6)])
 LEAST_GAIN = 0.08  # so that a pose at rest still settles on the mean of its measurements
-AT_REST = np.array([0.0015, 0.004, math.radians(0.5)])  # the mean changes below which it is not moving
-CALM_FRAMES = 6
+AT_REST = np.array([0.004, 0.008, math.radians(1)])  # a pose that keeps within these has settled
+CALM_FRAMES = 10
 MEMORY = 0.7  # of the running means of the changes
 _PART = np.array([0, 0, 1, 2, 2, 2])  # of a change in x, y, log scale and three turns
 
@@ -27,12 +28,15 @@ class Smoother:
     def __init__(self, pose: Pose) -> None:
         self.pose = pose
         self._drift, self._power = np.zeros(len(_PART)), np.zeros(len(NOISE))
-        self._calm = 0
+        self._steps: deque[Floats] = deque(maxlen=CALM_FRAMES)
 
     @property
     def settled(self) -> bool:
-        """Whether the measurements have long been scattering about the pose, and leading it nowhere."""
-        return self._calm >= CALM_FRAMES
+        """Whether the pose has stayed where it is for some frames."""
+        if len(self._steps) < CALM_FRAMES:
+            return False
+        away = np.cumsum(list(reversed(self._steps)), axis=0) ** 2
+        return bool((np.add.reduceat(away, [0, 2, 3], axis=1) < AT_REST**2).all())
 
     def add(self, measured: Pose, size: float) -> None:
         """`size` is the object's, in pixels."""
@@ -42,10 +46,9 @@ class Smoother:
         power = np.bincount(_PART, change**2)
         self._drift += (1 - MEMORY) * (change - self._drift)
         self._power += (1 - MEMORY) * (power - self._power)
-        calm = (np.bincount(_PART, self._drift**2) < AT_REST**2).all() and (power < NOISE**2).all()
-        self._calm = self._calm + 1 if calm else 0
         persistence = np.bincount(_PART, self._drift**2) / (self._power + 1e-12)
         step = change * np.maximum(np.maximum(power / (power + NOISE**2), persistence), LEAST_GAIN)[_PART]
+        self._steps.append(step)
         self.pose = Pose(
             from_rotation_vectors(step[3:]) @ before.rotation,
             before.origin + size * step[:2],

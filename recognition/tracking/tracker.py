@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from recognition.detection import SAME_POSE, Detection, Search
+from recognition.detection import RIVAL_MERIT, SAME_POSE, Detection, Search
 from recognition.frames import framed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
@@ -176,13 +176,15 @@ class Tracker:
     def _confirm(self, state: _State, found: Detection, time: float) -> None:
         followed = self._pose(state.measured)
         turn = followed.rotation.T @ self._pose(found, followed).rotation
-        # A search may simply have missed the pose that is being followed.
-        if separation(turn, np.eye(3)) <= SAME_POSE or found.merit < state.measured.merit:
+        if agrees := separation(turn, np.eye(3)) <= SAME_POSE:
             state.dissent = ()
+        elif state.clear and found.merit < state.measured.merit + RIVAL_MERIT:  # it does not rule the followed pose out
+            state.dissent = ()
+            return
         else:
             state.dissent = (*(each for each in state.dissent if separation(each, turn) <= 2 * SAME_POSE), turn)
         outscored = _lead(found, state.measured) > CLEAR_LEAD
-        if outscored and state.clear and separation(turn, np.eye(3)) <= SAME_POSE:
+        if outscored and state.clear and agrees:
             state.measured = found
         elif outscored or not state.clear or len(state.dissent) >= DISSENTERS:
             state.visible = False  # so that it starts afresh, without smoothing or speed
