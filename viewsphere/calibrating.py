@@ -111,7 +111,8 @@ def calibrate_table(
     board = board_pose(corners, lens)
     require_flat(error := error_px(corners, lens, board), size)
     table = board.plane((0.0, 0.0, -1.0, -thickness_mm))  # OpenCV's board has z pointing into the paper
-    summary = f"The table is {-table[3]:.1f} mm below the camera, which looks {np.degrees(np.arccos(-table[2])):.1f}° off its normal."
+    slant = np.degrees(np.arccos(np.clip(-table[2], -1, 1)))
+    summary = f"The table is {-table[3]:.1f} mm below the camera, which looks {slant:.1f}° off its normal."
     table = in_base.plane(table) if in_base else table
     return Calibrated(replace(camera, table=table), summary, {Path(picture).name: {"px": error}})
 

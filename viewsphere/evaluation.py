@@ -133,7 +133,7 @@ def _open_dataset(path: Path, stack: ExitStack) -> Dataset:
         return stack.enter_context(Dataset.open(path))
     except DatasetError as error:
         raise EvaluationError(
-            f"{path} holds no truth.json, no poses.csv and no BOP scene with a scene_gt.json, so it was tried as a dataset: {error}"
+            f"{path} holds no truth.json, poses.csv or BOP scene, so it was tried as a dataset: {error}"
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,11 @@ def set_frame(
         if len(points) > MOST_GRASPS:
             raise DatasetError(f"An object may have {MOST_GRASPS} grasp points. Remove some.")
         dataset.set_note(name, OWN_NOTE, asdict(ObjectFrames(origin, points)))
+
+
+def stored_frames(dataset: DatasetReader, object: str) -> dict[str, Any]:
+    """The notes themselves, by name, for an export that is to be imported again."""
+    return {name: note for name in (OWN_NOTE, MESH_NOTE) if (note := dataset.note(object, name))}
 
 
 def note_mesh_frame(dataset: DatasetWriter, object: str, mesh: Transform, *, kept: bool) -> None:

@@ -60,7 +60,7 @@ class Evaluation:
         symmetries: Mapping[str, str],
         origins: Mapping[str, Transform] | None = None,
     ) -> "Evaluation":
-        """Judge one result for each case. A missing result counts as no detection. `origins` are the objects' frames."""
+        """Judge one result for each case; a missing one counts as no detection. `origins` are the objects' frames."""
         crowded = any(len(case.instances) > 1 for case in cases)
         outcomes = []
         for case, result in zip(cases, results, strict=True):
@@ -112,7 +112,7 @@ class Evaluation:
 
     @cached_property
     def samples(self) -> dict[str, list[float]]:
-        """Position errors of the classified objects, other errors and stated bounds of those also in place, and times."""
+        """Errors in pixels of the classified objects, the other errors and bounds of those also in place, and times."""
         metric = [verdict for verdict in self.verdicts if verdict.placed and verdict.mm is not None]
         return {
             "degrees": [verdict.degrees or 0.0 for verdict in self.verdicts if verdict.placed],

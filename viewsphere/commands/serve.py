@@ -17,7 +17,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "serve",
         help="answer requests for poses over HTTP",
-        description="Answer a picture posted to /recognize, or take one at a post to /capture. /openapi.json says more.",
+        description="Answer a picture posted to /recognize, or take one on a post to /capture. See /openapi.json.",
     )
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument(
