@@ -1,8 +1,7 @@
 """An object's frames and grasp points, kept as its notes. They are no part of what is learned from its views."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -59,9 +58,30 @@ def set_frame(
         dataset.set_note(name, OWN_NOTE, asdict(ObjectFrames(origin, points)))
 
 
-def stored_frames(dataset: DatasetReader, object: str) -> dict[str, Any]:
-    """The notes themselves, by name, for an export that is to be imported again."""
-    return {name: note for name in (OWN_NOTE, MESH_NOTE) if (note := dataset.note(object, name))}
+@dataclass(frozen=True)
+class StoredFrames:
+    """All of an object's frames, as an export keeps them."""
+
+    own: ObjectFrames  # as `own_frames` gives them, but with the mesh's
+    mesh_kept: bool = False
+
+    def __post_init__(self) -> None:
+        turns = [np.array(each.rotation) for each in (self.own.origin, self.own.mesh, *self.own.grasps.values())]
+        if not all(len(turn) == 3 and np.allclose(turn @ turn.T, np.eye(3), atol=1e-4) for turn in turns):
+            raise ValueError("a frame's rotation is no rotation matrix")
+
+    @classmethod
+    def of(cls, dataset: DatasetReader, object: str) -> "StoredFrames | None":
+        mesh, kept = _mesh_frame(dataset, object)
+        own = replace(own_frames(dataset, object), mesh=mesh)
+        return cls(own, kept) if own != ObjectFrames() else None
+
+    def restore(self, dataset: DatasetWriter, object: str) -> None:
+        """Frames that the object has already are newer than the export's, and stay."""
+        if not dataset.note(object, OWN_NOTE):
+            dataset.set_note(object, OWN_NOTE, asdict(ObjectFrames(self.own.origin, self.own.grasps)))
+        if not dataset.note(object, MESH_NOTE):
+            note_mesh_frame(dataset, object, self.own.mesh, kept=self.mesh_kept)
 
 
 def note_mesh_frame(dataset: DatasetWriter, object: str, mesh: Transform, *, kept: bool) -> None:
