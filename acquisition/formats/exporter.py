@@ -18,6 +18,7 @@ from acquisition.formats.poses import POSES_NAME, write_poses
 from acquisition.formats.sense import runs_clockwise
 from acquisition.store import Dataset, DatasetError, OwnedFolder, Progress, View, contents, object_numbers, sole_writer
 from acquisition.store.files import encode_png
+from acquisition.store.frames import StoredFrames
 from acquisition.store.parallel import parallel_map
 from viewsphere_core.camera import Intrinsics, Maps
 from viewsphere_core.frame import Image, Mask
@@ -151,6 +152,7 @@ class _Export:
                     calibration=dataset.calibration(name),
                     size=labelled and (labelled.width, labelled.height),
                     empty_table=list(empty_table(name, folder)),
+                    frames=StoredFrames.of(dataset, name),
                     views=own,
                 )
 

@@ -45,6 +45,8 @@ def ingest(source: Source, dataset: Dataset, progress: Progress | None = None) -
     def add_notes() -> None:
         if source.clockwise:
             note_clockwise(dataset, views)
+        for name, frames in source.frames.items():
+            frames.restore(dataset, name)
         for name, origin in source.origins.items():
             dataset.set_note(name, "origins", (dataset.note(name, "origins") or {}) | {origin.digest: ""})
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Backdrop, Source, SourceView
 from acquisition.store import DatasetError, MaskOrigin, PictureError, Symmetry, object_name, read_picture
+from acquisition.store.frames import StoredFrames
 from viewsphere_core.camera import Calibration
 from viewsphere_core.errors import CameraError
 from viewsphere_core.framing import CameraPose
@@ -40,6 +41,7 @@ class ObjectFacts(_Strict):
     calibration: Calibration | None = None
     size: tuple[int, int] | None = None  # of the pictures that the calibration describes
     empty_table: list[EmptyTable] = []
+    frames: StoredFrames | None = None
     views: dict[str, ViewFacts] = {}  # by file; only those of which `poses.csv` does not say all
 
     @field_validator("calibration")
@@ -82,6 +84,7 @@ def with_sidecar(source: Source, folder: Path) -> Source:
     symmetries = {name: objects[name].symmetry for name in pictures}
     own = {files.find(file): each for facts in objects.values() for file, each in facts.views.items()}
     views = [_with_facts(view, own.get(view.file)) for view in source.views]  # type: ignore[arg-type]
+    source = replace(source, frames={name: frames for name in pictures if (frames := objects[name].frames)})
     return replace(
         source, views=views, calibrations=calibrations, symmetries=symmetries, backdrops=backdrops, notes=tuple(notes)
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from acquisition.store import MaskOrigin, PictureError, Symmetry, read_picture
 from acquisition.store.files import digest_of
+from acquisition.store.frames import StoredFrames
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose
@@ -62,6 +63,7 @@ class Source:
     identity: str = ""  # see `Arrival.source`
     in_scenes: bool = False
     clockwise: bool = False  # its azimuths are known to run the other way
+    frames: Mapping[str, StoredFrames] = field(default_factory=dict)
 
 
 def identity_of(*places: Path) -> str:
