@@ -52,7 +52,9 @@ def align(solid: Solid, start: Estimate, shots: Sequence[Shot]) -> tuple[Estimat
     prior = np.diag(np.full(UNKNOWNS, SWELLING**-2))
     prior[:6, :6] = START_TRUST * np.linalg.inv(start.covariance)
     sizes = [_radius(solid, start, shot) for shot in shots]
-    limits = [COLOURED] * ROUNDS + [each for each in (math.sqrt(COLOURED * LARGEST), LARGEST) if max(sizes) > each / 1.8]
+    limits = [COLOURED] * ROUNDS + [
+        each for each in (math.sqrt(COLOURED * LARGEST), LARGEST) if max(sizes) > each / 1.8
+    ]
     coarse: list[Evidence] = []
     while limits:
         limit = limits.pop(0)

@@ -120,7 +120,9 @@ def match_edges(edges: Floats, colours: NDArray, coverage: NDArray, picture: NDA
                 contrast = (inside - expected[k]) / (inside + expected[k])
                 bright, squares = bright + contrast / 3, squares + contrast * contrast
             gain = min(max((shared + 3) / (print_spread + 3), 0.3), 2.5)
-            misfits[shift] = (whole - explained - 2 * gain * shared + gain * gain * print_spread + NOISE) / (whole + NOISE)
+            misfits[shift] = (whole - explained - 2 * gain * shared + gain * gain * print_spread + NOISE) / (
+                whole + NOISE
+            )
             likenesses[shift] = 1 / (1 + 3.5 * bright * bright + 50 * (squares - 3 * bright * bright))
         best, best_rank = 0, -np.inf
         for shift in range(1, _SHIFTS - 1):

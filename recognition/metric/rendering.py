@@ -32,7 +32,9 @@ def _projected(
         x, y, z = vertices[n, 0], vertices[n, 1], vertices[n, 2]
         close = points[n, 2] = 1 / (turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z + place[2])
         for k in range(2):
-            points[n, k] = (turn[k, 0] * x + turn[k, 1] * y + turn[k, 2] * z + place[k]) * close * 2 * focal + side - 0.5
+            points[n, k] = (
+                (turn[k, 0] * x + turn[k, 1] * y + turn[k, 2] * z + place[k]) * close * 2 * focal + side - 0.5
+            )
     front, count = np.empty_like(faces), 0
     for n in range(len(faces)):
         a, b, c = front[count, 0], front[count, 1], front[count, 2] = faces[n, 0], faces[n, 1], faces[n, 2]

@@ -72,7 +72,9 @@ def _distance_picture(view: Sight) -> NDArray[np.uint32]:
     return (smooth * LEVELS + 128.5).clip(0, 255).astype(np.uint32)
 
 
-def _carved(views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float) -> Volume:
+def _carved(
+    views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
+) -> Volume:
     counts = np.ceil((high - low) / pitch).astype(int) + 1
     least, second = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
     volume = Volume(second if len(views) >= TOLERANT_FROM else least, low, pitch)

@@ -103,9 +103,15 @@ def _sweep(
                 entry = entry or depth
                 right, below = xs - x, ys - y
                 points = (
-                    i + right * (across[0][0] + depth * across[1][0] - i) + below * (down[0][0] + depth * down[1][0] - i),
-                    j + right * (across[0][1] + depth * across[1][1] - j) + below * (down[0][1] + depth * down[1][1] - j),
-                    k + right * (across[0][2] + depth * across[1][2] - k) + below * (down[0][2] + depth * down[1][2] - k),
+                    i
+                    + right * (across[0][0] + depth * across[1][0] - i)
+                    + below * (down[0][0] + depth * down[1][0] - i),
+                    j
+                    + right * (across[0][1] + depth * across[1][1] - j)
+                    + below * (down[0][1] + depth * down[1][1] - j),
+                    k
+                    + right * (across[0][2] + depth * across[1][2] - k)
+                    + below * (down[0][2] + depth * down[1][2] - k),
                 )
                 score, worst = 0.0, 1.0
                 for other in others:
@@ -135,7 +141,11 @@ def _ray(system: Floats, x: float, y: float) -> tuple[tuple, tuple]:
     c = (system[3, 0], system[3, 1], system[3, 2])
     bc, ca, ab = _cross(b, c), _cross(c, a), _cross(a, b)
     share = 1 / (c[0] * ab[0] + c[1] * ab[1] + c[2] * ab[2])
-    p, q, r = (x * system[2, 3] - system[0, 3]) * share, (y * system[2, 3] - system[1, 3]) * share, -system[3, 3] * share
+    p, q, r = (
+        (x * system[2, 3] - system[0, 3]) * share,
+        (y * system[2, 3] - system[1, 3]) * share,
+        -system[3, 3] * share,
+    )
     start = (p * bc[0] + q * ca[0] + r * ab[0], p * bc[1] + q * ca[1] + r * ab[1], p * bc[2] + q * ca[2] + r * ab[2])
     return start, (ab[0] * share, ab[1] * share, ab[2] * share)
 
