@@ -35,16 +35,21 @@ class Uncertainty(NamedTuple):
     mm: float
     degrees: float
 
+    def as_json(self) -> dict[str, float]:
+        return {name: round(value, 2) for name, value in self._asdict().items()}
+
 
 @dataclass(frozen=True)
 class Located(Transform):
-    """An object's pose in a robot's base frame."""
+    """The pose of a grasp point, or of an object in a robot's base frame."""
 
-    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)
+    grasps: Mapping[str, "Located"] = field(default_factory=dict, hash=False)
+    uncertainty: Uncertainty | None = None
 
     def as_json(self) -> dict[str, Any]:
         grasps = {name: pose.as_json() for name, pose in self.grasps.items()}
-        return super().as_json() | ({"grasps": grasps} if grasps else {})
+        bounds = {"uncertainty": self.uncertainty.as_json()} if self.uncertainty else {}
+        return super().as_json() | bounds | ({"grasps": grasps} if grasps else {})
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Detection:
     view: int | None = None  # the dataset's id of the best matching view
     rotation: tuple[tuple[float, float, float], ...] | None = None  # object to camera; needs intrinsics
     translation_mm: tuple[float, float, float] | None = None
-    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)  # in the camera
+    grasps: Mapping[str, Located] = field(default_factory=dict, hash=False)  # in the camera
     base: Located | None = None  # needs the search's `camera_pose`
     # 6x6, of a shift in millimetres and a rotation vector in radians, in the camera's axes and about the origin.
     covariance: tuple[tuple[float, ...], ...] | None = None
@@ -103,9 +108,8 @@ class Detection:
             "box": list(self.box),
         }
         if pose := self.pose:
-            result |= Located(pose.rotation, pose.translation_mm, self.grasps).as_json()
-        if self.covariance and (bounds := self.uncertainty):
-            result["uncertainty"] = {name: round(value, 2) for name, value in bounds._asdict().items()}
+            result |= Located(pose.rotation, pose.translation_mm, self.grasps, self.uncertainty).as_json()
+        if self.covariance:
             result["covariance"] = [[float(f"{value:.5g}") for value in row] for row in self.covariance]
         if self.alternatives:
             result["alternatives"] = [each.as_json() for each in self.alternatives]
