@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from viewsphere.capture import acquire as acquire
     from viewsphere.capture import connect as connect
     from viewsphere.evaluation import evaluate as evaluate
+    from viewsphere.exporting import export_meshes as export_meshes
     from viewsphere.exporting import export_views as export_views
     from viewsphere.importing import import_views as import_views
     from viewsphere.intrinsics import read_intrinsics as read_intrinsics
@@ -45,7 +46,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "acquisition.capture.control": ["CaptureControl"],
-    "viewsphere.exporting": ["export_views"],
+    "viewsphere.exporting": ["export_meshes", "export_views"],
     "acquisition.store": ["Dataset", "View", "read_picture"],
     "viewsphere_core.errors": ["ViewsphereError"],
     "viewsphere_core.camera": ["Calibration", "Intrinsics"],

@@ -87,7 +87,8 @@ class Camera:
 
     def aimed(self, search: Search, robot_pose: RobotPose | None = None) -> Search:
         pose = self.in_base(robot_pose)
-        return replace(search, intrinsics=self.intrinsics, camera_pose=pose)
+        table = self.table if self.robot is None else self.table and pose and pose.inverse.plane(self.table)
+        return replace(search, intrinsics=self.intrinsics, camera_pose=pose, table=table)  # type: ignore[arg-type]
 
     def text(self) -> str:
         content = {key: value for key, value in asdict(self.intrinsics).items() if value is not None}

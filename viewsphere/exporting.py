@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acquisition import formats
-from acquisition.store import Dataset, Progress
+from acquisition.formats.paths import folder_names
+from acquisition.store import Dataset, OwnedFolder, Progress
 from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
 from recognition.modelling.views import WORKING_SIDE
 from viewsphere_core.frame import Image, Mask
+
+if TYPE_CHECKING:
+    from recognition.model.opened import Model
 
 
 def area_at_any_size(image: Image, empty_table: Image | None) -> Mask:
@@ -20,6 +25,22 @@ def area_at_any_size(image: Image, empty_table: Image | None) -> Mask:
     size = (round(width * scale), round(height * scale))
     area = object_area(resized(image, size), None if empty_table is None else resized(empty_table, size))
     return (resized(area, (width, height)) > 127) * np.uint8(255)
+
+
+def export_meshes(model: "Model | str | Path", out: str | Path, *, objects: Sequence[str] = ()) -> dict[str, Path]:
+    """Write each object's shape into `out` as a coloured PLY file, in the frame that results are given in."""
+    import trimesh
+
+    from recognition.model.opened import Model
+
+    model, folder = model if isinstance(model, Model) else Model.load(model), OwnedFolder(Path(out))
+    shapes = {name: model.shape(name) for name in objects or model.objects}
+    files = {name: folder.path / f"{stem}.ply" for name, stem in folder_names(model.objects).items() if name in shapes}
+    folder.require_replaceable(*files.values())
+    for name, (vertices, faces, colours) in shapes.items():
+        mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colours[:, ::-1], process=False)
+        folder.write(files[name], mesh.export(file_type="ply"))
+    return files
 
 
 def export_views(

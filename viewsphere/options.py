@@ -184,9 +184,11 @@ def add_search(parser: argparse.ArgumentParser) -> None:
 def camera_from(options: argparse.Namespace) -> "Camera | None":
     if not options.intrinsics:
         return None
+    if len(options.intrinsics) > 1 and not getattr(options, "together", False):
+        options.usage_error("--intrinsics is given more than once")
     from viewsphere.camera_file import read_camera
 
-    return read_camera(options.intrinsics[-1])
+    return read_camera(options.intrinsics[0])
 
 
 def search_from(options: argparse.Namespace, robot_pose: str | None = None) -> "Search":

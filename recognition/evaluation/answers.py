@@ -2,22 +2,36 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from recognition.batch import Result
-from recognition.detection import Detection
+from recognition.detection import Detection, Uncertainty
 from recognition.evaluation import EvaluationError
 from recognition.evaluation.cases import Case, Posed, parse, read_text
+
+
+@dataclass(frozen=True)
+class _Stated(Detection):
+    """With the bounds that its file states, which need not follow from a covariance."""
+
+    bounds: Uncertainty | None = None
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        return self.bounds
 
 
 class _Found(Posed):
     score: float = 1.0
     box: tuple[int, int, int, int] | None = None
+    uncertainty: Uncertainty | None = None
 
     def detection(self) -> Detection:
-        return Detection(**{**self.model_dump(), "box": self.box or (round(self.x) - 20, round(self.y) - 20, 40, 40)})
+        box = self.box or (round(self.x) - 20, round(self.y) - 20, 40, 40)
+        return _Stated(**self.model_dump(exclude={"box", "uncertainty"}), box=box, bounds=self.uncertainty)
 
 
 class _Line(BaseModel):

@@ -125,7 +125,7 @@ def judge(
                 degrees, mm = metric_errors(truth, found, symmetry, (origins or {}).get(truth.object, Transform()))
             else:
                 degrees = rotation_error(truth, found, symmetry)
-            verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees, mm))
+            verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees, mm, found.uncertainty))
         else:
             mistakes = (other.object for other in there if other.object != truth.object and other not in used)
             verdicts.append(Verdict(truth, next(mistakes, None)))

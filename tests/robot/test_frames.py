@@ -3,11 +3,14 @@ import shutil
 
 import numpy as np
 import pytest
+import trimesh
 
 import viewsphere
 from acquisition.store import frames_of
 from benchmarks.picking import pose
+from recognition.labelling import Labelling
 from viewsphere_core.geometry import separation
+from viewsphere_core.pose import Pose
 from viewsphere_core.transform import ObjectFrames, Transform
 
 NAME = "obj_000009"
@@ -57,6 +60,10 @@ def test_a_users_frame_moves_results_but_neither_grasp_points_nor_bop_files(part
     assert same(after, before @ pose((0, 0, 90), (-20, 5, 300)))
     assert same(answers[0]["grasps"]["head"], answers[1]["grasps"]["head"])
     assert same(answers[1]["grasps"]["tip"], after @ pose(mm=(0, 0, 10)))
+    bounds = [each["uncertainty"]["mm"] for each in (answers[1], answers[1]["grasps"]["tip"])]
+    assert bounds[0] == pytest.approx(bounds[1], rel=0.1)
+    assert answers[0]["grasps"]["head"]["uncertainty"] == answers[1]["grasps"]["head"]["uncertainty"]
+    assert answers[0]["grasps"]["head"]["uncertainty"]["mm"] < min(answers[0]["uncertainty"]["mm"], bounds[0])
     assert all(same(Transform.of(*row), before) for row in rows)
     assert same(viewsphere.read_pose([*after.translation_mm, *answers[1]["quaternion_xyzw"]], "mm,xyzw"), after)
 
@@ -97,6 +104,29 @@ def test_frames_go_with_a_folder_export_and_a_merge(part, tmp_path):
             assert frames_of(again, NAME) == frames_of(merged, NAME) == frames_of(own, NAME) != ObjectFrames()
 
 
+def test_the_shape_is_exported_in_the_frame_of_the_results(part, run, tmp_path):
+    assert "in millimetres" in run("export", part.model, tmp_path, "--format", "mesh")[1]
+    mesh, true = trimesh.load_mesh(tmp_path / f"{NAME}.ply"), part.in_file.points(part.mesh.vertices)
+    assert abs(mesh.bounds - [true.min(axis=0), true.max(axis=0)]).max() < 5
+    red, _, blue, _ = np.median(mesh.visual.vertex_colors, axis=0)
+    assert red > blue + 60  # a yellow duck
+
+
+def test_labelled_tests_are_judged_in_millimetres_through_a_camera(part, moved, tmp_path):
+    labelling = viewsphere.Model.load(moved).labelling(NAME)
+    seen = Pose.from_camera(
+        np.array(part.in_camera.rotation), np.array(part.in_camera.translation_mm), part.lens, labelling.rig[0]
+    )
+    shutil.copy(part.picture, tmp_path)
+    (tmp_path / "truth.json").write_text(
+        json.dumps({part.picture.name: [{"object": NAME, **Labelling().labels(seen)}]})
+    )
+    by_labels = viewsphere.evaluate(moved, tmp_path, viewsphere.Search(intrinsics=part.lens)).figures()
+    by_poses = viewsphere.evaluate(moved, bop_scenes(part, tmp_path / "bop", part.truth, {})).figures()
+    assert by_labels["median_mm"] == pytest.approx(by_poses["median_mm"], abs=0.3)
+    assert "median_mm" not in viewsphere.evaluate(moved, tmp_path).figures()
+
+
 def test_a_model_from_before_keeps_its_frame(request):
     model = viewsphere.Model.load(request.config.rootpath / "tests/fixtures/format-1/model")
     assert [model.frames(name) for name in model.objects] == [ObjectFrames()] * 2
@@ -132,10 +162,18 @@ def test_bop_scenes_are_judged_in_millimetres_in_the_users_frame(part, moved, ru
     line = run("recognize", moved, root / "test/000003/rgb", "--intrinsics", part.typed_lens, "--json")[1]
     mm, degrees = apart(json.loads(line)["detections"][0], part.truth @ pose((0, 0, 90), (-20, 5, 300)))
     (tmp_path / "answers").write_text(line)
+    stated = json.loads(line)["detections"][0]["uncertainty"]
     for place, *options in [(root,), (root / "test",), (root / "test/000003", "--answers", tmp_path / "answers")]:
         figures = json.loads(run("evaluate", moved, place, "--json", *options)[1])
         assert (figures["images"], figures["localized"]) == (1, 100) and "1 frames" in figures["notes"][0]
         assert (figures["median_mm"], figures["median_degrees"]) == pytest.approx((mm, degrees), abs=0.15)
+        assert figures["covered"] == 100 * (mm < stated["mm"] and degrees < stated["degrees"])
+        assert figures["median_stated_mm"] == pytest.approx(stated["mm"], abs=0.06)
+    for bound, covered in [(mm + 1, 100), (mm / 2, 0)]:
+        changed = json.loads(line)
+        changed["detections"][0]["uncertainty"] = {"mm": bound, "degrees": 10}
+        (tmp_path / "answers").write_text(json.dumps(changed))
+        assert viewsphere.evaluate(moved, root, answers=tmp_path / "answers").figures()["covered"] == covered
     assert "--bop-ids" in run("evaluate", moved, root, "--bop-ids", f"{NAME}=4")[2]
     (root / "test/000003/scene_gt.json").unlink()
     assert "no truth to test against" in run("evaluate", moved, root / "test")[2]

@@ -33,8 +33,10 @@ paths:
           schema: {type: array, items: {type: integer}, minItems: 4, maxItems: 4}
         - name: robot_pose
           in: query
-          description: For a wrist camera, the flange's pose in the format that it was calibrated with, with commas
-          schema: {type: string}
+          description: >-
+            For a wrist camera, the flange's pose in the format that it was calibrated with, with commas between its
+            values. Once for each picture
+          schema: {type: array, items: {type: string}, maxItems: 8}
         - name: outline
           in: query
           description: Add each object's outline
@@ -49,7 +51,11 @@ paths:
             schema:
               type: object
               properties:
-                picture: {type: string, format: binary}
+                picture:
+                  description: One, or several of one scene from a wrist camera, which give one result
+                  type: array
+                  items: {type: string, format: binary}
+                  maxItems: 8
       responses:
         "200": {$ref: "#/components/responses/Result"}
         "413":
@@ -151,7 +157,16 @@ components:
             rotation: {type: array, items: {$ref: "#/components/schemas/Vector"}, minItems: 3, maxItems: 3}
             translation_mm: {$ref: "#/components/schemas/Vector"}
             quaternion_xyzw: {type: array, items: {type: number}, minItems: 4, maxItems: 4}
+            uncertainty: {$ref: "#/components/schemas/Uncertainty"}
           grasps: {type: object, additionalProperties: {$ref: "#/components/schemas/Pose"}}
+        covariance:
+          description: 6x6, of a shift in millimetres and a rotation vector in radians, in the camera's axes
+          type: array
+          items: {type: array, items: {type: number}, minItems: 6, maxItems: 6}
+        alternatives:
+          description: Other poses or objects that the picture cannot rule out
+          type: array
+          items: {$ref: "#/components/schemas/Detection"}
         base: {$ref: "#/components/schemas/InBase"}
     InBase:
       type: object
@@ -163,4 +178,11 @@ components:
       description: A point X of this frame lies at rotation * X + translation_mm. The matrix is in rows
       required: [rotation, translation_mm, quaternion_xyzw]
       properties: *pose
+    Uncertainty:
+      type: object
+      description: Bounds that both errors keep in 95% of detections. Those of the calibrations are not in them
+      required: [mm, degrees]
+      properties:
+        mm: {type: number}
+        degrees: {type: number}
     Vector: {type: array, items: {type: number}, minItems: 3, maxItems: 3}

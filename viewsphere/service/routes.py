@@ -13,6 +13,7 @@ from flask import Flask, Response, abort, request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from acquisition.store import decode_picture
+from acquisition.store.pictures import MAX_PIXELS
 from recognition.batch import Result
 from recognition.detection import Search
 from recognition.errors import QueryError
@@ -21,11 +22,13 @@ from viewsphere import __version__
 from viewsphere.camera_file import Camera
 from viewsphere.options import counted, expectation
 from viewsphere.service.guard import guard
+from viewsphere.together import recognize_scene
 from viewsphere.web import explain_errors
 from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.frame import Frame, Image
 
-_LISTS = ("expect", "objects")
+MOST_PICTURES = 8  # of one scene
+_LISTS = ("expect", "objects", "robot_pose")
 
 
 class Query(BaseModel):
@@ -38,7 +41,7 @@ class Query(BaseModel):
     min_score: float | None = None
     max_objects: int | None = None
     region: Annotated[tuple[int, int, int, int], BeforeValidator(lambda text: text.split(","))] | None = None
-    robot_pose: str | None = None
+    robot_pose: list[str] = []
     outline: bool = False
 
     @classmethod
@@ -54,16 +57,20 @@ class Query(BaseModel):
             first = error.errors()[0]
             raise QueryError(f"Cannot use {first['loc'][0]!r:.60}: {first['msg']}. See /openapi.json.") from None
 
-    def search(self, usual: Search, camera: Camera | None) -> Search:
+    def search(self, usual: Search, camera: Camera | None, pictures: int = 1) -> Search:
         changes = self.model_dump(include={"objects", "min_score", "max_objects", "region"}, exclude_unset=True)
         if self.expect:
             changes = {"objects": (), "min_score": None, "expect": counted(self.expect)} | changes
         elif self.objects or self.min_score is not None:
             changes["expect"] = {}
         search = replace(usual, **changes)
-        if self.robot_pose is not None and camera is None:
-            raise QueryError("A robot's pose was given, but the service has no camera. Start it with --intrinsics.")
-        return camera.aimed(search, self.robot_pose) if camera else search
+        if (self.robot_pose or pictures > 1) and camera is None:
+            raise QueryError(
+                "A robot's pose, and several pictures, need a camera. Start the service with --intrinsics."
+            )
+        if len(self.robot_pose) > pictures:
+            raise QueryError("`robot_pose` is given more often than there are pictures. Give it once for each.")
+        return camera.aimed(search, *self.robot_pose[:1]) if camera else search
 
 
 def create_app(
@@ -87,15 +94,16 @@ def create_app(
 
     @app.post("/recognize")
     def recognize() -> Response:
-        wanted = (query := Query.read()).search(search, camera)
-        if request.mimetype == "multipart/form-data":
-            files = [file for _, file in request.files.items(multi=True)]
-            data = files[0].read() if len(files) == 1 and not request.form else b""
-        else:
-            data = request.get_data()
-        if not data:
-            raise QueryError("Send one picture's file as the body, and nothing else. Options go in the address.")
-        return answer("posted", decode_picture(data, "The posted picture"), wanted, query)
+        query, files = Query.read(), _posted_files()
+        wanted, images = query.search(search, camera, len(files)), []
+        for data in files:
+            images.append(decode_picture(data, "The posted picture"))
+            if sum(image.shape[0] * image.shape[1] for image in images) > MAX_PIXELS:
+                raise QueryError(f"The pictures have more than {MAX_PIXELS // 10**6} megapixels in all. Send fewer.")
+        if camera and images[1:]:
+            result = recognize_scene(model(), "posted", images, [camera] * len(images), query.robot_pose, wanted)
+            return _json(result.as_json(outline=query.outline))
+        return answer("posted", images[0], wanted, query)
 
     @app.post("/capture")
     def capture() -> Response:
@@ -121,6 +129,22 @@ def create_app(
         return _json(description)
 
     return app
+
+
+def _posted_files() -> list[bytes]:
+    """Any other type of body is a picture: curl calls it a form, unless told."""
+    if request.mimetype != "multipart/form-data":
+        files = [request.get_data()]
+    elif request.form or len(request.files) > 1:  # across several names, the order of the parts is lost
+        files = []
+    else:
+        files = [file.read() for _, file in request.files.items(multi=True)]
+    if not (0 < len(files) <= MOST_PICTURES and all(files)):
+        raise QueryError(
+            f"Send one picture's file as the body, or a form of up to {MOST_PICTURES} that are all called `picture`. "
+            "Options go in the address."
+        )
+    return files
 
 
 def _json(content: dict[str, Any]) -> Response:
