@@ -21,7 +21,7 @@ def framed(found: Detection, frames: ObjectFrames, camera_pose: Transform | None
         pose = views @ grasp
         grasps[name] = Located(**vars(pose), uncertainty=_moved(replace(found, alternatives=rivals), pose).uncertainty)
     whole = Located(**vars(views @ frames.origin), grasps=grasps, uncertainty=own.uncertainty)
-    return replace(own, grasps=grasps, base=camera_pose and _carried(whole, camera_pose))
+    return replace(own, grasps=grasps, base=_carried(whole, camera_pose) if camera_pose else None)
 
 
 def _moved(found: Detection, pose: Transform) -> Detection:

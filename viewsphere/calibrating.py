@@ -31,7 +31,7 @@ class Calibrated:
 
 def calibrate_camera(pictures: str | os.PathLike[str], *, progress: Progress | None = None) -> Calibrated:
     """A lens, from a folder of pictures of the board. The size of its squares does not matter here."""
-    files = list_pictures(pictures)
+    files = list_pictures(Path(pictures))
     if not 0 < len(files) <= MOST_PICTURES:
         raise CalibrationError(f"{pictures} holds {len(files)} pictures. Give 15 or so, and {MOST_PICTURES} at most.")
     seen, size, notes = _boards(files, SQUARE_MM, progress)
@@ -85,11 +85,8 @@ def calibrate_robot(
         notes += (
             [] if table else ["The table was dropped, as the camera moves. Run `viewsphere calibrate table` again."]
         )
-    summary = (
-        "{} poses fit within {:.2f} mm and {:.2f}°. The camera is at ({:.1f}, {:.1f}, {:.1f}) mm in the {}.".format(
-            len(stations), fit.mm, fit.degrees, *fit.camera.translation_mm, "base" if mount == "fixed" else "flange"
-        )
-    )
+    place = f"{'base' if mount == 'fixed' else 'flange'} at {fit.camera}"
+    summary = f"{len(stations)} poses fit within {fit.mm:.2f} mm and {fit.degrees:.2f}°. The camera is in the {place}."
     residuals = {each.name: {"mm": each.mm, "degrees": each.degrees} for each in fit.residuals}
     return Calibrated(replace(camera, robot=robot, table=table), summary, residuals, notes)
 

@@ -75,7 +75,7 @@ class Camera:
                     "A robot's pose was given, but the camera is not known to ride on its wrist. Leave the pose out, "
                     "or run `viewsphere calibrate robot` with --mount wrist."
                 )
-            return self.robot and self.robot.camera
+            return self.robot.camera if self.robot else None
         if robot_pose is None:
             return None
         flange = robot_pose if isinstance(robot_pose, Transform) else read_pose(robot_pose, self.robot.pose_format)

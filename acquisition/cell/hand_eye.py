@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from acquisition.calibration import CalibrationError
-from acquisition.cell.lens import board_pose, nudged
+from acquisition.cell.lens import board_pose, error_px, nudged
 from acquisition.cell.pose_formats import FORMATS, PoseError, PoseFormat
 from acquisition.charuco import Corners
 from viewsphere_core.camera import Intrinsics
@@ -29,6 +29,8 @@ LONGEST_TOOL_MM = 2000.0
 WORST_MISS = 0.006  # of the board's distance, root mean square
 WORST_SCALE = 0.005  # between the board's millimetres and the robot's
 OUTLIER = 5.0  # times the other pictures' miss
+ROBOT_ERROR = (0.3, 0.3, 0.3, 5e-4, 5e-4, 5e-4)  # of a usual robot's stated pose, in millimetres and radians
+_STEP = 1e-6
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ def fit_hand_eye(stations: Sequence[Station], lens: Intrinsics, mount: Mount, fo
     fit = HandEye(camera, chain.residuals(camera, board))
     _require_no_outlier(chain, fit, limit)
     camera, board, scale = chain.refined(lens, scaled=True)
-    if abs(scale - 1) > WORST_SCALE and _rms([each.mm for each in chain.residuals(camera, board, scale)]) < fit.mm / 2:
+    rescaled = _rms([each.mm for each in chain.residuals(camera, board, scale)])
+    if abs(scale - 1) > WORST_SCALE and rescaled < min(fit.mm / 2, limit * scale):
         raise CalibrationError(
             f"By the robot's motions, the board is {scale:.1%} of the size given. Measure its squares and give "
             "--square; if that is right, calibrate the camera again."
@@ -110,13 +113,14 @@ class _Chain:
     def __init__(self, stations: Sequence[Station], boards: Sequence[Transform], mount: Mount, format: PoseFormat):
         self.stations, self.boards, self.mount, self.format = stations, boards, mount, format
         self._flanges = [format.pose(station.flange) for station in stations]
-        self._links = self._flanges if mount == "fixed" else [flange.inverse for flange in self._flanges]
+        self._links = [self._link(flange) for flange in self._flanges]
 
     def solved(self) -> tuple[Transform, Transform]:
         """The camera in its mount and the board in its holder, in closed form."""
-        mounts, boards = np.linalg.inv([each.matrix for each in self._links]), np.array([b.matrix for b in self.boards])
-        parts = [[each.copy() for each in part] for poses in (mounts, boards) for part in _parts(poses)]
-        camera = Transform.of(*cv2.calibrateHandEye(*parts, method=cv2.CALIB_HAND_EYE_PARK))  # type: ignore[arg-type]
+        mounts = np.array([each.inverse.matrix for each in self._links])
+        boards = np.array([each.matrix for each in self.boards])
+        a, b, c, d = (list(part.copy()) for poses in (mounts, boards) for part in _parts(poses))
+        camera = Transform.of(*cv2.calibrateHandEye(a, b, c, d, method=cv2.CALIB_HAND_EYE_PARK))
         mean = np.nan_to_num(mounts @ camera.matrix @ boards).mean(axis=0)
         left, _, right = np.linalg.svd(mean[:3, :3])
         return camera, Transform.of(left @ right, mean[:3, 3])
@@ -139,28 +143,40 @@ class _Chain:
         return residuals
 
     def refined(self, lens: Intrinsics, *, scaled: bool = False) -> tuple[Transform, Transform, float]:
-        """Gauss-Newton on the corners' reprojection errors; if `scaled`, with the board's size as a further unknown."""
+        """Gauss-Newton on the corners' reprojection errors; if `scaled`, with the board's size as a further unknown.
+
+        Each station's flange pose may be a little off too. Those six unknowns are eliminated by Schur's complement.
+        """
         (camera, board), change = self.solved(), np.zeros(12 + scaled)
+        noise = _rms(
+            [error_px(each.corners, lens, seen) for each, seen in zip(self.stations, self.boards, strict=True)]
+        )
 
         def state(change: Floats) -> tuple[Transform, Transform, float]:
             return nudged(camera, change), nudged(board, change[6:]), 1 + float(change[12:].sum())
 
-        def errors(change: Floats) -> Floats:
-            moved, held, scale = state(change)
-            back, corners = moved.inverse, [station.corners for station in self.stations]
-            points = [
-                (back @ link @ held).points(scale * each[0].astype(float))
-                for link, each in zip(self._links, corners, strict=True)
-            ]
-            return (lens.project(np.concatenate(points)) - np.concatenate([seen for _, seen in corners])).ravel()
+        def pixels(station: Station, flange: Transform, moved: Transform, held: Transform, scale: float) -> Floats:
+            points = (moved.inverse @ self._link(flange) @ held).points(scale * station.corners[0].astype(float))
+            return lens.project(points).ravel()
 
-        for _ in range(5):
-            now = errors(change)
-            jacobian = np.column_stack([errors(change + step) - now for step in 1e-6 * np.eye(len(change))]) / 1e-6
-            if not np.isfinite(jacobian).all():
+        for _ in range(3 + 2 * scaled):
+            now, *steps = (state(change + step) for step in _STEP * np.eye(len(change) + 1)[:, 1:])
+            normal = np.zeros((len(change), len(change) + 1))
+            for station, flange in zip(self.stations, self._flanges, strict=True):
+                here = pixels(station, flange, *now)
+                slopes = np.transpose([pixels(station, flange, *step) - here for step in steps]) / _STEP
+                own = np.transpose(
+                    [pixels(station, nudged(flange, step), *now) - here for step in np.diag(ROBOT_ERROR)]
+                )
+                both = np.column_stack([slopes, here - station.corners[1].ravel()])
+                normal += slopes.T @ (both - own @ np.linalg.solve(own.T @ own + noise**2 * np.eye(6), own.T @ both))
+            if not np.isfinite(normal).all():
                 raise CalibrationError("The poses show no turn that the pictures do. Check that they are the flange's.")
-            change -= np.linalg.lstsq(jacobian, now)[0]
+            change -= np.linalg.lstsq(normal[:, :-1], normal[:, -1])[0]
         return state(change)
+
+    def _link(self, flange: Transform) -> Transform:
+        return flange if self.mount == "fixed" else flange.inverse
 
     def require_travel(self) -> None:
         """Turns about one point would hide a wrong unit, and a board printed at the wrong size."""

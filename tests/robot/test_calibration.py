@@ -1,6 +1,7 @@
 """The solvers, on corners that are projected and not rendered."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -118,5 +119,9 @@ def test_a_wrong_line_and_a_shrunken_print_are_named(mount):
             fit([*made[:3], replace(made[3], flange=wrong), *made[4:]], mount)
     with pytest.raises(CalibrationError, match=r"board is 9(6\.[89]|7\.[012])% "):
         fit(stations(mount, printed=0.97), mount)
+    with pytest.raises(CalibrationError, match=r"board is 1(79|80)\.\d% "):
+        fit(stations(mount, printed=1.8), mount)
+    with pytest.raises(CalibrationError, match=r"no turn|one point|own picture"):
+        fit([replace(each, flange=(*each.flange[:3], 0, 0, 0, 1)) for each in made], mount)
     with pytest.raises(CalibrationError, match="own picture"):
-        fit([replace(each, flange=other.flange) for each, other in zip(made, made[1:], strict=False)], mount)
+        fit([replace(each, flange=other.flange) for each, other in pairwise(made)], mount)

@@ -12,7 +12,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "export",
         help="write a dataset's views, poses or labels, or a model's shapes, for other tools",
-        description="Write a dataset's views, poses or labels for other tools; or with --format mesh, a model's shapes.",
+        description="Write a dataset's views, poses or labels, or with --format mesh a model's shapes.",
     )
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="or for --format mesh, a model")
     parser.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
