@@ -17,9 +17,12 @@ from types import SimpleNamespace
 
 import cv2
 import pytest
+import trimesh
 from markdown_it import MarkdownIt
 
 import viewsphere
+from benchmarks.picking import LENS, Cell
+from simulators.cell import CellCamera
 from simulators.objects import load_object
 from simulators.scenes import make_scenes, video, write_scenes
 from viewsphere import cli, demo
@@ -30,14 +33,14 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
-MAKE_THEIR_OWN_DATASET = {"api", "capture", "datasets", "first-object"}
+MAKE_THEIR_OWN_DATASET = {"api", "capture", "datasets", "first-object", "picking"}
 CAMERA_STAND_INS = {"--source 0": "--source clip.mp4", 'watch("model", 0)': 'watch("model", "clip.mp4")'}
 ADDED_OPTIONS = {
     "experiment": ["--configs", "dense", "--steps", "45", "--objects", "1", "--limit", "2"],
     "live": ["--no-window"],
 }
 PLACEHOLDERS = {"FORMAT": "folder", "VERB": "info"}
-NEVER_END = {("ui",), ("rig", "serve"), ("rig", "simulate")}  # tests/page, tests/capture and tests/drivers run these
+NEVER_END = {("ui",), ("serve",), ("rig", "serve"), ("rig", "simulate")}  # each is run by its own tests
 
 
 def tokens(page):
@@ -76,6 +79,12 @@ def files(tmp_path_factory):
     for scene in video([mug], frames=4):
         clip.write(scene.image)
     clip.release()
+    cell, duck = Cell(folder, "fixed", CellCamera(LENS.for_picture((800, 600)), (800, 600))), load_object("duck")
+    cell.photograph_board(8)
+    cell.lay(duck, "part.jpg")
+    trimesh.Trimesh(duck.vertices, duck.faces, vertex_colors=duck.colours[:, ::-1].astype("uint8")).export(
+        folder / "part.ply"
+    )
     return folder
 
 
