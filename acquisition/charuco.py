@@ -1,6 +1,7 @@
 """The printed ChArUco board: its picture, its page, and its corners in a photograph."""
 
 import io
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -53,4 +54,10 @@ class CharucoBoard:
         if numbers is None or len(numbers) < FEWEST_CORNERS or self._board.checkCharucoCornersCollinear(numbers):
             return None
         on_board = np.asarray(self._board.getChessboardCorners(), np.float32)[numbers.ravel().astype(int)]
-        return on_board.reshape(-1, 3), np.asarray(in_picture, np.float32).reshape(-1, 2)
+        return on_board.reshape(-1, 3), np.asarray(in_picture, np.float32).reshape(-1, 2) - self._offset
+
+    @cached_property
+    def _offset(self) -> np.float32:
+        """OpenCV 4.10 puts corners half a pixel too far right and down, and 5.1 does not: a known board tells which."""
+        drawn = self._board.generateImage((30 * (SQUARES + 2),) * 2, marginSize=30)
+        return np.float32(round(2 * np.mean(self._detector.detectBoard(drawn)[0]) - (len(drawn) - 1)) / 2)

@@ -56,6 +56,6 @@ def run(options: argparse.Namespace) -> None:
         suppress(KeyboardInterrupt),
     ):
         print(address, flush=True)
-        print(f"Ready. Try: curl --data-binary @photo.jpg {address}/recognize\nCtrl-C stops it.", file=sys.stderr)
+        print(f"Ready. Try: curl -F picture=@photo.jpg {address}/recognize\nCtrl-C stops it.", file=sys.stderr)
         while True:
             time.sleep(3600)
