@@ -77,7 +77,7 @@ def read_scenes(folder: Path, model: Model, ids: Mapping[str, str], limit: int |
             **replace(labelling, centre=tuple(-labelling.rig[1:3])).labels(in_picture),
             **vars(pose @ model.frames(name).origin),
             tolerance=max(TOLERANCE * across, 10),
-            optional=seen.visibility.visib_fract < LEAST_VISIBLE or (targets is not None and key not in targets),
+            optional=seen.visibility.visib_fract < LEAST_VISIBLE if targets is None else key not in targets,
         )
         instance._symmetries = symmetries
         return instance
