@@ -4,7 +4,7 @@ import logging
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,22 +20,32 @@ from viewsphere_core.errors import ViewsphereError
 def running(app: Flask, listener: socket.socket, **settings: Any) -> Iterator[None]:
     """Answer requests until the block ends. `settings` are waitress's."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    channels, leaving = dict[int, Any](), threading.Event()
-
-    def serve() -> None:
-        while not leaving.is_set():
-            wasyncore.loop(timeout=0.1, map=channels, count=1)
-
+    channels = dict[int, Any]()
     server = create_server(app, channels, sockets=[listener], **settings)
-    thread = threading.Thread(target=serve, name="http", daemon=True)
+    try:
+        with repeating(lambda: wasyncore.loop(timeout=0.1, map=channels, count=1)):
+            yield
+    finally:
+        server.task_dispatcher.shutdown()
+        wasyncore.close_all(channels)
+
+
+@contextmanager
+def repeating(step: Callable[[], object], pause_s: float = 0.0) -> Iterator[None]:
+    """On a thread of its own, until the block ends."""
+    leaving = threading.Event()
+
+    def repeat() -> None:
+        while not leaving.wait(pause_s):
+            step()
+
+    thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
         leaving.set()
         thread.join()
-        server.task_dispatcher.shutdown()
-        wasyncore.close_all(channels)
 
 
 def explain_errors(app: Flask) -> None:

@@ -23,7 +23,7 @@ class PoseRow:
 
 
 def read_pose_table(path: Path) -> list[PoseRow]:
-    """The lines that name a picture. Columns count by their order, since robots' headings tell no convention."""
+    """Columns count by their order, since headings tell no convention; remarks may follow."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -36,13 +36,21 @@ def read_pose_table(path: Path) -> list[PoseRow]:
         pictures = [cell for cell in cells if Path(cell).suffix.lower() in SUFFIXES]
         values = tuple(float(cell) for cell in numbers if NUMBER.fullmatch(cell))
         if not pictures and len(values) < 3:  # a title or a heading
+            _require_position_first(cells, f"{path}, line {number}")
             continue
-        if len(pictures) != 1 or len(values) != len(cells) - 1:
-            raise PoseError(f"{path}, line {number}: {line.strip()!r:.80} is not a picture and numbers. {LAYOUT}")
+        rest = [cell for cell, given in zip(numbers, cells, strict=True) if given not in pictures]
+        if len(pictures) != 1 or len(values) < 6 or not all(map(NUMBER.fullmatch, rest[: len(values)])):
+            raise PoseError(f"{path}, line {number}: {line.strip()!r:.80} is not a picture and a pose. {LAYOUT}")
         rows.append(PoseRow(files.find(pictures[0]), values, number))
     if not 0 < len(rows) <= MOST_ROWS:
         raise PoseError(f"{path} lists {len(rows)} pictures, where 1 to {MOST_ROWS} are read. {LAYOUT}")
     return rows
+
+
+def _require_position_first(headings: list[str], where: str) -> None:
+    names = [re.sub(r"[\W_]*(mm?|\(.*|\[.*)?$", "", heading.lower()) for heading in headings]
+    if {"x", "y", "z"} <= set(names) and not any(names[start : start + 3] == ["x", "y", "z"] for start in (0, 1)):
+        raise PoseError(f"{where}: the columns are in another order. {LAYOUT}")
 
 
 def _cells(line: str) -> list[str]:

@@ -74,6 +74,7 @@ def test_a_quaternion_leads_back_to_its_rotation(vector):
         "Cell 4\r\n\r\nfile;x;y;z;a;b;c;\r\n1.png;1,5;-2;3;4;5;6;\r\n;;;;;;;\r\n".encode("utf-8-sig"),
         "1.png\t1.5\t-2\t3\t4°\t5°\t6°".encode("utf-16"),
         b'# taken on Monday, 1 2 3\n"1.png", p[1.5, -2, 3, 4, 5, 6]',
+        b"file,X (mm),Y (mm),Z (mm),W,P,R,remark\n1.png,1.5,-2,3,4,5,6,checked",
         b"1.5  -2 3 4 5 6 1.png",
     ],
 )
@@ -83,7 +84,9 @@ def test_tables_as_people_save_them(tmp_path, content):
     assert (row.picture.name, row.values) == ("1.png", (1.5, -2, 3, 4, 5, 6))
 
 
-@pytest.mark.parametrize("line", ["1.png,1,2,x,4,5,6", "1,2,3,4,5,6", "../1.png,1,2,3,4,5,6", ""])
+@pytest.mark.parametrize(
+    "line", ["1.png,1,2,x,4,5,6", "1,2,3,4,5,6", "file,a,b,c,x,y,z", "1.png,1,,3,4,5,6", "../1.png,1,2,3,4,5,6", ""]
+)
 def test_a_line_that_is_no_pose_is_not_passed_over(tmp_path, line):
     (tmp_path / "poses.csv").write_text(line)
     with pytest.raises(ViewsphereError, match=r"line 1|outside|0 pictures"):

@@ -4,7 +4,6 @@ import ipaddress
 import os
 import re
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -20,7 +19,7 @@ from viewsphere.live.loop import RELOAD_CHECK_S, Reloader, ready
 from viewsphere.live.sources import SourceLike
 from viewsphere.service.cameras import open_camera
 from viewsphere.service.routes import create_app
-from viewsphere.web import running
+from viewsphere.web import repeating, running
 from viewsphere_core.errors import ViewsphereError
 
 LARGEST_PICTURE = 64 << 20  # bytes
@@ -64,7 +63,8 @@ def open_service(
         decode_picture(cv2.imencode(".jpg", blank[:16, :16])[1].tobytes())
         if take or (usual.intrinsics and usual.intrinsics.size):
             model.recognize(take().image if take else blank, usual)
-        stack.enter_context(_polling(reloader))
+        # Between requests too, or the first one after a training would get the old grasp points.
+        stack.enter_context(repeating(reloader.poll, RELOAD_CHECK_S / 4))
         app = create_app(lambda: reloader.model, search, camera, take, token)
         limits = {"max_request_body_size": LARGEST_PICTURE, "max_request_header_size": 1 << 15}
         # A camera's frame stays in memory and is read in a few calls, where waitress would spool it to a file.
@@ -91,21 +91,3 @@ def _listen(host: str, port: int, token: str | None) -> socket.socket:
         return socket.create_server((str(address), port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ServiceError(f"The service cannot use {host}, port {port}: {error.strerror}. Choose another.") from None
-
-
-@contextmanager
-def _polling(reloader: Reloader) -> Iterator[None]:
-    """Between requests too, or the first one after a training would get the old grasp points."""
-    leaving = threading.Event()
-
-    def poll() -> None:
-        while not leaving.wait(RELOAD_CHECK_S / 4):
-            reloader.poll()
-
-    thread = threading.Thread(target=poll, name="model", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        thread.join()
