@@ -85,7 +85,9 @@ def main() -> None:
                 rows[name] += [errors(each, poses[0], mesh.symmetry) for each in found[:1]]
     for name, values in rows.items():
         table = np.array(values)
-        figures = dict(zip(("mm", "degrees", "depth_bias_mm", "stated_mm", "stated_degrees"), np.median(table, 0), strict=True))
+        figures = dict(
+            zip(("mm", "degrees", "depth_bias_mm", "stated_mm", "stated_degrees"), np.median(table, 0), strict=True)
+        )
         figures["found"] = 100 * len(table) / (options.objects * options.pictures)
         figures["covered"] = 100 * (table[:, :2] <= table[:, 3:]).all(axis=1).mean()
         print(json.dumps({"test": name} | {key: round(float(value), 2) for key, value in figures.items()}))

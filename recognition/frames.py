@@ -24,6 +24,11 @@ def framed(found: Detection, frames: ObjectFrames, camera_pose: Transform | None
     return replace(own, grasps=grasps, base=_carried(whole, camera_pose) if camera_pose else None)
 
 
+def unframed(found: Detection, frames: ObjectFrames) -> Detection:
+    """With its pose and covariance back in the frame of the object's views."""
+    return _moved(found, found.pose @ frames.origin.inverse) if found.pose else found
+
+
 def _moved(found: Detection, pose: Transform) -> Detection:
     """With another frame of the same rigid body as its pose."""
     if found.covariance and found.translation_mm:

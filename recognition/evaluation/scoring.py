@@ -82,13 +82,15 @@ def rotation_error(truth: Instance, found: Detection, symmetry: str = "none") ->
     return float(separation(poses, estimate).min())
 
 
-def metric_errors(truth: Instance, found: Detection, symmetry: str, origin: Transform) -> tuple[float, float]:
+def metric_errors(truth: Instance, stated: Transform, symmetry: str, origin: Transform) -> tuple[float, float]:
     """Degrees and millimetres from the nearest pose that looks like the true one.
 
     Symmetries lie in the frame of the object's views, and both poses in the frame `origin` of that.
     """
-    stated = Transform.of(found.rotation, found.translation_mm)  # type: ignore[arg-type]
-    views, estimate = Transform.of(truth.rotation, truth.translation_mm) @ origin.inverse, stated @ origin.inverse  # type: ignore[arg-type]
+    views, estimate = (
+        Transform.of(np.array(truth.rotation), np.array(truth.translation_mm)) @ origin.inverse,
+        stated @ origin.inverse,
+    )
     twins = views.matrix @ (np.eye(4)[None] if truth._symmetries is None else truth._symmetries)
     period = min(PERIODS[symmetry], PERIODS[truth.symmetry], 180 if truth.half_turn_symmetric else 360)
     twins[:, :3, :3] = nearest_equivalent(twins[:, :3, :3], np.full(len(twins), period), np.array(estimate.rotation))
@@ -121,8 +123,8 @@ def judge(
         found = partners.get(index)
         if found is not None and found in there:
             symmetry, mm = symmetries.get(truth.object, "none"), None
-            if truth.rotation and found.rotation:
-                degrees, mm = metric_errors(truth, found, symmetry, (origins or {}).get(truth.object, Transform()))
+            if truth.rotation and found.pose:
+                degrees, mm = metric_errors(truth, found.pose, symmetry, (origins or {}).get(truth.object, Transform()))
             else:
                 degrees = rotation_error(truth, found, symmetry)
             verdicts.append(Verdict(truth, truth.object, True, _distance(truth, found), degrees, mm, found.uncertainty))

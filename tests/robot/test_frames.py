@@ -75,6 +75,7 @@ def test_live_results_come_in_the_same_frames(part, moved):
     *_, last = viewsphere.watch(moved, [image] * 3, search)
     found = last.tracks[0].detection
     assert np.less(apart(found.pose, still.pose), (8, 1.5)).all()
+    assert found.uncertainty.mm == pytest.approx(still.uncertainty.mm, rel=0.3)
     assert same(found.base, camera @ found.pose) and same(found.base.grasps["tip"], camera @ found.grasps["tip"])
     assert len(last.as_json(outline=True)["detections"][0]["outline"]) > 20
 

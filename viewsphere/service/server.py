@@ -58,11 +58,12 @@ def open_service(
         if source is not None:
             take = stack.enter_context(open_camera(source, model.objects, keys=keys, latency=latency))
         reloader = stack.enter_context(closing(Reloader(ready(model, usual), usual)))
+        decode_picture(cv2.imencode(".jpg", np.zeros((16, 16, 3), np.uint8))[1].tobytes())  # loads the decoders
         # A first picture of the real size builds the lens's maps, and shows now if the camera does not fit.
-        blank = np.zeros((*((usual.intrinsics and usual.intrinsics.size) or (64, 64))[::-1], 3), np.uint8)
-        decode_picture(cv2.imencode(".jpg", blank[:16, :16])[1].tobytes())
-        if take or (usual.intrinsics and usual.intrinsics.size):
-            model.recognize(take().image if take else blank, usual)
+        if take:
+            model.recognize(take().image, usual)
+        elif usual.intrinsics and (size := usual.intrinsics.size):
+            model.recognize(np.zeros((size[1], size[0], 3), np.uint8), usual)
         # Between requests too, or the first one after a training would get the old grasp points.
         stack.enter_context(repeating(reloader.poll, RELOAD_CHECK_S / 4))
         app = create_app(lambda: reloader.model, search, camera, take, token)
