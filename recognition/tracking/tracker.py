@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from recognition.detection import SAME_POSE, Detection, Search
-from recognition.frames import framed
+from recognition.frames import framed, unframed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
 from viewsphere_core.frame import Image
@@ -157,8 +157,9 @@ class Tracker:
 
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
-        found = labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
-        return framed(found, self._model.frames(found.object), self._search.camera_pose)
+        frames = self._model.frames(state.measured.object)
+        found = labelling.located(posed(unframed(state.measured, frames), state.smoother.pose, labelling), self._camera)
+        return framed(found, frames, self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         pose = self._pose(found, state.smoother.pose)

@@ -13,6 +13,7 @@ from recognition.labelling import Labelling
 from recognition.tracking.watcher import Watcher
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import rotation
+from viewsphere_core.transform import ObjectFrames
 
 CAMERA, RIG = Intrinsics(800, 800, 100, 100), np.array([1.0, 0, 0, 0, 0, 1])
 
@@ -25,6 +26,7 @@ class Scripted:
     def __init__(self, symmetry="none", labelling=None):
         self.objects, self.searches = ["mug", "cup"], 0
         self.symmetry, self.labelling = lambda name: symmetry, lambda name: labelling or Labelling()
+        self.frames = lambda name: ObjectFrames()
 
     def recognize(self, picture, search):
         self.searches += 1
