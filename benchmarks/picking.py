@@ -22,6 +22,7 @@ from acquisition.charuco import CharucoBoard
 from simulators.cell import CellCamera
 from simulators.objects import Mesh, load_object
 from viewsphere import cli
+from viewsphere.camera_file import Camera, Mounting
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import from_rotation_vectors, rotation, separation
 from viewsphere_core.transform import Transform
@@ -92,6 +93,13 @@ class Cell:
         ):
             yield command("calibrate", *words).splitlines()[-2]
 
+    def exact(self) -> Camera:
+        """What a perfect calibration would give, table included."""
+        true = OVERHEAD if self.mount == "fixed" else ON_FLANGE
+        place = {"translation_mm": true.translation_mm, "quaternion_xyzw": true.quaternion_xyzw}
+        robot = Mounting.model_validate({"mount": self.mount, "pose_format": "ur", **place})
+        return Camera(self.camera.lens, robot, TABLE.plane((0, 0, 1, 0)))
+
     def lay(self, mesh: Mesh, name: str) -> tuple[Path, Transform]:
         """The picture of a part on the table, and its grasp point in the base."""
         rng = self.camera.rng
@@ -144,13 +152,14 @@ def main() -> None:
         parts = [
             (name, cell.lay(load_object(name), f"{name}-{n}.jpg")) for name in models for n in range(options.parts)
         ]
-        for camera in ("camera.yaml", "table.yaml"):
+        (cell.folder / "exact.yaml").write_text(cell.exact().text())
+        for camera in ("camera.yaml", "table.yaml", "exact.yaml"):
             mm, degrees = np.transpose([cell.miss(models[name], camera, *part) for name, part in parts])
             figures = {"median_mm": np.median(mm), "largest_mm": mm.max(), "within_2_mm": 100 * np.mean(mm < 2)}
             figures |= {"median_degrees": np.median(degrees)}
             by_object = dict(zip(models, np.median(mm.reshape(len(models), -1), axis=1).round(2).tolist(), strict=True))
             rounded = {name: round(float(value), 2) for name, value in figures.items()}
-            print(json.dumps({"mount": mount, "table": camera == "table.yaml", **rounded, **by_object}), flush=True)
+            print(json.dumps({"mount": mount, "camera": camera, **rounded, **by_object}), flush=True)
 
 
 if __name__ == "__main__":

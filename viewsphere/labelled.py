@@ -12,7 +12,9 @@ from acquisition.store import Dataset, PictureError, View, picture_digest, read_
 from acquisition.store.files import digest_of, stored_form
 from acquisition.store.pictures import picture_bytes
 from recognition.evaluation.cases import TRUTH_FILE, Case, Instance, centred, read_truth
+from recognition.labelling import Labelling
 from recognition.modelling.views import group_by_pose
+from viewsphere_core.pose import Pose
 
 HOLD_OUT_EVERY = 7  # poses; it divides no usual ring, so the gaps do not line up from ring to ring
 
@@ -73,6 +75,13 @@ def read_test_folder(folder: Path, known: Collection[str], limit: int | None = N
 
 def view_case(dataset: Dataset, view: View, known: Collection[str]) -> Case:
     truth = centred(view.object, view.azimuth, view.elevation, view.width, view.height)
+    if own := view.pose:  # the object lies anywhere in such a picture, and at any size
+        seen = Pose.from_camera(own.turn, own.position, own.camera, 1.0)
+        truth = Instance(
+            object=view.object,
+            **{k: v for k, v in Labelling().labels(seen).items() if k != "scale"},
+            tolerance=truth.tolerance,
+        )
     name = f"{view.object}, view {view.id}"
     return Case(name, partial(dataset.read, view), (truth,) if view.object in known else (), view.digest)
 

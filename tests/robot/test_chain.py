@@ -10,11 +10,12 @@ import viewsphere
 from benchmarks.picking import LENS, ON_FLANGE, OVERHEAD, SIZE, SQUARE_MM, TABLE, Cell, pose, teach
 from simulators.cell import CellCamera
 from simulators.objects import load_object
+from viewsphere.service.routes import create_app
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return teach(tmp_path_factory.mktemp("drill"), "drill", spacing=15)
+    return teach(tmp_path_factory.mktemp("duck"), "duck", spacing=15)
 
 
 @pytest.fixture(scope="module", params=["fixed", "wrist"])
@@ -27,7 +28,7 @@ def cell(request, tmp_path_factory):
 
 def test_a_grasp_point_is_within_two_millimetres(cell, model):
     for number in range(2):
-        mm, degrees = cell.miss(model, "table.yaml", *cell.lay(load_object("drill"), f"{number}.jpg"))
+        mm, degrees = cell.miss(model, "table.yaml", *cell.lay(load_object("duck"), f"{number}.jpg"))
         assert mm < 2 and degrees < 1
 
 
@@ -45,7 +46,7 @@ def test_the_cameras_file_holds_the_lens_and_the_table(cell):
 
 
 def test_two_pictures_give_one_result(cell, model, run):
-    mesh, camera = load_object("drill"), ("--intrinsics", cell.folder / "camera.yaml")
+    mesh, camera = load_object("duck"), ("--intrinsics", cell.folder / "camera.yaml")
     part, places = (
         TABLE @ pose((0, 0, 40), (0, 0, -mesh.base)),
         [OVERHEAD, TABLE @ pose((0, 0, 70)) @ TABLE.inverse @ OVERHEAD],
@@ -60,6 +61,12 @@ def test_two_pictures_give_one_result(cell, model, run):
     (alone,) = json.loads(run("recognize", model, pictures[0], *camera, poses[0], "--json")[1])["detections"]
     assert np.linalg.norm(np.subtract(found["base"]["translation_mm"], part.translation_mm)) < 2
     assert found["uncertainty"]["mm"] < alone["uncertainty"]["mm"]
+    query = "&".join(each.replace("--robot-pose", "robot_pose") for each in poses)
+    app = create_app(
+        lambda: viewsphere.Model.load(model), viewsphere.Search(), viewsphere.read_camera(camera[1]), None, None
+    )
+    answer = app.test_client().post(f"/recognize?{query}", data={"picture": [each.open("rb") for each in pictures]})
+    assert answer.json["detections"] == [found]
     assert "one for each" in run("recognize", model, *pictures, *camera, poses[0], "--together")[2]
 
 

@@ -6,9 +6,10 @@ import pytest
 import trimesh
 
 import viewsphere
-from acquisition.store import frames_of
+from acquisition.store import NewView, frames_of
 from benchmarks.picking import pose
 from recognition.labelling import Labelling
+from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import separation
 from viewsphere_core.pose import Pose
 from viewsphere_core.transform import ObjectFrames, Transform
@@ -66,6 +67,15 @@ def test_a_users_frame_moves_results_but_neither_grasp_points_nor_bop_files(part
     assert answers[0]["grasps"]["head"]["uncertainty"]["mm"] < min(answers[0]["uncertainty"]["mm"], bounds[0])
     assert all(same(Transform.of(*row), before) for row in rows)
     assert same(viewsphere.read_pose([*after.translation_mm, *answers[1]["quaternion_xyzw"]], "mm,xyzw"), after)
+
+
+def test_the_outline_comes_on_request_and_text_shows_the_grasp(part, run):
+    (found,) = json.loads(run("recognize", part.model, part.picture, "--json", "--outline")[1])["detections"]
+    outline = np.array(found["outline"])
+    assert [*outline.min(axis=0), *np.ptp(outline, axis=0)] == pytest.approx(found["box"], abs=1.5)
+    assert (
+        "grasp head, in the camera: (" in run("recognize", part.model, part.picture, "--intrinsics", part.typed_lens)[1]
+    )
 
 
 def test_live_results_come_in_the_same_frames(part, moved):
@@ -126,6 +136,15 @@ def test_labelled_tests_are_judged_in_millimetres_through_a_camera(part, moved, 
     by_poses = viewsphere.evaluate(moved, bop_scenes(part, tmp_path / "bop", part.truth, {})).figures()
     assert by_labels["median_mm"] == pytest.approx(by_poses["median_mm"], abs=0.3)
     assert "median_mm" not in viewsphere.evaluate(moved, tmp_path).figures()
+
+
+def test_a_view_with_its_own_pose_is_judged_where_it_lies(part, tmp_path):
+    own = CameraPose.of(part.lens, part.in_camera.rotation, part.in_camera.translation_mm)
+    with viewsphere.Dataset.create(tmp_path / "dataset") as dataset:
+        file, _ = dataset.put_picture(viewsphere.read_picture(part.picture))
+        dataset.add_views([NewView(NAME, 0, 0, "", 640, 480, file, pose=own)])
+        figures = viewsphere.evaluate(part.model, dataset).figures()
+    assert figures["median_pixels"] < 2 and figures["median_degrees"] < 3
 
 
 def test_a_model_from_before_keeps_its_frame(request):
