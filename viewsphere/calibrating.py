@@ -95,7 +95,7 @@ def calibrate_table(
     picture: str | os.PathLike[str],
     camera: Camera,
     *,
-    square_mm: float = SQUARE_MM,
+    square_mm: float,
     thickness_mm: float = 0.0,
     robot_pose: RobotPose | None = None,
 ) -> Calibrated:

@@ -76,12 +76,9 @@ def read_test_folder(folder: Path, known: Collection[str], limit: int | None = N
 def view_case(dataset: Dataset, view: View, known: Collection[str]) -> Case:
     truth = centred(view.object, view.azimuth, view.elevation, view.width, view.height)
     if own := view.pose:  # the object lies anywhere in such a picture, and at any size
-        seen = Pose.from_camera(own.turn, own.position, own.camera, 1.0)
-        truth = Instance(
-            object=view.object,
-            **{k: v for k, v in Labelling().labels(seen).items() if k != "scale"},
-            tolerance=truth.tolerance,
-        )
+        labels = Labelling().labels(Pose.from_camera(own.turn, own.position, own.camera, 1.0))
+        unscaled = {key: value for key, value in labels.items() if key != "scale"}
+        truth = Instance.model_validate({"object": view.object, "tolerance": truth.tolerance, **unscaled})
     name = f"{view.object}, view {view.id}"
     return Case(name, partial(dataset.read, view), (truth,) if view.object in known else (), view.digest)
 

@@ -94,10 +94,9 @@ class _Names(argparse.Action):
         parser.error = error  # type: ignore[method-assign]
 
 
-def add_square(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--square", type=_square, default=20.0, metavar="MM", help="a square's side as printed (default: 20)"
-    )
+def add_square(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    help = "a square's side as printed" + ("" if required else " (default: 20)")
+    parser.add_argument("--square", type=_square, default=20.0, required=required, metavar="MM", help=help)
 
 
 def add_robot_pose(parser: argparse._ActionsContainer, action: str = "store") -> None:

@@ -74,7 +74,7 @@ def test_a_calibration_is_never_lost_or_misread(cell, run, tmp_path):
     own, copy = cell.folder / "table.yaml", shutil.copy(cell.folder / "table.yaml", tmp_path)
     before = own.read_text()
     assert "Name a new file" in run("calibrate", "camera", cell.folder / "board", own)[2]
-    assert "--intrinsics" in run("calibrate", "table", cell.folder / "table.jpg", copy)[2]
+    assert "--intrinsics" in run("calibrate", "table", cell.folder / "table.jpg", copy, "--square", 36)[2]
     assert own.read_text() == (tmp_path / "table.yaml").read_text() == before
     for damage in [
         ("mount: ", "mount: x"),

@@ -29,7 +29,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         parser.add_argument("source", type=Path, metavar=source, help=help)
         parser.add_argument("camera", type=Path, metavar="CAMERA.yaml", help="where the result is kept")
         if measure is not camera:
-            add_square(parser)
+            add_square(parser, required=measure is table)  # one picture cannot show that a size is wrong
             parser.add_argument("--intrinsics", metavar="CAMERA", help="start from this camera, not from CAMERA.yaml")
         parser.set_defaults(run=lambda options: _run(measure, options))
         return parser
