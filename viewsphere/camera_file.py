@@ -75,7 +75,7 @@ class Camera:
                     "A robot's pose was given, but the camera is not known to ride on its wrist. Leave the pose out, "
                     "or run `viewsphere calibrate robot` with --mount wrist."
                 )
-            return self.robot and self.robot.camera
+            return self.robot.camera if self.robot else None
         if robot_pose is None:
             return None
         flange = robot_pose if isinstance(robot_pose, Transform) else read_pose(robot_pose, self.robot.pose_format)
@@ -87,7 +87,8 @@ class Camera:
 
     def aimed(self, search: Search, robot_pose: RobotPose | None = None) -> Search:
         pose = self.in_base(robot_pose)
-        return replace(search, intrinsics=self.intrinsics, camera_pose=pose)
+        table = self.table if self.robot is None else self.table and pose and pose.inverse.plane(self.table)
+        return replace(search, intrinsics=self.intrinsics, camera_pose=pose, table=table)  # type: ignore[arg-type]
 
     def text(self) -> str:
         content = {key: value for key, value in asdict(self.intrinsics).items() if value is not None}

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from recognition.detection import RIVAL_MERIT, SAME_POSE, Detection, Search
-from recognition.frames import framed
+from recognition.frames import framed, unframed
 from recognition.labelling import Labelling
 from recognition.tracking.smoothing import Smoother, posed
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import PERIODS, Floats, covariance_about, nearest_equivalent, separation
+from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
 from viewsphere_core.pose import Pose
 from viewsphere_core.transform import ObjectFrames
 
@@ -158,12 +158,9 @@ class Tracker:
 
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
-        found = labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
-        if (own := state.measured.pose) and found.covariance:  # which is about the framed origin
-            arm = np.array(own.rotation) @ self._model.frames(found.object).origin.inverse.translation_mm
-            found = replace(found, covariance=tuple(map(tuple, covariance_about(np.array(found.covariance), arm))))
-        found = replace(found, settled=state.smoother.settled)
-        return framed(found, self._model.frames(found.object), self._search.camera_pose)
+        frames = self._model.frames(state.measured.object)
+        found = labelling.located(posed(unframed(state.measured, frames), state.smoother.pose, labelling), self._camera)
+        return framed(replace(found, settled=state.smoother.settled), frames, self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         pose = self._pose(found, state.smoother.pose)

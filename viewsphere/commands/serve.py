@@ -17,7 +17,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "serve",
         help="answer requests for poses over HTTP",
-        description="Answer a picture posted to /recognize, or take one at a post to /capture. /openapi.json says more.",
+        description="Answer a picture posted to /recognize, or take one on a post to /capture. See /openapi.json.",
     )
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument(
@@ -56,6 +56,6 @@ def run(options: argparse.Namespace) -> None:
         suppress(KeyboardInterrupt),
     ):
         print(address, flush=True)
-        print(f"Ready. Try: curl --data-binary @photo.jpg {address}/recognize\nCtrl-C stops it.", file=sys.stderr)
+        print(f"Ready. Try: curl -F picture=@photo.jpg {address}/recognize\nCtrl-C stops it.", file=sys.stderr)
         while True:
             time.sleep(3600)
