@@ -18,7 +18,7 @@ from recognition.metric.rendering import lit, render
 from recognition.metric.solid import Estimate, Solid
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import Floats, facing
+from viewsphere_core.geometry import Floats, cross_matrix, facing
 
 # The solid's radius in a close-up, in pixels. Its colours hold no more than the second; its contour does.
 SMALLEST, COLOURED, LARGEST = 48.0, 72.0, 400.0
@@ -95,7 +95,7 @@ def _measure(solid: Solid, estimate: Estimate, shot: Shot, size: float, limit: f
     u, v = (x - (side - 1) / 2) / focal, (y - (side - 1) / 2) / focal
     along = np.column_stack([normal_x, normal_y, -normal_x * u - normal_y * v]) * (focal / zoom / z)[:, None]
     arms = np.column_stack([u * z, v * z, z - distance])
-    slopes = np.column_stack([along @ turn, np.cross(arms, along) @ turn, on_contour])
+    slopes = np.column_stack([along @ turn, (cross_matrix(arms) @ along[..., None])[..., 0] @ turn, on_contour])
     variances = variances / zoom**2 + (EDGE_NOISE / min(zoom, 1)) ** 2
     return Evidence(slopes, offsets / zoom, variances, likenesses, on_contour > 0)
 

@@ -11,7 +11,7 @@ from recognition.labelling import Labelling
 from recognition.metric import uncertainty
 from recognition.metric.alignment import Shot, align
 from recognition.metric.solid import Estimate, Solid
-from recognition.metric.support import Plane, rested, shared_plane
+from recognition.metric.support import Plane, on_shared_plane, on_table
 from viewsphere_core.geometry import Floats
 
 NEAREST = 1.2  # radii from the camera; a nearer solid cannot be drawn
@@ -43,7 +43,7 @@ def located(
             radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / camera.magnification(place)
             covariance = uncertainty.UNALIGNED * uncertainty.searched(place, radius)
             results[number] = _with_covariance(found, covariance, known(found.object).symmetry)
-    for number, estimate in zip(estimates, _on_table([*solids.values()], [*estimates.values()], search), strict=True):
+    for number, estimate in zip(estimates, _supported([*solids.values()], [*estimates.values()], search), strict=True):
         labelling, _, symmetry = known(results[number].object)
         turn, place, covariance = estimate.about(-solids[number].middle)
         found = labelling.relocated(results[number], turn, place, camera, upright=search.mode == "rig")
@@ -55,18 +55,13 @@ def _sees(shot: Shot, estimate: Estimate, solid: Solid) -> bool:
     return bool(estimate.seen_by(shot.pose).place[2] > NEAREST * solid.radius)
 
 
-def _on_table(solids: list[Solid], estimates: list[Estimate], search: Search) -> list[Estimate]:
-    if search.table:
-        *normal, level = np.array(search.table) / np.linalg.norm(search.table[:3])
-        side = -1 if level > 0 else 1  # the camera is above the table
-        table = Plane(side * np.array(normal), side * level)
-        return [rested(solid, each, table) for solid, each in zip(solids, estimates, strict=True)]
-    if plane := shared_plane(solids, estimates):  # it is only likely, so it narrows no bound
-        return [
-            rested(solid, each, plane)._replace(covariance=each.covariance)
-            for solid, each in zip(solids, estimates, strict=True)
-        ]
-    return estimates
+def _supported(solids: list[Solid], estimates: list[Estimate], search: Search) -> list[Estimate]:
+    if not search.table:
+        return on_shared_plane(solids, estimates)
+    *normal, level = np.array(search.table) / np.linalg.norm(search.table[:3])
+    side = -1 if level > 0 else 1  # the camera is above the table
+    table = Plane(side * np.array(normal), side * level)
+    return [on_table(solid, each, table) for solid, each in zip(solids, estimates, strict=True)]
 
 
 def _with_covariance(found: Detection, covariance: Floats, symmetry: str) -> Detection:

@@ -50,37 +50,42 @@ def _drawn(points: Floats, faces: Faces, colours: NDArray, focal: float, side: i
     planes = np.zeros((side, side, PLANES), np.float32)
     for row in range(side):
         for column in range(side):
-            out, covered, chosen = planes[row, column], 0, 0
-            for sample in (0, 1, 3, 2):
+            covered = y = x = 0
+            for sample in range(4):
                 if nearest[2 * row + sample // 2, 2 * column + sample % 2] >= 0:
-                    covered += 1
-                    chosen = sample
-                    if covered % 2:  # two opposite samples are enough to shade a pixel
-                        y, x = 2 * row + sample // 2, 2 * column + sample % 2
-                        _shade(points, faces[nearest[y, x]], colours, x, y, 2 * focal, out)
+                    covered, y, x = covered + 1, 2 * row + sample // 2, 2 * column + sample % 2
             if covered:
-                for k in range(COVERAGE):
-                    out[k] /= (covered + 1) // 2
-                out[COVERAGE], out[DEPTH] = covered / 4, 1 / closeness[2 * row + chosen // 2, 2 * column + chosen % 2]
+                # A pixel is shaded once: in its middle, unless that may lie off the solid.
+                middle = (2 * column + 0.5, 2 * row + 0.5) if covered == 4 else (float(x), float(y))
+                _shade(points, faces, nearest[y, x], colours, middle, 2 * focal, planes, row, column)
+                planes[row, column, COVERAGE], planes[row, column, DEPTH] = covered / 4, 1 / closeness[y, x]
     return planes
 
 
 @part
-def _shade(points: Floats, face: NDArray, colours: NDArray, x: int, y: int, focal: float, out: NDArray) -> None:
-    """Add a sample's colour, and its face's normal."""
-    a, b, c = face[0], face[1], face[2]
+def _shade(
+    points: Floats,
+    faces: Faces,
+    face: int,
+    colours: NDArray,
+    at: tuple,
+    focal: float,
+    planes: Planes,
+    row: int,
+    column: int,
+) -> None:
+    """Set a pixel's colour and normal from a face."""
+    (x, y), a, b, c, out = at, faces[face, 0], faces[face, 1], faces[face, 2], planes[row, column]
     ax, ay, bx, by = points[a, 0] - x, points[a, 1] - y, points[b, 0] - x, points[b, 1] - y
     cx, cy = points[c, 0] - x, points[c, 1] - y
     wa, wb, wc = bx * cy - cx * by, cx * ay - ax * cy, ax * by - bx * ay
     share = 1 / (wa + wb + wc)
     for k in range(3):
-        out[ALBEDO + k] += (wa * colours[a, k] + wb * colours[b, k] + wc * colours[c, k]) * share
+        out[ALBEDO + k] = min(max((wa * colours[a, k] + wb * colours[b, k] + wc * colours[c, k]) * share, 0), 255)
     to_b, to_c, gain = points[b, 2] - points[a, 2], points[c, 2] - points[a, 2], share * focal / points[a, 2]
     across, down = (to_b * (cy - ay) - to_c * (by - ay)) * gain, (to_c * (bx - ax) - to_b * (cx - ax)) * gain
     length = 1 / np.sqrt(across * across + down * down + 1)
-    out[NORMAL] += across * length
-    out[NORMAL + 1] += down * length
-    out[NORMAL + 2] += length
+    out[NORMAL], out[NORMAL + 1], out[NORMAL + 2] = across * length, down * length, length
 
 
 def lit(planes: Planes, picture: NDArray[np.uint8]) -> Planes:

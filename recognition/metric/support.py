@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recognition.metric.solid import Estimate, Solid
-from viewsphere_core.geometry import Floats, facing
+from viewsphere_core.geometry import Floats, cross_matrix, facing
 
 TIPPING = np.radians(12)  # how far from a pose its position of rest is sought
 LEAST_FOOTPRINT = 0.1  # of its radius, each way; with less it may roll
@@ -37,10 +37,17 @@ class Contact(NamedTuple):
     def surprise(self) -> float:
         return float(self.misses @ np.linalg.solve(self.covariance, self.misses))
 
+    def after(self, step: Floats) -> "Contact":
+        """With the plane moved a little."""
+        return self._replace(misses=self.misses + self.by_plane @ step)
 
-def rested(solid: Solid, estimate: Estimate, plane: Plane) -> Estimate:
+
+def on_table(solid: Solid, estimate: Estimate, table: Plane) -> Estimate:
+    return _rested(estimate, _contact(solid, estimate, table))
+
+
+def _rested(estimate: Estimate, contact: Contact) -> Estimate:
     """By a Kalman update; unchanged if the picture shows that the object does not lie there."""
-    contact = _contact(solid, estimate, plane)
     if contact.surprise > RESTS:
         return estimate
     gain = np.linalg.solve(contact.covariance, contact.by_pose @ estimate.covariance).T
@@ -48,29 +55,32 @@ def rested(solid: Solid, estimate: Estimate, plane: Plane) -> Estimate:
     return estimate.changed(-gain @ contact.misses)._replace(covariance=(covariance + covariance.T) / 2)
 
 
-def shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> Plane | None:
-    """The plane on which several objects stand as they were taught, by reweighted least squares."""
+def on_shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> list[Estimate]:
+    """If several objects stand on one plane as they were taught, each pins the others.
+
+    The plane is found by reweighted least squares. It is only likely, so it narrows no covariance.
+    """
     ups = np.array([each.turn[:, 2] for each in estimates]).reshape(-1, 3)
     alike = ups @ ups.T > np.cos(TIPPING)
     if len(ups) < LEAST_SHARING or alike.sum(axis=1).max() < LEAST_SHARING:
-        return None
+        return list(estimates)
     members = np.flatnonzero(alike[alike.sum(axis=1).argmax()])
     up = ups[members].sum(axis=0) / np.linalg.norm(ups[members].sum(axis=0))
     lows = [estimates[k].place @ up + (solids[k].extremes @ (up @ estimates[k].turn)).min() for k in members]
     plane = Plane(up, float(np.median(lows)))
-    for _ in range(2):
-        contacts, step = [_contact(solids[k], estimates[k], plane) for k in members], np.zeros(3)
-        for _ in range(3):
-            normal, pull, resting = 1e-9 * np.eye(3), np.zeros(3), 0
-            for contact in contacts:
-                surprise = contact._replace(misses=contact.misses + contact.by_plane @ step).surprise
-                weighted = np.linalg.solve(contact.covariance, contact.by_plane).T / (1 + surprise / RESTS) ** 2
-                normal, pull = normal + weighted @ contact.by_plane, pull - weighted @ contact.misses
-                resting += surprise < RESTS
-            step = np.linalg.solve(normal, pull)
-        up = plane.up + step[:2] @ facing(-plane.up)[:2]
-        plane = Plane(up / np.linalg.norm(up), (plane.level + step[2]) / float(np.linalg.norm(up)))
-    return plane if resting >= LEAST_SHARING else None
+    contacts, step = [_contact(solids[k], estimates[k], plane) for k in members], np.zeros(3)
+    weights = [np.linalg.solve(each.covariance, each.by_plane).T for each in contacts]
+    for _ in range(4):
+        normal, pull = 1e-9 * np.eye(3), np.zeros(3)
+        for contact, weight in zip(contacts, weights, strict=True):
+            share = 1 / (1 + contact.after(step).surprise / RESTS) ** 2
+            normal, pull = normal + share * weight @ contact.by_plane, pull - share * weight @ contact.misses
+        step = np.linalg.solve(normal, pull)
+    results, contacts = list(estimates), [each.after(step) for each in contacts]
+    if sum(each.surprise < RESTS for each in contacts) >= LEAST_SHARING:
+        for k, contact in zip(members, contacts, strict=True):
+            results[k] = _rested(estimates[k], contact)._replace(covariance=estimates[k].covariance)
+    return results
 
 
 def _contact(solid: Solid, estimate: Estimate, plane: Plane) -> Contact:
@@ -80,10 +90,10 @@ def _contact(solid: Solid, estimate: Estimate, plane: Plane) -> Contact:
     base = solid.radius * (MESH_BASE if solid.surface.exact else CARVED_BASE)
     misses, noise = [up @ place + heights.min() - plane.level], [base]
     arm = turn @ solid.extremes[heights.argmin()] * (flat is None)
-    by_pose, by_plane = [[*up, *np.cross(arm, up)]], [[*along @ (place + arm), -1]]
+    by_pose, by_plane = [[*up, *cross_matrix(arm) @ up]], [[*along @ (place + arm), -1]]
     if flat is not None:
         misses, noise = [*misses, *along @ turn @ flat], [base, LEVEL, LEVEL]
-        by_pose += [[0, 0, 0, *np.cross(up, axis)] for axis in along]
+        by_pose += [[0, 0, 0, *row] for row in along @ cross_matrix(-up)]
         by_plane += [[-1, 0, 0], [0, -1, 0]]
     slopes = np.array(by_pose)
     return Contact(np.array(misses), slopes, np.array(by_plane), slopes @ covariance @ slopes.T + np.diag(noise) ** 2)
@@ -97,7 +107,7 @@ def _position_of_rest(solid: Solid, up: Floats, along: Floats) -> Floats | None:
         ups = up + tilts @ along
         return -(points @ ups.T).min(axis=0) / np.linalg.norm(ups, axis=1)
 
-    for reach in TIPPING / 3.0 ** np.arange(4):
+    for reach in TIPPING / 3.0 ** np.arange(3):
         tilt = tilt + reach * _GRID[heights(tilt + reach * _GRID).argmin()]
     rise = (heights(tilt + 2 * LEVEL * _RING) - heights(tilt[None])).min() / (2 * LEVEL)
     if rise < LEAST_FOOTPRINT * solid.radius:

@@ -99,11 +99,11 @@ class Tracker:
         self._drop_doubles()
         return not all(state.clear for state in reported)
 
-    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool, complete: bool = True) -> None:
+    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool, complete: bool = True) -> bool:
         """Take in what a search of the whole frame found. Call it after `follow`.
 
         A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
-        Only a `complete` search counts against an object that it overlooks.
+        Only a `complete` search counts against an object that it overlooks. True if one was overlooked.
         """
         unclaimed, new = list(self._states), []
         for found in detections:
@@ -127,6 +127,7 @@ class Tracker:
             state.visible = state.standing > 0
             state.admitted = state.visible and (state.admitted or state.standing >= REPORTED_STANDING)
         self._drop_doubles()
+        return any(state.visible for state in unclaimed)
 
     def tracks(self) -> list[Track]:
         """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""

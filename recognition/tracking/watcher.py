@@ -1,5 +1,6 @@
 """When to search a whole frame. Following is cheap and is done on every frame; searching is done now and then."""
 
+import math
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -8,7 +9,7 @@ from recognition.detection import Detection, Search
 from recognition.tracking.tracker import Follows, Track, Tracker
 from viewsphere_core.frame import Image
 
-SEARCH_INTERVAL_S, THOROUGH_INTERVAL_S = 0.15, 1.0  # the searches between are quick ones
+SEARCH_INTERVAL_S, THOROUGH_INTERVAL_S = 0.2, 1.0  # the searches between are quick ones
 CATCH_UP_FRAMES = 3  # a finished search is followed through this many of the frames that passed meanwhile
 MOST_PASSED = 16
 
@@ -63,7 +64,8 @@ class Watcher:
         return self._search if self._thorough == time else replace(self._search, quick=True)
 
     def _merge(self, time: float, detections: list[Detection], *, at_once: bool) -> None:
-        self._tracker.merge(time, detections, at_once=at_once, complete=self._thorough == self._searched)
+        if self._tracker.merge(time, detections, at_once=at_once, complete=self._thorough == self._searched):
+            self._thorough = -math.inf  # the next search decides whether what was overlooked is there
 
     def _caught_up(self, detections: list[Detection]) -> list[Detection]:
         stride = -(-len(self._passed) // CATCH_UP_FRAMES)

@@ -93,6 +93,29 @@ def test_the_pose_does_not_stay_at_odds_with_the_searches(turn, absence):
     assert frames[-1][0].id == 1 and frames[-1][0].detection.azimuth == pytest.approx(40 + turn)
 
 
+@pytest.mark.parametrize(("lead", "azimuth"), [(1, 40), (5, 130)])
+def test_searches_replace_only_a_pose_that_they_rule_out(lead, azimuth):
+    own, other = replace(thing(), merit=10), replace(thing(azimuth=130, score=0.991), merit=10 + lead)
+    assert play([[own]] + [[own, other]] * 30)[-1][0].detection.azimuth == pytest.approx(azimuth)
+
+
+def test_an_object_that_only_thorough_searches_find_is_kept_and_most_searches_are_quick():
+    model, kinds = Scripted(), []
+    model.recognize = lambda picture, search: (
+        kinds.append(search.quick) or [each for each in picture if each.score > 0.9 or not search.quick]
+    )
+    assert all(play([[thing(score=0.7)]] * 90, model))
+    kinds.clear()
+    assert all(play([[thing()]] * 90, model)) and kinds == [False, True, True, True, True] * 3
+
+
+def test_a_pose_has_settled_only_while_it_stays_put():
+    rng = np.random.default_rng(0)
+    places = np.array([100] * 20 + [100 + 0.2 * n for n in range(30)] + [106] * 30) + rng.normal(0, 0.05, 80)
+    settled = [tracks[0].detection.settled for tracks in play([[thing(x=x)] for x in places])]
+    assert not any(settled[:10] + settled[27:50]) and all(settled[12:20] + settled[-10:])
+
+
 def test_a_wrong_pose_is_given_up_on_clear_evidence():
     frames = play([[thing(score=0.6)]] + [[thing(score=0.6), thing(azimuth=220, score=0.9999)]] * 30)
     assert frames[-1][0].id == 1 and frames[-1][0].detection.azimuth == pytest.approx(220)
