@@ -152,8 +152,12 @@ class _Trial:
             return Finding("warning", "table", f"Its direction and gear ratio could not be measured. {TOO_PLAIN}")
         sign = 1 if forwards else -1
         if self._steps < STEPS_A_TURN:
-            message = "It turns the right way. Without a full turn by motor, its gear ratio cannot be checked."
-            return Finding("ok", "table", message) if forwards else self._reversed_table()
+            if not forwards:
+                return self._reversed_table()
+            if table.controller == HAND:
+                return Finding("ok", "table", "It turns the right way.")
+            message = "It turns the right way, but its gear ratio needs a whole turn, or `viewsphere rig calibrate`."
+            return Finding("warning", "table", message)
         rough = None
         if swing is not None and self._elevation >= LOWEST_TELLING_ELEVATION:
             rough = abs(swing) / np.sin(np.radians(self._elevation)) / STEP

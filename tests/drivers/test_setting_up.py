@@ -83,6 +83,11 @@ def test_an_arm_that_goes_down_is_neither_blamed_on_the_table_nor_hidden_by_it(s
     assert said in tried(simulated_rig(object=name, faults={"arm_ratio": -1, "gear_ratio": table}))[topic]
 
 
+def test_a_table_with_limits_is_warned_that_its_ratio_is_unchecked(simulated_rig, rig_file):
+    sim = simulated_rig(rig_file("ciclop", table={"limits": [0, 120]}), object="cereal")
+    assert "gear ratio needs a whole turn" in tried(sim)["table"]
+
+
 def test_backlash_gets_its_setting_and_a_jammed_table_is_found(simulated_rig):
     assert "table.backlash: " in tried(simulated_rig(faults={"backlash": 3}))["backlash"]
     assert "Nothing moves" in tried(simulated_rig(faults={"gear_ratio": 0}))["table"]
