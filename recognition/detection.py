@@ -17,9 +17,10 @@ from viewsphere_core.transform import Transform
 Box = tuple[int, int, int, int]  # left, top, width, height
 EVEN_ODDS = 0.5
 SAME_POSE = 10.0  # degrees
+RIVAL_MERIT = 3.0  # by which a pose must fall behind another to be ruled out
 MOST_EXPECTED = 1000
 # Bounds over the roots of the summed variances. A position errs mostly along one line, and a rotation about any axis.
-POSITION_BOUND, ROTATION_BOUND = 2.3, 2.0
+POSITION_BOUND, ROTATION_BOUND = 2.15, 2.25
 
 
 def box_round(outline: Floats) -> Box:
@@ -35,16 +36,21 @@ class Uncertainty(NamedTuple):
     mm: float
     degrees: float
 
+    def as_json(self) -> dict[str, float]:
+        return {name: round(value, 2) for name, value in self._asdict().items()}
+
 
 @dataclass(frozen=True)
 class Located(Transform):
-    """An object's pose in a robot's base frame."""
+    """The pose of a grasp point, or of an object in a robot's base frame."""
 
-    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)
+    grasps: Mapping[str, "Located"] = field(default_factory=dict, hash=False)
+    uncertainty: Uncertainty | None = None
 
     def as_json(self) -> dict[str, Any]:
         grasps = {name: pose.as_json() for name, pose in self.grasps.items()}
-        return super().as_json() | ({"grasps": grasps} if grasps else {})
+        bounds = {"uncertainty": self.uncertainty.as_json()} if self.uncertainty else {}
+        return super().as_json() | bounds | ({"grasps": grasps} if grasps else {})
 
 
 @dataclass(frozen=True)
@@ -64,11 +70,13 @@ class Detection:
     view: int | None = None  # the dataset's id of the best matching view
     rotation: tuple[tuple[float, float, float], ...] | None = None  # object to camera; needs intrinsics
     translation_mm: tuple[float, float, float] | None = None
-    grasps: Mapping[str, Transform] = field(default_factory=dict, hash=False)  # in the camera
+    grasps: Mapping[str, Located] = field(default_factory=dict, hash=False)  # in the camera
     base: Located | None = None  # needs the search's `camera_pose`
     # 6x6, of a shift in millimetres and a rotation vector in radians, in the camera's axes and about the origin.
     covariance: tuple[tuple[float, ...], ...] | None = None
     alternatives: tuple["Detection", ...] = ()  # other poses or objects that the picture cannot rule out
+    cue_odds: float = field(default=0.0, repr=False)  # the log odds that edges and colours alone give it
+    merit: float = field(default=math.nan, repr=False, compare=False)  # orders one picture's poses of an object
     settled: bool | None = None  # in a live result: whether it has come to rest
 
     @property
@@ -103,9 +111,8 @@ class Detection:
             "box": list(self.box),
         }
         if pose := self.pose:
-            result |= Located(pose.rotation, pose.translation_mm, self.grasps).as_json()
-        if self.covariance and (bounds := self.uncertainty):
-            result["uncertainty"] = {name: round(value, 2) for name, value in bounds._asdict().items()}
+            result |= Located(pose.rotation, pose.translation_mm, self.grasps, self.uncertainty).as_json()
+        if self.covariance:
             result["covariance"] = [[float(f"{value:.5g}") for value in row] for row in self.covariance]
         if self.alternatives:
             result["alternatives"] = [each.as_json() for each in self.alternatives]
@@ -132,6 +139,7 @@ class Search:
     objects: Sequence[str] = ()  # look for these alone
     expect: Mapping[str, int] = field(default_factory=dict, hash=False)  # so many of each are there, and no others
     region: Box | None = None  # look at this part of the picture alone
+    quick: bool = False  # only for objects in plain view, in a fraction of the time
 
     def __post_init__(self) -> None:
         if self.mode not in ("free", "rig"):
