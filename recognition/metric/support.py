@@ -107,7 +107,7 @@ def _position_of_rest(solid: Solid, up: Floats, along: Floats) -> Floats | None:
         ups = up + tilts @ along
         return -(points @ ups.T).min(axis=0) / np.linalg.norm(ups, axis=1)
 
-    for reach in TIPPING / 3.0 ** np.arange(3):
+    for reach in TIPPING / 3.0 ** np.arange(5):
         tilt = tilt + reach * _GRID[heights(tilt + reach * _GRID).argmin()]
     rise = (heights(tilt + 2 * LEVEL * _RING) - heights(tilt[None])).min() / (2 * LEVEL)
     if rise < LEAST_FOOTPRINT * solid.radius:

@@ -12,7 +12,7 @@ UNALIGNED = 4.0  # times those variances, for a pose that no picture improves on
 INDEPENDENT_EDGES = 60  # neighbours err together, so more count for no more than so many
 LEAST_SCATTER = 0.2
 # A picture unlike the model, through a hidden part or a poor scan, errs in ways that its edges' scatter does not show.
-UNLIKE_ALONG, UNLIKE_TURN = 0.02, 0.087
+UNLIKE_ALONG, UNLIKE_TURN = 0.02, 0.075
 HALF_UNLIKE = 2.65  # the log odds of the cues at which half of that applies
 
 

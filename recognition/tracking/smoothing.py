@@ -68,3 +68,14 @@ def posed(found: Detection, pose: Pose, labelling: Labelling) -> Detection:
     box = (left, top, round(found.box[2] * factor), round(found.box[3] * factor))
     outline = tuple(map(tuple, carried(np.reshape(found.outline, (-1, 2))).tolist()))
     return replace(found, **labelling.labels(pose), box=box, outline=outline)
+
+
+def with_lag(smoothed: Detection, measured: Detection) -> Detection:
+    """With bounds that allow for the smoothed pose trailing the object."""
+    if not (smoothed.covariance and smoothed.translation_mm and measured.translation_mm):
+        return smoothed
+    turn = np.ravel(cv2.Rodrigues(np.array(measured.rotation) @ np.array(smoothed.rotation).T)[0])
+    if np.linalg.norm(turn) > 2 * NOISE[2]:  # no lag, but the same pose under a declared symmetry
+        turn[:] = 0
+    lag = np.append(np.subtract(measured.translation_mm, smoothed.translation_mm), turn)
+    return replace(smoothed, covariance=tuple(map(tuple, (smoothed.covariance + np.outer(lag, lag) / 2).tolist())))

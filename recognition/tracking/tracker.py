@@ -11,7 +11,7 @@ import numpy as np
 from recognition.detection import RIVAL_MERIT, SAME_POSE, Detection, Search
 from recognition.frames import framed, unframed
 from recognition.labelling import Labelling
-from recognition.tracking.smoothing import Smoother, posed
+from recognition.tracking.smoothing import Smoother, posed, with_lag
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
 from viewsphere_core.pose import Pose
@@ -160,7 +160,8 @@ class Tracker:
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
         frames = self._model.frames(state.measured.object)
-        found = labelling.located(posed(unframed(state.measured, frames), state.smoother.pose, labelling), self._camera)
+        measured = unframed(state.measured, frames)
+        found = with_lag(labelling.located(posed(measured, state.smoother.pose, labelling), self._camera), measured)
         return framed(replace(found, settled=state.smoother.settled), frames, self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
