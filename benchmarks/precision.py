@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--objects", type=int, default=10)
     parser.add_argument("--pictures", type=int, default=10)
-    options, rng, rows = parser.parse_args(), np.random.default_rng(0), defaultdict(list)
+    options, rng, rows = parser.parse_args(), np.random.default_rng(0), defaultdict[str, list](list)
     for mesh in simulated_objects(options.objects):
         model = taught(mesh, options.work)
         for poses, images in scenes(mesh, options.pictures, rng):

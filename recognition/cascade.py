@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.detection import SAME_POSE
+from recognition.kernels.cores import in_parts
 from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import MERIT, STAGES, joined
@@ -196,7 +197,8 @@ class Query(NamedTuple):
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
         library = self.library
-        cues = examine(hypotheses, self.pyramid, library.objects, library.views, STAGES[stage], self.constraints)
+        fixed = self.pyramid, library.objects, library.views, STAGES[stage], self.constraints
+        cues = np.concatenate(in_parts(lambda part: examine(hypotheses[part], *fixed), len(hypotheses), 16 >> stage))
         cues[:, GREY_CUE] = library.grey  # where all is grey, agreeing in hue says nothing
         hypotheses["inside"] = cues[:, INSIDE_CUE]
         return cues

@@ -64,7 +64,7 @@ def align(solid: Solid, start: Estimate, shots: Sequence[Shot]) -> tuple[Estimat
         estimate, moved[:6] = estimate.changed(step), moved[:6] + step[:6]
         shift = evidence.slopes[:, :6] @ step[:6]
         evidence = evidence._replace(offsets=evidence.offsets - shift)
-        coarse = [Evidence(*(each[~evidence.on_contour] for each in evidence))]
+        coarse = [Evidence._make(each[~evidence.on_contour] for each in evidence)]
         if limit == COLOURED and shift @ shift < len(shift) * (STILL * max(max(sizes) / COLOURED, 1)) ** 2:
             limits = [each for each in limits if each > COLOURED]
     return estimate, evidence._replace(offsets=evidence.offsets - evidence.slopes[:, 6] * step[6])
@@ -117,5 +117,5 @@ def _solve(evidence: Evidence, prior: Floats, moved: Floats) -> Floats:
     step = np.zeros(UNKNOWNS)
     for tolerance in TOLERANCES:
         weighted = slopes.T * (likenesses / (variances + ((offsets - slopes @ step) / tolerance) ** 2))
-        step = np.linalg.solve(weighted @ slopes + prior, weighted @ offsets - prior @ moved)
+        step[:] = np.linalg.solve(weighted @ slopes + prior, weighted @ offsets - prior @ moved)
     return step

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recognition.detection import Detection, Search
+from recognition.kernels.cores import in_parts
 from recognition.labelling import Labelling
 from recognition.metric import uncertainty
 from recognition.metric.alignment import Shot, align
@@ -29,26 +30,33 @@ def located(
     """The detections are in the first shot, and so are the results."""
     camera = shots[0].camera
     results = [known(each.object).labelling.located(each, camera) for each in detections]
-    solids, estimates = {}, {}
+    solids = {}
     for number, found in enumerate(results):
-        if found.pose is None:
-            continue
-        turn, place, solid = np.array(found.rotation), np.array(found.translation_mm), known(found.object).solid
-        if solid and np.linalg.norm(middle := place + turn @ solid.middle) > NEAREST * solid.radius:
-            start = Estimate(turn, middle, uncertainty.searched(middle, solid.radius))
-            estimate, evidence = align(solid, start, [each for each in shots if _sees(each, start, solid)] or shots[:1])
-            covariance = uncertainty.aligned(start.covariance, evidence) + uncertainty.unlike(middle, found.cue_odds)
-            solids[number], estimates[number] = solid, estimate._replace(covariance=covariance)
-        else:
+        solid, place = known(found.object).solid, np.array(found.translation_mm)
+        if found.pose and solid and np.linalg.norm(found.pose.points(solid.middle)) > NEAREST * solid.radius:
+            solids[number] = solid
+        elif found.pose:
             radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / camera.magnification(place)
             covariance = uncertainty.UNALIGNED * uncertainty.searched(place, radius)
             results[number] = _with_covariance(found, covariance, known(found.object).symmetry)
-    for number, estimate in zip(estimates, _supported([*solids.values()], [*estimates.values()], search), strict=True):
+    parts = in_parts(lambda part: [_aligned(results[n], solids[n], shots) for n in [*solids][part]], len(solids), 1)
+    estimates = [each for part in parts for each in part]
+    for number, estimate in zip(solids, _supported([*solids.values()], estimates, search), strict=True):
         labelling, _, symmetry = known(results[number].object)
         turn, place, covariance = estimate.about(-solids[number].middle)
         found = labelling.relocated(results[number], turn, place, camera, upright=search.mode == "rig")
         results[number] = _with_covariance(found, covariance, symmetry)
     return results
+
+
+def _aligned(found: Detection, solid: Solid, shots: Sequence[Shot]) -> Estimate:
+    turn = np.array(found.rotation)
+    middle = turn @ solid.middle + found.translation_mm
+    start = Estimate(turn, middle, uncertainty.searched(middle, solid.radius))
+    estimate, evidence = align(solid, start, [shots[0], *(each for each in shots[1:] if _sees(each, start, solid))])
+    return estimate._replace(
+        covariance=uncertainty.aligned(start.covariance, evidence) + uncertainty.unlike(middle, found.cue_odds)
+    )
 
 
 def _sees(shot: Shot, estimate: Estimate, solid: Solid) -> bool:

@@ -64,7 +64,7 @@ def on_shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> l
     alike = ups @ ups.T > np.cos(TIPPING)
     if len(ups) < LEAST_SHARING or alike.sum(axis=1).max() < LEAST_SHARING:
         return list(estimates)
-    members = np.flatnonzero(alike[alike.sum(axis=1).argmax()])
+    members = np.flatnonzero(alike[alike.sum(axis=1).argmax()]).tolist()
     up = ups[members].sum(axis=0) / np.linalg.norm(ups[members].sum(axis=0))
     lows = [estimates[k].place @ up + (solids[k].extremes @ (up @ estimates[k].turn)).min() for k in members]
     plane = Plane(up, float(np.median(lows)))
@@ -75,7 +75,7 @@ def on_shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> l
         for contact, weight in zip(contacts, weights, strict=True):
             share = 1 / (1 + contact.after(step).surprise / RESTS) ** 2
             normal, pull = normal + share * weight @ contact.by_plane, pull - share * weight @ contact.misses
-        step = np.linalg.solve(normal, pull)
+        step[:] = np.linalg.solve(normal, pull)
     results, contacts = list(estimates), [each.after(step) for each in contacts]
     if sum(each.surprise < RESTS for each in contacts) >= LEAST_SHARING:
         for k, contact in zip(members, contacts, strict=True):

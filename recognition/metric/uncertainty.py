@@ -37,4 +37,4 @@ def aligned(start: Floats, evidence: Evidence) -> Floats:
     information = np.zeros((UNKNOWNS, UNKNOWNS))
     information[:6, :6], information[6, 6] = np.linalg.inv(start) * 0.1, 1 / (2 * scatter * SWELLING**2)
     information += trust * (slopes.T * (likenesses / (variances + (offsets / 3) ** 2))) @ slopes
-    return np.linalg.inv(information)[:6, :6]
+    return np.linalg.inv(information)[:6, :6].astype(np.float64)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from recognition.detection import SAME_POSE, Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
 from recognition.frames import framed
+from recognition.kernels.cores import taking_a_core
 from recognition.labelling import Labelling
 from recognition.methods import find_method
 from recognition.metric.alignment import Shot
@@ -51,7 +52,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> "Model":
-        """Open a model's folder. `threads` limits OpenCV, for the whole process."""
+        """Open a model's folder. `threads` limits the cores that it and OpenCV use, for the whole process."""
         if threads is not None:
             cv2.setNumThreads(threads)
         stamp = _stamp(Path(path))
@@ -62,10 +63,12 @@ class Model:
                 raise
             return cls(Path(path))  # a training replaced it while it was being read
 
+    @taking_a_core()
     def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
         return self._finished(self._searched(image, search), _shots(image, search), search)
 
+    @taking_a_core()
     def recognize_together(
         self,
         images: Sequence[Image],
@@ -87,6 +90,7 @@ class Model:
         ]
         return self._finished(self._searched(images[0], search), shots, search)
 
+    @taking_a_core()
     def follow(
         self, image: Image, detections: Sequence[Detection], search: Search = DEFAULT_SEARCH
     ) -> list[Detection | None]:

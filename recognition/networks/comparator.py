@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.cores import in_parts
 from recognition.networks import FOLDER
 
 FILE = FOLDER / "comparator.onnx"
@@ -20,10 +21,15 @@ class Comparison(NamedTuple):
 
 def compare(views: NDArray[np.uint8], queries: NDArray[np.float32]) -> Comparison:
     """For one or more views' patches, and what `refinement.flow.warp_onto_views` gives."""
-    parts = [
-        session().run(None, {"views": views[first : first + BATCH], "queries": queries[first : first + BATCH]})
-        for first in range(0, len(views), BATCH)
-    ]
+
+    def run(part: slice) -> list:
+        own, seen = views[part], queries[part]
+        return [
+            session().run(None, {"views": own[first : first + BATCH], "queries": seen[first : first + BATCH]})
+            for first in range(0, len(own), BATCH)
+        ]
+
+    parts = [batch for batches in in_parts(run, len(views), 1) for batch in batches]
     return Comparison(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -32,5 +38,5 @@ def session() -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # pictures are answered side by side instead
+    options.intra_op_num_threads = 1  # its own threads would spin between the calls
     return onnxruntime.InferenceSession(FILE, options, ["CPUExecutionProvider"])

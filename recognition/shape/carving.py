@@ -69,7 +69,7 @@ def _mask(view: Sight) -> NDArray:
 def _distance_picture(view: Sight) -> NDArray[np.uint32]:
     """LEVELS times the pixels by which each place lies inside the outline, plus 128; with a margin all round."""
     # An object that leaves the picture goes on beyond it.
-    inside = cv2.copyMakeBorder(_mask(view), *[_MARGIN] * 4, cv2.BORDER_REPLICATE)
+    inside = np.pad(_mask(view), _MARGIN, "edge")
     distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
     smooth = cv2.GaussianBlur(distance - 0.5 * np.sign(distance), (3, 3), 0.7)
     return (smooth * LEVELS + 128.5).clip(0, 255).astype(np.uint32)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.precision import CAMERA, scenes
 from recognition.detection import Search
 from recognition.errors import QueryError
 from simulators.render import Viewpoint, expose, lamp, render
@@ -95,3 +96,15 @@ def test_millimetres_are_right_through_a_distorting_lens(model, meshes):
 def test_a_search_that_cannot_be_meant_is_refused(model, image, options, message):
     with pytest.raises(QueryError, match=message):
         model.recognize(image, Search(**options))
+
+
+def test_the_answer_is_the_same_on_any_number_of_cores(model, meshes):
+    _, (image, _) = next(scenes(meshes[1], 1, np.random.default_rng(0)))
+    before, answers = cv2.getNumThreads(), []
+    try:
+        for cores in (1, 3):
+            cv2.setNumThreads(cores)
+            answers.append(model.recognize(image, Search(intrinsics=CAMERA)))
+    finally:
+        cv2.setNumThreads(before)
+    assert answers[0] == answers[1] and answers[0][0].object == "duck"

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.cores import in_parts
 from recognition.kernels.projection import usual_inverse_depth
 from recognition.kernels.records import HYPOTHESIS
 from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store
@@ -33,8 +34,9 @@ class Scanner:
         rough, counts = _score_embeddings(embeddings, windows.table, self._typical, by_object)
         bins = _lowest_bins(counts, count)
         # A blank picture's windows all score alike, and must not all pass.
-        rows = np.empty((PER_WINDOW * min(counts[np.arange(len(bins)), bins].sum(), 2 * count), 5))
-        rows = rows[: _match(windows, embeddings, rough, bins, self._weights, blocks, priors, rows)]
+        pairs = np.flatnonzero(rough >= bins.astype(np.int16)[:, None])[: 2 * count]
+        fixed = windows, embeddings, self._weights, blocks, priors
+        rows = np.concatenate(in_parts(lambda part: _match(pairs[part], *fixed), len(pairs), 32))
         hypotheses = np.zeros(len(rows), HYPOTHESIS)
         _pose(rows, windows, trained_size, library.template_views, library.objects, library.views, hypotheses)
         return hypotheses
@@ -103,46 +105,37 @@ def _score_embeddings(
 
 @kernel
 def _match(
-    windows: Windows,
-    embeddings: NDArray,
-    rough: NDArray,
-    lowest_bins: NDArray,
-    weights: NDArray,
-    blocks: NDArray,
-    priors: Priors,
-    found: NDArray,
-) -> int:
-    """Fill rows of score, object, template, roll and window for each window that passes; returns how many."""
+    pairs: NDArray, windows: Windows, embeddings: NDArray, weights: NDArray, blocks: NDArray, priors: Priors
+) -> NDArray:
+    """Rows of score, object, template, roll and window. Pairs come object by object, so its weights stay in the cache."""
     ring, terms = np.empty((SPOKES, WIDTH), np.float32), np.empty((1 + TERMS, 2, WIDTH), np.float32)
-    sums, count = np.empty((HARMONICS, 2, WIDTH), np.float32), 0
+    sums, found, count = np.empty((HARMONICS, 2, WIDTH), np.float32), np.empty((PER_WINDOW * len(pairs), 5)), 0
     scores, rolls = np.empty(len(weights) * WIDTH, np.float32), np.empty(len(weights) * WIDTH, np.float32)
-    for known in range(len(rough)):  # object by object, so that its weights stay in the cache
-        for index in range(len(embeddings)):
-            if rough[known, index] < lowest_bins[known] or count + PER_WINDOW > len(found):
-                continue
-            window, tile = windows.table[index], priors.tiles[index]
-            describe(windows.cells, window["cell"], window["pitch"], ring, terms[1:])
-            for at in range(0, EMBEDDING, WIDTH):
-                store(terms, at, load(embeddings, index * EMBEDDING + at))
-            for block in range(blocks[known], blocks[known + 1]):
-                score = roll = load(priors.sizes[window["level"]], block * WIDTH)
-                if priors.open_blocks[tile, block] and largest(score) > BARRED / 2:
-                    best, roll = best_rolls(terms, weights[block], 1 / WEIGHT_POINT, priors.rolls[tile, block], sums)
-                    score += best
-                else:
-                    score = splat(BARRED)
-                store(scores, block * WIDTH, score)
-                store(rolls, block * WIDTH, roll)
-            for _ in range(PER_WINDOW):
-                top = blocks[known] * WIDTH
-                for other in range(top, blocks[known + 1] * WIDTH):
-                    top = other if scores[other] > scores[top] else top
-                if scores[top] > BARRED / 2:
-                    row = found[count]
-                    row[0], row[1], row[2], row[3], row[4] = scores[top], known, top, rolls[top], index
-                    scores[top] = BARRED
-                    count += 1
-    return count
+    for pair in pairs:
+        known, index = divmod(pair, len(embeddings))
+        window, tile = windows.table[index], priors.tiles[index]
+        describe(windows.cells, window["cell"], window["pitch"], ring, terms[1:])
+        for at in range(0, EMBEDDING, WIDTH):
+            store(terms, at, load(embeddings, index * EMBEDDING + at))
+        for block in range(blocks[known], blocks[known + 1]):
+            score = roll = load(priors.sizes[window["level"]], block * WIDTH)
+            if priors.open_blocks[tile, block] and largest(score) > BARRED / 2:
+                best, roll = best_rolls(terms, weights[block], 1 / WEIGHT_POINT, priors.rolls[tile, block], sums)
+                score += best
+            else:
+                score = splat(BARRED)
+            store(scores, block * WIDTH, score)
+            store(rolls, block * WIDTH, roll)
+        for _ in range(PER_WINDOW):
+            top = blocks[known] * WIDTH
+            for other in range(top, blocks[known + 1] * WIDTH):
+                top = other if scores[other] > scores[top] else top
+            if scores[top] > BARRED / 2:
+                row = found[count]
+                row[0], row[1], row[2], row[3], row[4] = scores[top], known, top, rolls[top], index
+                scores[top] = BARRED
+                count += 1
+    return found[:count]
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.errors import QueryError
+from recognition.kernels.cores import in_parts
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, load, splat, store
 from recognition.networks.perceptron import Network
@@ -38,8 +39,13 @@ class Windows(NamedTuple):
 
     def embeddings(self, network: Network) -> NDArray[np.float32]:
         embeddings = aligned_zeros((len(self.table), EMBEDDING))
-        for first in range(0, len(embeddings), BATCH):
-            embeddings[first : first + BATCH] = network(self.ring_means(self.table[first : first + BATCH]))
+        firsts = range(0, len(embeddings), BATCH)
+
+        def embed(part: slice) -> None:
+            for first in firsts[part]:
+                embeddings[first : first + BATCH] = network(self.ring_means(self.table[first : first + BATCH]))
+
+        in_parts(embed, len(firsts), 2)
         return embeddings
 
 

@@ -1,0 +1,39 @@
+"""Sharing one picture's work among the cores that no other picture is using. Results do not depend on how many."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import TypeVar
+
+import cv2
+
+MOST_CORES = 4  # beyond which the work between the kernels is most of the time
+Result = TypeVar("Result")
+
+_helpers = ThreadPoolExecutor(MOST_CORES - 1, "kernels")
+_busy: set[int] = set()  # threads
+
+
+@contextmanager
+def taking_a_core() -> Iterator[None]:
+    _busy.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _busy.discard(threading.get_ident())
+
+
+def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
+    """The results for consecutive parts of `count` items, each of `least` or more. OpenCV's thread limit applies."""
+    parts = min(cv2.getNumThreads() // max(len(_busy), 1), MOST_CORES, count // least)
+    if parts <= 1:
+        return [work(slice(0, count))]
+    first, *others = (slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1)))
+    futures = [_helpers.submit(work, each) for each in others]
+    results = [work(first)]
+    # A helper that has not yet begun may be long in coming.
+    return results + [
+        work(each) if future.cancel() else future.result() for each, future in zip(others, futures, strict=True)
+    ]
