@@ -26,6 +26,7 @@ from drivers.devices import Rig
 from drivers.hand import Operator
 from viewsphere.rigs import open_rig
 from viewsphere.serving import client_keys
+from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.geometry import PERIODS
 
 RigSource = str | Path | Rig | RigClient
@@ -65,6 +66,7 @@ def acquire(
     spacing: float | None = None,
     elevations: Sequence[float] | None = None,
     illuminations: Sequence[str] | None = None,
+    plan: Plan | None = None,
     symmetry: Symmetry | None = None,
     restart: bool = False,
     backdrops: bool = True,
@@ -77,7 +79,8 @@ def acquire(
 ) -> CaptureReport:
     """Take the views of the plan (see `make_plan`) that the dataset lacks. Cancelled or stopped, it still returns.
 
-    With nothing said about the plan, an object that has views keeps the plan of its last capture.
+    With nothing said about the plan, an object that has views keeps the plan of its last capture. A ready `plan` is
+    followed this once. A capture that fails before its first view leaves the plan and the symmetry as they were.
     Afterwards come pictures of the empty table: on a simulated rig by themselves, and on a real one if
     `clear_table`, which should ask someone to take the object off, answers True.
     `restart` removes the object's earlier views first; `Dataset.undo` brings them back.
@@ -92,7 +95,7 @@ def acquire(
             "illuminations": illuminations,
         }
         choices = _chosen_or_last(None if restart else dataset, name, choices)
-        plan = make_plan(client.info, **choices)
+        plan = plan or make_plan(client.info, **choices)
         stack.enter_context(_claimed(client))
         if not isinstance(dataset, Dataset):
             dataset = stack.enter_context(Dataset.create(dataset))
@@ -100,6 +103,7 @@ def acquire(
         if client.info.simulated:
             clear_table, known = partial(_empty_simulated_table, client), client.place(name).symmetry
             symmetry = symmetry or (None if ledger.views() else known)
+        stack.enter_context(_kept_if_refused(dataset, name))
         dataset.set_note(name, _PLAN_NOTE, choices)
         if symmetry:
             dataset.set_symmetry(name, symmetry)
@@ -147,6 +151,18 @@ def _claimed(client: RigClient) -> Iterator[None]:
             yield
         finally:
             client.release()
+
+
+@contextmanager
+def _kept_if_refused(dataset: Dataset, name: str) -> Iterator[None]:
+    views, choices, symmetry = dataset.views(name), dataset.note(name, _PLAN_NOTE), dataset.symmetry(name)
+    try:
+        yield
+    except ViewsphereError:
+        if set(dataset.views(name)) <= set(views):
+            dataset.set_note(name, _PLAN_NOTE, choices)
+            dataset.set_symmetry(name, symmetry)
+        raise
 
 
 def _empty_simulated_table(client: RigClient) -> bool:
