@@ -204,8 +204,10 @@ class Person:
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
+        self.prompt: Callable[[str, float], None] = lambda *_: None  # returns when the hand is to move
 
     def set_angle(self, part: str, degrees: float) -> None:
+        self.prompt(part, degrees)
         self._bench.clock.sleep(SECONDS_A_MOVE)
         if self._bench.faults.draw(HAND_FAULTS):
             return

@@ -58,14 +58,15 @@ def calibrate_rig(
     square_mm: float = SQUARE_MM,
     operator: Operator | None = None,
     progress: Progress | None = None,
+    stop: Event | None = None,
 ) -> tuple[Measurement, list[Finding]]:
     """Measure the rig with the board on its table, and save the result beside the rig file.
 
-    A simulated rig lays the board itself and saves nothing, since it knows its true geometry.
+    A simulated rig lays the board itself and saves nothing, since it knows its true geometry. `stop` brakes.
     """
     loaded = load_rig(path)
     board = CharucoBoard(SIMULATED_SQUARE_MM if loaded.simulation else square_mm)
-    with loaded.hardware(operator) as hardware, loaded.open(hardware, calibrated=False, home=True) as rig:
+    with loaded.hardware(operator) as hardware, loaded.open(hardware, calibrated=False, home=True, stop=stop) as rig:
         if loaded.simulation:
             lay_board(cast("Simulation", hardware))
         measured = calibrate(rig, board, progress)

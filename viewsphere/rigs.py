@@ -44,13 +44,15 @@ class LoadedRig:
 
     @contextmanager
     def hardware(self, operator: Operator | None = None) -> Iterator[Hardware]:
-        """A simulated rig brings its own operator."""
+        """A simulated rig brings its own hand, which waits for the `operator` to confirm each angle."""
         if self.simulation is None:
             yield RealHardware(operator)
             return
         from simulators.simulation import Simulation
 
         with closing(Simulation(self.file, self.simulation)) as simulation:
+            if operator:
+                simulation.operator.prompt = operator.set_angle
             yield simulation
 
     @contextmanager
