@@ -145,10 +145,11 @@ def _hold_out(
     views = {name: listed for name, listed in views.items() if listed}
     chosen = {name: labelled.unseen_views(views[name], model.trained_on) for name in views}
     note = "These are the dataset's views of the poses that the model was not trained on."
-    if not all(chosen.values()):
+    held_out = {name: labelled.held_out_views(views[name]) for name in views}
+    if any(len(chosen[name]) < max(len(held_out[name]), 1) for name in views):  # a filled gap alone proves little
         from recognition.model.training import train
 
-        chosen = {name: labelled.held_out_views(views[name]) for name in views}
+        chosen = held_out
         held = {view.id for listed in chosen.values() for view in listed}
         if not held:
             raise EvaluationError(

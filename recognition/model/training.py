@@ -27,6 +27,7 @@ from recognition.modelling.views import thin
 from recognition.outlines.agreement import WatchedViews, disagreeing
 from recognition.outlines.stored import NOTE, Outlines, named
 from recognition.shape.given import MESH_NOTE
+from viewsphere_core.transform import ObjectFrames
 
 MAX_WORKERS = 4  # each holds one object's key views in memory
 
@@ -92,6 +93,25 @@ def train(
         warnings=doubts + [warning for stored in objects.values() for warning in stored.warnings],
         dropped=[name for name in known if name not in objects],
     )
+
+
+def outdated(dataset: Dataset, model_path: Path) -> dict[str, str]:
+    """What training on all views would change: objects that are "new", "removed", or differ in "views" or "frames"."""
+    manifest = Manifest.read(model_path)
+    trainer = _Trainer(dataset, model_path, find_method(manifest.method, manifest.config), dataset.proven_views, None)
+    changes = dict.fromkeys(sorted(manifest.objects.keys() - dataset.objects()), "removed")
+    for name in dataset.objects():
+        stored, views = manifest.objects.get(name), dataset.proven_views(name)
+        if stored is None:
+            changes |= {name: "new"} if views else {}
+        elif stored.key != trainer._key(name, views):
+            changes[name] = "views"
+        elif (stored.symmetry, ObjectFrames.from_json(stored.frames)) != (
+            dataset.symmetry(name),
+            frames_of(dataset, name),
+        ):
+            changes[name] = "frames"
+    return changes
 
 
 class _Trainer:
