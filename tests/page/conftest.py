@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 import time
 import urllib.error
@@ -13,7 +14,8 @@ from viewsphere.capture import acquire
 from viewsphere.rigs import shipped_config
 from viewsphere.ui import open_page
 
-PATIENCE_S = 120
+PATIENCE_S = 300  # the first training compiles the kernels
+FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 
 
 class Visitor:
@@ -69,6 +71,55 @@ def visit(tmp_path):
             return visitor
 
         yield opened
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs the playwright package")
+    if not shutil.which("chromium"):
+        pytest.skip("needs `chromium` on PATH")
+    playwright.expect.set_options(timeout=1000 * PATIENCE_S)
+    with playwright.sync_playwright() as driver:
+        yield (browser := driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split()))
+        browser.close()
+
+
+@pytest.fixture
+def expect(chromium):
+    return pytest.importorskip("playwright.sync_api").expect
+
+
+@pytest.fixture
+def show(chromium):
+    """Opens a step of a visited page in a new tab. No script may fail, and no request may leave the page's server."""
+    errors, requested, origins = [], [], ["data:"]
+    with chromium.new_context(viewport={"width": 1100, "height": 700}) as context:
+        context.set_default_timeout(1000 * PATIENCE_S)
+        context.on("weberror", lambda error: errors.append(str(error.error)))
+        context.on("request", lambda request: requested.append(request.url))
+
+        def opened(visitor, step):
+            origins.append(visitor.origin)
+            tab = context.new_page()
+            tab.goto(f"{visitor.address}#{step}")
+            return tab
+
+        yield opened
+    assert errors == []
+    assert all(url.removeprefix("blob:").startswith(tuple(origins)) for url in requested)
+
+
+@pytest.fixture
+def drop():
+    """Drops files and folders on a tab, as a file manager does."""
+
+    def dropped(tab, *paths):
+        session, data = tab.context.new_cdp_session(tab), {"items": [], "files": list(map(str, paths))}
+        for event in ("dragEnter", "dragOver", "drop"):
+            place = {"type": event, "x": 300, "y": 300, "data": data | {"dragOperationsMask": 1}}
+            session.send("Input.dispatchDragEvent", place)
+
+    return dropped
 
 
 @pytest.fixture

@@ -1,40 +1,21 @@
 """The whole job, as a person does it, in real Chromium."""
 
 import re
-import shutil
 
 import cv2
 import pytest
 
 from simulators.objects import load_object
 from simulators.scenes import make_scenes
+from viewsphere.ui.wire import LIMITS
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs the playwright package")
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium` on PATH")
-expect = playwright.expect
-
-FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
-PATIENCE_MS = 300_000  # the first training compiles the kernels
+expect = pytest.importorskip("playwright.sync_api", reason="needs the playwright package").expect
 MARKUP = "<b>Größe & co</b>"
 
 
-@pytest.fixture
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        chromium = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split())
-        context = chromium.new_context(viewport={"width": 1100, "height": 700})
-        context.set_default_timeout(PATIENCE_MS)
-        yield context
-        chromium.close()
-
-
-def test_the_whole_job(visit, browser, capture_may_begin, tmp_path):
-    server, errors, requested = visit(), [], []
-    browser.on("weberror", lambda error: errors.append(str(error.error)))
-    browser.on("request", lambda request: requested.append(request.url))
-    tab = browser.new_page()
-    tab.goto(server.address)
+def test_the_whole_job(visit, show, drop, capture_may_begin, tmp_path, monkeypatch):
+    server = visit()
+    tab = show(server, "rig")
     drive_the_rig(tab)
 
     start_capture(tab, "cereal", 30)
@@ -42,8 +23,7 @@ def test_the_whole_job(visit, browser, capture_may_begin, tmp_path):
     expect(tab.locator("#capture-status")).to_contain_text("Paused")
     capture_may_begin.set()
     tab.close()
-    tab = browser.new_page()
-    tab.goto(server.address + "#capture")
+    tab = show(server, "capture")
     expect(tab.locator("#capture-object")).to_have_value("cereal")
     tab.click("#capture-resume")
     expect(tab.locator("#capture-status")).to_have_text(re.compile(r"Done: (\d+) of \1 views"))
@@ -52,13 +32,23 @@ def test_the_whole_job(visit, browser, capture_may_begin, tmp_path):
 
     mend_the_dataset(tab, server.lab.dataset)
     train_and_evaluate(tab)
-    recognise(tab, tmp_path)
+    monkeypatch.setitem(LIMITS, "photograph", 1 << 20)
+    recognise(tab, tmp_path, drop)
+    fit_a_phone(tab)
+    follow_the_dataset(tab, server.lab.dataset, tmp_path)
 
-    tab.set_viewport_size({"width": 380, "height": 600})
-    tab.mouse.wheel(0, 2000)
-    expect(tab.locator("#stop")).to_be_in_viewport(ratio=1)
-    assert errors == []
-    assert all(url.removeprefix("blob:").startswith((server.origin, "data:")) for url in requested)
+
+def test_the_method_and_the_evaluation_are_the_models_after_a_restart(visit, show, tmp_path):
+    first = visit()
+    first.post("capture/start", object="cereal", spacing=45)
+    for path, body in (("train", {"method": "sparse"}), ("evaluate", {})):
+        first.idle()
+        first.post(path, **body)
+    assert first.idle()["jobs"]["evaluate"]["error"] is None
+    first.lab.close()
+    tab = show(visit(), "train")
+    expect(tab.locator("#evaluation-objects")).to_contain_text("cereal")
+    expect(tab.locator("#train-method")).to_have_value("sparse")
 
 
 def drive_the_rig(tab):
@@ -71,6 +61,7 @@ def drive_the_rig(tab):
     expect(tab.locator("#rig-lamps [aria-pressed=true]")).to_have_text("Off")
     tab.click("#rig-check")
     expect(tab.locator("#findings")).to_contain_text("turns the right way")
+    expect(tab.locator("#check-verdict")).to_contain_text("Fit to capture")
 
 
 def start_capture(tab, name, spacing):
@@ -108,7 +99,7 @@ def mend_the_dataset(tab, dataset):
 def train_and_evaluate(tab):
     tab.click("nav >> text=Train")
     tab.click("#train-start")
-    expect(tab.locator("#train-status")).to_contain_text("Trained 2 objects")
+    expect(tab.locator("#train-status")).to_contain_text("up to date, with 2 objects")
     tab.click("#train-evaluate")
     expect(tab.locator("#evaluation-objects td:first-child")).to_have_text([MARKUP, "cereal"])
     with tab.expect_popup() as report:
@@ -117,10 +108,17 @@ def train_and_evaluate(tab):
     report.value.close()
 
 
-def recognise(tab, folder):
+def recognise(tab, folder, drop):
     tab.click("nav >> text=Recognise")
     tab.click("#live-toggle")
     expect(tab.locator("#found")).to_contain_text("cereal")
+    tab.click("#live-toggle")
+    expect(tab.locator("#sight-ended")).to_be_visible()
+    (folder / "large.jpg").write_bytes(bytes(3 << 20))
+    drop(tab, folder / "large.jpg")
+    expect(tab.locator("#notice")).to_contain_text("large.jpg is 3 MB, and the most is 1 MB")
+    drop(tab, folder / "model")
+    expect(tab.locator("#notice")).to_contain_text("one photograph at a time")
     tab.set_input_files("#photograph", {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"no picture"})
     expect(tab.locator("#notice")).to_contain_text("notes.jpg")
     scene = next(make_scenes("plain", [load_object("cereal")], 1, size=128, elevations=(25, 35)))
@@ -130,3 +128,30 @@ def recognise(tab, folder):
     expect(tab.locator("#sight-marks text")).to_have_text(["cereal"])
     expect(tab.locator("#sight-marks line:not(.rim)")).to_have_count(3)
     expect(tab.locator("#found img")).to_have_js_property("naturalWidth", 128)
+
+
+def fit_a_phone(tab):
+    tab.set_viewport_size({"width": 320, "height": 600})
+    tab.click("#live-toggle")
+    expect(tab.locator("#activity")).to_be_in_viewport()
+    tab.click("#live-toggle")
+    for step in tab.locator("nav a").all():
+        step.click()
+        expect(tab.locator(f"{step.get_attribute('href')}-page h2:visible").first).to_be_visible()
+        assert tab.evaluate("document.documentElement.scrollWidth") == 320, step.inner_text()
+    tab.mouse.wheel(0, 2000)
+    expect(tab.locator("#stop")).to_be_in_viewport(ratio=1)
+    tab.set_viewport_size({"width": 1100, "height": 700})
+
+
+def follow_the_dataset(tab, dataset, folder):
+    dataset.remove_object("cereal")
+    expect(tab.locator("#recognise-page .freshness")).to_contain_text("cereal is no longer in the dataset")
+    tab.set_input_files("#photograph", folder / "photograph.png")
+    expect(tab.locator("#found-none")).to_have_text("No known object.")
+    tab.click("nav >> text=Train")
+    expect(tab.locator("#evaluation")).to_be_hidden()
+    expect(tab.locator("#train-evaluate")).to_be_disabled()
+    tab.click("#train-page >> text=Train again")
+    expect(tab.locator("#train-status")).to_contain_text("up to date, with 1 object")
+    expect(tab.locator("#evaluation")).to_be_hidden()

@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import re
 import signal
 import subprocess
@@ -47,6 +48,14 @@ def test_the_scripts_name_no_other_site_and_never_write_markup():
     assert len(files) > 5
     for path in files:
         assert not re.search(r"https?://|innerHTML|outerHTML|insertAdjacentHTML", path.read_text("utf-8")), path
+
+
+def test_scripts_are_served_as_such_whatever_the_system_calls_them(visit):
+    mimetypes.add_type("text/plain", ".js")
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"{visit().origin}/static/main.js"
+    ) as script:
+        assert script.headers.get_content_type() == "text/javascript"
 
 
 def test_a_port_in_use_is_explained(visit, tmp_path):

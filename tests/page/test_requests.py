@@ -1,7 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
 from acquisition.protocol.server import RigServer
-from simulators.devices import Person
+from drivers.errors import MoveRefused
 from viewsphere.capture import acquire
 from viewsphere.rigs import SimulatedRig
 
@@ -40,38 +42,59 @@ def test_a_cancelled_capture_goes_on_where_it_was(visit, capture_may_begin):
     page.post("capture/pause")
     capture_may_begin.set()
     page.until(lambda state: state["jobs"]["capture"]["total"])
-    assert "capture" in page.post("dataset/undo")["error"]
+    assert "capturing" in page.post("dataset/remove-object", object="mug")["error"].lower()
     page.post("capture/cancel")
     assert page.idle()["jobs"]["capture"]["error"] is None
     plan = page.get("capture/plan", object="mug", spacing=40)
     assert plan["missing"] > 0 < plan["seconds"]
     page.post("capture/start", object="mug", spacing=40)
-    assert page.idle()["jobs"]["capture"]["result"]["added"] == plan["missing"]
+    assert page.idle()["jobs"]["capture"]["error"] is None
     assert page.get("dataset")["objects"]["mug"]["views"] == plan["views"]
 
 
-def test_a_view_captured_by_the_command_is_retaken_at_its_pose_and_no_other_is_added(visit, tmp_path):
+def test_a_retake_that_is_stopped_halfway_changes_nothing(visit, tmp_path, monkeypatch):
     page = visit()
-    acquire(tmp_path / "rig.yaml", page.lab.dataset, object="can", step=40, elevations=[20], illuminations=["right"])
-    before = page.get("dataset/views", object="can")["views"]
-    page.post("capture/retake", object="can", views=[before[3]["id"]])
-    assert page.idle()["jobs"]["capture"]["error"] is None
-    *kept, again = page.get("dataset/views", object="can")["views"]
-    assert kept == before[:3] + before[4:]
-    assert again | {"id": 0} == before[3] | {"id": 0}
+    dataset = page.lab.dataset
+    acquire(tmp_path / "rig.yaml", dataset, object="cereal", step=40, elevations=[20])
+    before, add_view = dataset.views("cereal"), dataset.add_view
+    monkeypatch.setattr(dataset, "add_view", lambda *given, **named: page.lab.bench.stop() or add_view(*given, **named))
+    page.post("capture/mend", object="cereal", views=[view.id for view in before[2:8]])
+    assert page.idle()["jobs"]["capture"]["cancelled"]
+    assert (dataset.views("cereal"), dataset.unproven("cereal"), dataset.removals()) == (before, 0, [])
 
 
-def test_an_imported_view_is_kept_since_it_cannot_be_retaken(visit):
+def test_a_refused_capture_changes_nothing(visit, tmp_path, monkeypatch):
     page = visit()
-    view = page.lab.dataset.add_view("mug", page.lab.bench.client.preview().image, azimuth=0, elevation=0)
-    for views in ([view.id], []):
-        assert "cannot be taken again" in page.post("capture/retake", object="mug", views=views)["error"]
-    assert page.lab.dataset.views("mug") == [view]
+    dataset = page.lab.dataset
+    acquire(tmp_path / "rig.yaml", dataset, object="cereal", step=40, elevations=[20], illuminations=["left"])
+    dataset.rename_object("cereal", "duck")  # so the simulator puts another object on the table
+    before = page.get("dataset/views", object="duck")
+    assert "already" in page.post("capture/start", object="duck")["error"]
+    page.post("capture/start", object="duck", mode="rest", spacing=30, symmetry="round")
+    error = page.idle()["jobs"]["capture"]["error"]
+    assert "no longer looks" in error and "choose “Replace its views”" in error and "command" not in error
+    monkeypatch.setattr(page.lab.bench.client, "photograph", Mock(side_effect=MoveRefused("No.")))
+    page.post("capture/start", object="duck", mode="replace")
+    assert page.idle()["jobs"]["capture"]["error"] == "No."
+    assert (page.get("dataset/views", object="duck"), dataset.symmetry("duck")) == (before, "none")
 
 
-def test_a_hand_turned_rig_asks_in_the_page_and_takes_each_answer_once(visit, monkeypatch):
+def test_undo_passes_over_views_that_a_capture_took_again_and_is_not_done_twice(visit):
+    page = visit()
+    dataset, picture = page.lab.dataset, page.lab.bench.client.preview().image
+    views = [dataset.add_view("mug", picture, azimuth=turn, elevation=0, key=str(turn)) for turn in range(3)]
+    for view in views:
+        dataset.remove_views([view.id])
+    dataset.add_view("mug", picture, azimuth=2, elevation=0, key="2")
+    revision, offer = page.get("state")["revision"], page.get("dataset/undo")
+    assert (offer["back"], offer["out"], dataset.view_count(), page.get("state")["revision"]) == (1, 0, 1, revision)
+    assert page.post("dataset/undo", removal=offer["removal"]["id"]) == offer
+    assert "meanwhile" in page.post("dataset/undo", removal=offer["removal"]["id"])["error"]
+    assert [view.azimuth for view in dataset.views("mug")] == [1, 2]
+
+
+def test_a_hand_turned_rig_takes_each_answer_once(visit):
     page = visit("webcam")
-    monkeypatch.setattr(Person, "set_angle", lambda _, *asked: page.lab.bench.questions.set_angle(*asked))
     page.post("rig/jog", azimuth=45)
     first = page.until(lambda state: state["question"])["question"]
     assert page.post("rig/answer", id=first["id"]) == {}
@@ -104,6 +127,7 @@ def test_bad_requests_are_explained(visit):
     page = visit()
     assert "azimuth" in page.post("rig/jog", azimuth=float("nan"))["error"]
     assert "cannot name" in page.post("capture/start", object=" ")["error"]
+    assert "invisible" in page.post("capture/start", object="\u200b")["error"]
     assert "apart" in page.get("capture/plan", object="", spacing=0.01)["error"]
     assert "no view" in page.get("dataset/picture", view=10**30)["error"]
     assert "source" in page.post("live/start", source="film.mp4")["error"]

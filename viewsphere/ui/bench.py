@@ -17,6 +17,7 @@ from viewsphere.rigs import load_rig
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.questions import Questions
+from viewsphere.ui.wording import reworded
 from viewsphere_core.errors import ViewsphereError
 
 _OPENING_ELEVATION = 25.0
@@ -31,6 +32,10 @@ class Bench:
         self._client: RigClient | None = None
         self._error: str | None = None
         self._halt = threading.Event()  # reaches the motors while they home or are checked, when there is no client
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None
 
     @property
     def client(self) -> RigClient:
@@ -53,7 +58,7 @@ class Bench:
             "name": self._rig if is_address(self._rig) else Path(self._rig).name,
             "info": client and client.info.model_dump(include={"arm": {"limits"}, **dict.fromkeys(_SHOWN_FACTS, True)}),
             "status": status,
-            "error": error,
+            "error": error and reworded(error),
             "busy": self.lane.running is not None,
             "examples": examples,
         }
@@ -90,17 +95,13 @@ class Bench:
             self._disconnect()
             try:
                 for finding in check_rig(self._rig, operator=self.questions, progress=job.progress, stop=self._halt):
-                    findings.append(asdict(finding))
+                    findings.append(asdict(finding) | {"message": reworded(finding.message)})
                     job.check()
             finally:
                 with suppress(ViewsphereError):  # the page shows it, beside the findings
                     self._open(job)
 
         return self._start("check", "Checking the rig", run, findings=findings)
-
-    def require_no_capture(self) -> None:
-        if (job := self.lane.running) and job.kind == "capture":
-            raise PageError("A capture is writing to the dataset. Edit it when that has finished.")
 
     def stop(self) -> None:
         self.lane.cancel()

@@ -15,13 +15,11 @@ def guard(app: Flask, token: str) -> None:
     @app.before_request
     def admit() -> None:
         if not is_addressed_locally():
-            abort(
-                403, "This page answers only as 127.0.0.1 or localhost. Open the address that `viewsphere ui` printed."
-            )
+            _refuse("This page answers only as 127.0.0.1 or localhost.")
         if is_from_another_site(links_allowed=request.endpoint == "index"):
-            abort(403, "Other sites may not use this page. Open the address that `viewsphere ui` printed.")
+            _refuse("Other sites may not use this page.")
         if request.endpoint != "static" and not is_token(request.args.get("token", ""), token):
-            abort(403, "The token is missing or from an earlier run. Open the address that `viewsphere ui` printed.")
+            _refuse("The token is missing or from an earlier run.")
 
     @app.after_request
     def restrict(response: Response) -> Response:
@@ -31,3 +29,11 @@ def guard(app: Flask, token: str) -> None:
         response.headers["X-Content-Type-Options"] = "nosniff"
         response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
         return response
+
+
+def _refuse(cause: str) -> None:
+    """In plain text for a person who opens the address, and as JSON for the page's scripts."""
+    message = f"{cause} Open the whole address that viewsphere printed when it started."
+    if request.endpoint == "index":
+        abort(Response(message, 403, mimetype="text/plain"))
+    abort(403, message)

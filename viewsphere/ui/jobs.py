@@ -10,6 +10,7 @@ from typing import Any
 
 from drivers.errors import Stopped
 from viewsphere.ui.errors import PageError
+from viewsphere.ui.wording import reworded
 from viewsphere_core.errors import ViewsphereError
 
 _MOST_NOTICES = 5
@@ -46,7 +47,7 @@ class Job:
         self._pace_from = None
 
     def notice(self, text: str) -> None:
-        self._notices = [*self._notices, text][-_MOST_NOTICES:]
+        self._notices = [*self._notices, reworded(text)][-_MOST_NOTICES:]
 
     def run(self, work: Callable[["Job"], Any]) -> None:
         try:
@@ -54,7 +55,7 @@ class Job:
         except (CancelledError, Stopped):
             self.cancelled.set()
         except (ViewsphereError, OSError) as error:
-            self.error = str(error)
+            self.error = reworded(str(error))
         except Exception as error:
             log.exception("%s failed", self.title)
             self.error = f"{self.title} failed unexpectedly ({error!r}). The terminal has the details to report."

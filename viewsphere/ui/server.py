@@ -1,5 +1,6 @@
 """Serving the page on loopback."""
 
+import mimetypes
 import secrets
 import socket
 from collections.abc import Iterator
@@ -14,9 +15,12 @@ from viewsphere.ui import routes
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.guard import guard
 from viewsphere.ui.lab import Lab
+from viewsphere.ui.wire import LIMITS
+from viewsphere.ui.wording import reworded
 from viewsphere.web import explain_errors, running
+from viewsphere_core.errors import ViewsphereError
 
-LARGEST_PHOTOGRAPH = 256 << 20  # bytes
+_KINDS = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _THREADS = 16  # more than two browsers' connections, so that Stop never waits for one
 
 
@@ -27,9 +31,12 @@ class Page:
 
 
 def create_app(lab: Lab, token: str) -> Flask:
+    for suffix, kind in _KINDS.items():  # Windows takes them from its registry, where they may be anything
+        mimetypes.add_type(kind, suffix)
     app = Flask(__package__)
     guard(app, token)
     explain_errors(app)
+    app.register_error_handler(ViewsphereError, lambda error: ({"error": reworded(str(error))}, 400))
     app.register_blueprint(routes.blueprint(lab))
 
     @app.get("/")
@@ -59,7 +66,7 @@ def open_page(
         listener,
         Dataset.create(dataset) as store,
         closing(Lab(store, Path(model), str(rig), keys, source)) as lab,
-        running(create_app(lab, token), listener, threads=_THREADS, max_request_body_size=LARGEST_PHOTOGRAPH),
+        running(create_app(lab, token), listener, threads=_THREADS, max_request_body_size=LIMITS["file"] + 1),
     ):
         try:
             lab.bench.connect()

@@ -3,13 +3,13 @@
 import base64
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from acquisition.store import Dataset
+from acquisition.store import Dataset, DatasetError
 from recognition.detection import Detection
 from recognition.model.opened import Model
 from viewsphere.live import LiveResult, watch
@@ -24,8 +24,8 @@ UNWATCHED_S = 60.0  # after this long with no tab looking, the camera is let go
 _SIMULATED_OBJECTS = 3
 
 
-def sight(image: Image, detections: Sequence[Detection], ms: float) -> dict[str, Any]:
-    """A picture and what is in it, for the page to draw."""
+def sight(image: Image, detections: Sequence[Detection], ms: float, dataset: Dataset) -> dict[str, Any]:
+    """A picture and what is in it, for the page to draw. A model may still know objects that were removed."""
     return {
         "picture": "data:image/jpeg;base64," + base64.b64encode(jpeg(image)).decode(),
         "size": image.shape[1::-1],
@@ -33,13 +33,21 @@ def sight(image: Image, detections: Sequence[Detection], ms: float) -> dict[str,
         "detections": [
             {
                 **found.as_json(),
-                "view": found.view,
+                "view": _stored_view(found, dataset),
                 "outline": np.round(found.outline, 1).tolist(),
                 "axes": rotation(found.azimuth, found.elevation, found.roll).T.round(3).tolist(),
             }
             for found in detections
+            if dataset.view_count(found.object) or not dataset.has_had(found.object)
         ],
     }
+
+
+def _stored_view(found: Detection, dataset: Dataset) -> int | None:
+    with suppress(DatasetError):
+        if found.view is not None and dataset.view(found.view).object == found.object:
+            return found.view
+    return None
 
 
 class LiveView:
@@ -66,12 +74,13 @@ class LiveView:
         self._newest, self._watched = None, time.monotonic()
         self.lane.start("live", "Live recognition", work, source=name)
 
-    def newest(self, after: int) -> dict[str, Any]:
+    def newest(self, after: int, dataset: Dataset) -> dict[str, Any]:
         """Empty if the tab has this frame already."""
         self._watched, result = time.monotonic(), self._newest
         if result is None or result.frame == after:
             return {}
-        return {"frame": result.frame, **sight(result.image, [track.detection for track in result.tracks], result.ms)}
+        found = [track.detection for track in result.tracks]
+        return {"frame": result.frame, **sight(result.image, found, result.ms, dataset)}
 
 
 def paced(read: Callable[[], Frame]) -> Callable[[], Frame]:

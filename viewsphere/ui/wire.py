@@ -1,5 +1,6 @@
 """Requests checked on their way in, and pictures on their way out."""
 
+import unicodedata
 from typing import Self
 
 import cv2
@@ -7,11 +8,14 @@ import numpy as np
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from acquisition.store import object_name
 from viewsphere.ui.errors import PageError
 from viewsphere_core.frame import Image
 
-LARGEST_REQUEST = 1 << 20  # bytes, but for a photograph
+LARGEST_REQUEST = 1 << 20  # bytes, but for a file
+LIMITS = {"photograph": 256 << 20, "file": 256 << 20, "files": 5000}  # in bytes, but for the last
 SHOWN_SIDE = 1280
+_JOINERS = "\u200c\u200d"  # invisible, but part of words in some scripts
 
 
 class Form(BaseModel):
@@ -36,6 +40,14 @@ class Form(BaseModel):
 
 class Named(Form):
     object: str
+
+
+def new_name(text: str) -> str:
+    """A name that can be told from every other by reading it."""
+    name = object_name(text)
+    if name != name.strip(_JOINERS) or any(unicodedata.category(c) == "Cf" and c not in _JOINERS for c in name):
+        raise PageError("That name has an invisible character in it. Type it anew.")
+    return name
 
 
 def shrunk(image: Image, longest: int = SHOWN_SIDE) -> Image:

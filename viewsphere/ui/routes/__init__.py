@@ -9,6 +9,12 @@ from viewsphere.ui.routes import capture, dataset, recognise, rig, train
 def blueprint(lab: Lab) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api")
     api.add_url_rule("/state", view_func=lab.state)
+
+    @api.post("/cancel")
+    def cancel() -> dict:
+        lab.computing.cancel()
+        return {}
+
     for step in (rig, capture, dataset, train, recognise):
         step.add_routes(api, lab)
     return api

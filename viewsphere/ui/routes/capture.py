@@ -1,70 +1,117 @@
 """Planning and running a capture, and taking views again."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 from flask import Blueprint
 
+from acquisition.capture.backdrops import lacking_backdrop
 from acquisition.capture.control import CaptureControl
+from acquisition.plan import Plan
 from acquisition.protocol.client import RigClient
 from acquisition.store import Symmetry, object_name
 from viewsphere.capture import acquire, estimate, plan_for
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job
 from viewsphere.ui.lab import Lab
-from viewsphere.ui.wire import Named
+from viewsphere.ui.retaking import kept_unless_replaced, retake
+from viewsphere.ui.wire import Named, new_name
 
 
 class Wanted(Named):
+    mode: Literal["new", "rest", "replace"] = "new"  # all but the first are for a name in use
     spacing: float | None = None
     symmetry: Symmetry | None = None
 
 
-class Retake(Named):
-    views: list[int]
+class Mending(Named):
+    views: tuple[int, ...] = ()  # to take again; without any, the gaps are filled
+
+
+def own_plan(lab: Lab, name: str) -> Plan | None:
+    """The plan of the object's last capture, if this rig can go on with it."""
+    views = lab.dataset.views(name)
+    if not lab.bench.connected or any(view.pose for view in views):
+        return None
+    plan = plan_for(lab.bench.client, lab.dataset, name)
+    return None if {view.key for view in views}.isdisjoint(shot.key for shot in plan) else plan
 
 
 class Captures:
     def __init__(self, lab: Lab) -> None:
-        self._bench, self._dataset = lab.bench, lab.dataset
+        self._lab, self._bench, self._dataset = lab, lab.bench, lab.dataset
         self._control = CaptureControl()
 
     def plan(self) -> dict[str, Any]:
+        """What starting would do, and how much of it is done."""
         wanted, client = Wanted.read(), self._bench.client
-        dataset = self._dataset if wanted.object else None
-        plan = plan_for(client, dataset, wanted.object, spacing=wanted.spacing)
-        stored = {view.key for view in dataset.views(wanted.object)} if dataset else set()
+        name = wanted.object and object_name(wanted.object)
+        views = self._dataset.views(name) if name else []
+        goes_on = bool(views) and wanted.mode != "replace"
+        dataset = self._dataset if goes_on else None
+        plan = plan_for(client, dataset, name, spacing=wanted.spacing)
+        stored = {view.key for view in views if goes_on}
         poses: dict[tuple[float, float], bool] = {}
         for shot in plan:
             pose = (round(shot.azimuth, 1), round(shot.elevation, 1))
             poses[pose] = poses.get(pose, True) and shot.key in stored
         cost = {}
         if not self._bench.lane.running:  # the estimate takes a picture
-            left = estimate(client, plan, dataset, object=wanted.object)
+            left = estimate(client, plan, dataset, object=name)
             cost = {"seconds": left.seconds, "bytes": left.bytes}
         return {
+            "object": name,
+            "stored": len(views),
+            "can_go_on": bool(views) and self._can_go_on(name),
+            "symmetry": dataset and dataset.symmetry(name),
             "views": len(plan),
             "missing": sum(shot.key not in stored for shot in plan),
+            "unproven": dataset.unproven(name) if dataset else 0,
+            "empty_table": bool(dataset and not lacking_backdrop(dataset, name)),
             "poses": [(*pose, taken) for pose, taken in poses.items()],
             "objects": self._dataset.objects(),
             **cost,
         }
 
     def start(self) -> dict[str, Any]:
-        return self._start(Wanted.read()).as_json()
+        wanted = Wanted.read()
+        name = new_name(wanted.object) if wanted.mode == "new" else self._dataset.require_object(wanted.object)
+        if wanted.mode == "new" and self._dataset.view_count(name):
+            raise PageError(f"There is an object {name!r} already. Replace its views, or type another name.")
+        if wanted.mode == "rest" and not self._can_go_on(name):
+            raise PageError(f"The views of {name!r} are not this rig's. Replace them, or type another name.")
 
-    def retake(self) -> dict[str, Any]:
-        asked = Retake.read()
+        def clear_table() -> bool:
+            self._bench.questions.ask(f"Take {name} off the table, for pictures that give cleaner outlines.")
+            return True
+
+        def work(capture: partial, job: Job) -> None:
+            with kept_unless_replaced(self._dataset, name):
+                settings = {"spacing": wanted.spacing, "symmetry": wanted.symmetry, "restart": wanted.mode == "replace"}
+                capture(clear_table=clear_table, **settings)
+
+        return self._start(name, work, mode=wanted.mode, spacing=wanted.spacing)
+
+    def mend(self) -> dict[str, Any]:
+        asked = Mending.read()
         name = self._dataset.require_object(asked.object)
-        planned = {shot.key for shot in plan_for(self._bench.client, self._dataset, name)}
-        chosen = [self._dataset.view(id) for id in asked.views]
-        if any(view.key not in planned or view.object != name for view in chosen or self._dataset.views(name)[-1:]):
-            raise PageError(
-                f"The last capture of {name!r} did not take these views, so they cannot be taken again. "
-                "Remove them, or capture the object under a new name."
-            )
-        return self._start(Wanted(object=name), asked.views).as_json()
+        plan, chosen = own_plan(self._lab, name), [self._dataset.view(id) for id in asked.views]
+        planned = {shot.key for shot in plan or ()}
+        if plan is None or any(view.key not in planned or view.object != name for view in chosen):
+            raise PageError(f"This rig did not take these views of {name!r}, so it cannot take them again.")
+        if chosen and self._dataset.unproven(name):
+            raise PageError(f"The capture of {name!r} has not finished. Take the rest on the Capture step first.")
+
+        def work(capture: partial, job: Job) -> None:
+            if not self._bench.client.info.simulated:
+                self._bench.questions.ask(f"Put {name} on the table, exactly as it stood when it was captured.")
+            if chosen:
+                retake(self._dataset, plan, chosen, partial(capture, backdrops=False))
+            else:
+                capture(backdrops=False)
+
+        return self._start(name, work, mode="rest", spacing=None)
 
     def pause(self) -> dict[str, Any]:
         job = self._running()
@@ -84,42 +131,30 @@ class Captures:
         self._bench.stop()
         return {}
 
+    def _can_go_on(self, name: str) -> bool:
+        return own_plan(self._lab, name) is not None
+
     def _running(self) -> Job:
         if (job := self._bench.lane.running) is None or job.kind != "capture":
             raise PageError("No capture is under way. Start one first.")
         return job
 
-    def _start(self, wanted: Wanted, again: Sequence[int] | None = None) -> Job:
-        name, control, ask = object_name(wanted.object), CaptureControl(), self._bench.questions.ask
+    def _start(self, name: str, work: Callable[[partial, Job], None], **details: Any) -> dict[str, Any]:
+        """`work` is given `acquire`, ready for this rig, dataset and object."""
+        self._lab.require_free()
+        control = CaptureControl()
 
-        def clear_table() -> bool:
-            ask(f"Take {name} off the table: pictures of the empty table give cleaner masks. Stop skips them.")
-            return True
+        def run(client: RigClient, job: Job) -> None:
+            listening = {"control": control, "progress": job.report, "on_notice": job.notice}
+            work(partial(acquire, client, self._dataset, object=name, **listening), job)
 
-        def work(client: RigClient, job: Job) -> dict[str, Any]:
-            if again is not None and not client.info.simulated:
-                ask(f"Put {name} on the table, exactly as it stood when it was captured.")
-            self._dataset.remove_views(again or (), reason="to be taken again")
-            report = acquire(
-                client,
-                self._dataset,
-                object=name,
-                spacing=wanted.spacing,
-                symmetry=wanted.symmetry,
-                clear_table=clear_table,
-                control=control,
-                progress=job.report,
-                on_notice=job.notice,
-            )
-            return asdict(report)
-
-        job = self._bench.drive(f"Capturing {name}", work, "capture", object=name, spacing=wanted.spacing, paused=False)
+        job = self._bench.drive(f"Capturing {name}", run, "capture", object=name, paused=False, **details)
         self._control = control
-        return job
+        return job.as_json()
 
 
 def add_routes(api: Blueprint, lab: Lab) -> None:
     captures = Captures(lab)
     api.add_url_rule("/capture/plan", "capture_plan", captures.plan)
-    for verb in (captures.start, captures.retake, captures.pause, captures.resume, captures.cancel):
+    for verb in (captures.start, captures.mend, captures.pause, captures.resume, captures.cancel):
         api.add_url_rule(f"/capture/{verb.__name__}", f"capture_{verb.__name__}", verb, methods=["POST"])

@@ -1,23 +1,23 @@
 """Looking through an object's views, and editing them."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Annotated
 
-import cv2
-import numpy as np
 from flask import Blueprint, Response
 from pydantic import Field
 
-from acquisition.store import Dataset, Symmetry, View, find_gaps, find_suspects
-from recognition.kernels.pyramid import resized
+from acquisition.store import Dataset, Gap, Symmetry, View, find_gaps, find_suspects
+from recognition.outlines.outlining import drawn
 from recognition.outlines.plain import plain_area
-from viewsphere.ui.jobs import Job
+from viewsphere.ui.errors import PageError
 from viewsphere.ui.lab import Lab
-from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, picture_response, shrunk
+from viewsphere.ui.routes.capture import own_plan
+from viewsphere.ui.undoing import rehearse_undo, undo
+from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response, shrunk
 from viewsphere_core.frame import Image
 
 _THUMBNAIL = 160
-_MASK_TINT, _MASK_OUTLINE = (72, 40, 24), (190, 214, 79)
 
 
 class Look(Form):
@@ -34,19 +34,35 @@ class Declared(Named):
     symmetry: Symmetry
 
 
+class Renamed(Named):
+    name: str
+
+
+class Undone(Form):
+    removal: int
+
+
 def add_routes(api: Blueprint, lab: Lab) -> None:
     dataset = lab.dataset
 
     @api.get("/dataset")
     def overview() -> dict:
-        return {**dataset.info(), "path": str(dataset.path), "undoable": bool(dataset.removals())}
+        info = dataset.info()
+        for name, facts in info["objects"].items():
+            facts["fingerprint"] = dataset.fingerprint(name)
+        return info
 
     @api.get("/dataset/views")
     def views() -> dict:
-        listed = dataset.views(Named.read().object)
+        """The gaps are those of the object's plan, or without one, those that `dataset review` finds."""
+        name = Named.read().object
+        listed, plan = dataset.views(name), own_plan(lab, name)
+        planned, stored = {shot.key: shot for shot in plan or ()}, {view.key for view in listed}
+        missing = [Gap(**asdict(shot)) for key, shot in planned.items() if key not in stored]
         return {
-            "views": [{"id": view.id, **_pose(view)} for view in listed],
-            "gaps": [asdict(gap) for gap in find_gaps(listed)],
+            "views": [_described(view) | {"planned": view.key in planned} for view in listed],
+            "gaps": [asdict(gap) for gap in (missing if plan else find_gaps(listed))],
+            "planned": plan is not None,
         }
 
     @api.get("/dataset/cover")
@@ -60,54 +76,62 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         look = Look.read()
         view = dataset.view(look.view)
         image = shrunk(dataset.read(view, min_side=look.side), look.side)
-        return picture_response(_with_mask(dataset, view, image) if look.mask else image)
+        return picture_response(_outlined(dataset, view, image) if look.mask else image)
 
-    @api.post("/dataset/review")
-    def review() -> dict:
+    @lru_cache(16)
+    def suspects_of(name: str, *_inputs: object) -> list[dict]:
+        return [_described(each.view) | {"reason": each.reason} for each in find_suspects(dataset, name)]
+
+    @api.get("/dataset/suspects")
+    def suspects() -> dict:
         name = dataset.require_object(Named.read().object)
-        inputs, last = [dataset.fingerprint(name), dataset.symmetry(name)], lab.reviewing.jobs.get("review")
+        ids = tuple(view.id for view in dataset.views(name))
+        return {"suspects": suspects_of(name, dataset.fingerprint(name), dataset.symmetry(name), ids)}
 
-        def work(job: Job) -> list[dict]:
-            suspects = find_suspects(dataset, name, job.progress)
-            return [{"id": one.view.id, "reason": one.reason, **_pose(one.view)} for one in suspects]
+    @api.get("/dataset/undo")
+    def undoable() -> dict:
+        undoing = None if lab.occupant else rehearse_undo(dataset)
+        return asdict(undoing) if undoing else {}
 
-        if last and last.details == {"object": name, "inputs": inputs} and not last.error:
-            return last.as_json()
-        lab.reviewing.finish()
-        return lab.reviewing.start("review", "Looking for suspect views", work, object=name, inputs=inputs).as_json()
+    @api.post("/dataset/undo")
+    def undo_last() -> dict:
+        lab.require_free()
+        with dataset.index.transaction():
+            if (done := undo(dataset)) is None or done.removal.id != Undone.read().removal:
+                raise PageError("The dataset has changed meanwhile. Read what Undo would do now.")
+        return asdict(done)
 
     @api.post("/dataset/remove-views")
     def remove_views() -> dict:
-        lab.bench.require_no_capture()
+        lab.require_free()
         return {"removed": dataset.remove_views(Chosen.read().views)}
 
     @api.post("/dataset/remove-object")
     def remove_object() -> dict:
-        lab.bench.require_no_capture()
+        lab.require_free()
         return {"removed": dataset.remove_object(Named.read().object)}
 
-    @api.post("/dataset/undo")
-    def undo() -> dict:
-        lab.bench.require_no_capture()
-        return {"restored": dataset.undo()}
+    @api.post("/dataset/rename")
+    def rename() -> dict:
+        lab.require_free()
+        renamed = Renamed.read()
+        dataset.rename_object(renamed.object, name := new_name(renamed.name))
+        return {"object": name}
 
     @api.post("/dataset/symmetry")
     def symmetry() -> dict:
+        lab.require_free()
         declared = Declared.read()
         dataset.set_symmetry(dataset.require_object(declared.object), declared.symmetry)
         return {}
 
 
-def _pose(view: View) -> dict:
-    return {"azimuth": view.azimuth, "elevation": view.elevation, "illumination": view.illumination}
+def _described(view: View) -> dict:
+    names = ("id", "azimuth", "elevation", "illumination", "width", "height", "mask_file")
+    return {name: getattr(view, name) for name in names}
 
 
-def _with_mask(dataset: Dataset, view: View, image: Image) -> Image:
-    """The object's area as training finds it, outlined, with the rest tinted."""
-    size = (image.shape[1], image.shape[0])
-    if (mask := dataset.read_mask(view)) is None:
-        mask = plain_area(image, dataset.read_backdrop(view))
-    inside = resized(mask, size) > 127
-    shown = np.where(inside[..., None], image, image // 3 + np.array(_MASK_TINT, np.uint8))
-    outlines, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return np.asarray(cv2.drawContours(shown, outlines, -1, _MASK_OUTLINE, 1, cv2.LINE_AA), np.uint8)
+def _outlined(dataset: Dataset, view: View, image: Image) -> Image:
+    """With its stored mask or else, as training does before a plain backdrop, with what differs from that."""
+    mask = dataset.read_mask(view)
+    return drawn(image, plain_area(image, dataset.read_backdrop(view)) if mask is None else mask)

@@ -45,7 +45,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
 
     @api.get("/live/frame")
     def live_frame() -> dict:
-        return lab.live.newest(Seen.read().after)
+        return lab.live.newest(Seen.read().after, lab.dataset)
 
     @api.post("/recognise")
     def recognise() -> dict:
@@ -53,4 +53,4 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         image = decode_picture(request.get_data(), request.args.get("name", "The photograph")[:200])
         started = time.perf_counter()
         detections = model.recognize(image)
-        return sight(image, detections, 1000 * (time.perf_counter() - started))
+        return sight(image, detections, 1000 * (time.perf_counter() - started), lab.dataset)

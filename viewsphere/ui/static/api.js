@@ -1,5 +1,8 @@
 // Talking to the server. Every request carries the token from the page's address.
 
+import { megabytes, redraw } from "./dom.js";
+
+const LONGEST_REST_MS = 1000;
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 export function address(path, query = {}) {
@@ -26,8 +29,42 @@ export async function post(path, body = {}) {
   return (await request(address(path), options)).json();
 }
 
-export async function upload(path, file) {
-  return (await request(address(path, { name: file.name }), { method: "POST", body: file })).json();
+/** The server's, as the state last gave them. */
+export const limits = {};
+
+export async function upload(path, file, kind, query = { name: file.name }) {
+  const limit = limits[kind];
+  if (file.size > limit) throw new Error(`${file.name} is ${megabytes(file.size)}, and the most is ${megabytes(limit)}.`);
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error(`${file.name} cannot be read. Choose a file that is there, and not a folder.`);
+  });
+  return (await request(address(path, query), { method: "POST", body: file })).json();
+}
+
+/**
+ * A question to the server whose answer the page shows. Call it whenever the page is drawn: it gives what is known
+ * for these parameters, and asks again if they or the `version` have changed. `current` is false until then.
+ */
+export function query(path) {
+  let held = {};
+  let asking = false;
+  return (parameters, ...version) => {
+    const [key, at] = [JSON.stringify(parameters), JSON.stringify(version)];
+    const current = key === held.key && at === held.at;
+    if (!current && !asking) {
+      asking = true;
+      const started = performance.now();
+      get(path, parameters)
+        .then((answer) => ({ answer }), (error) => ({ error: error.message }))
+        .then((outcome) => {
+          held = { key, at, ...outcome };
+          redraw();
+          // A rest, so that a slow question about a growing dataset leaves time for the capture.
+          setTimeout(() => ((asking = false), redraw()), Math.min(performance.now() - started, LONGEST_REST_MS));
+        });
+    }
+    return key === held.key ? { ...held, current } : {};
+  };
 }
 
 /** Run `step` again and again, one at a time, so that a slow server is never flooded. A hidden tab rests. */

@@ -1,78 +1,100 @@
 // Naming an object, its plan, and the view sphere filling up.
 
-import { get, post } from "./api.js";
-import { $, action, choice, duration, element, facts, fill, plural } from "./dom.js";
-import { preview } from "./rig.js";
+import { post, query } from "./api.js";
+import { $, action, choice, duration, element, facts, fill, findings, megabytes, options, plural, say } from "./dom.js";
+import { preview, renderTrouble } from "./rig.js";
 import { Sphere } from "./sphere.js";
 
-const REPLAN_MS = 500;
+const STARTS = { new: "Start capture", rest: "Take the rest", replace: "Replace its views" };
+const SYMMETRIES = { none: "None", "half-turn": "Half a turn", round: "Round" };
+const NOTICES = 2;
 const sphere = new Sphere($("capture-sphere"));
-let plan = null;
-let planProblem = "";
-let planned = { at: 0, key: "" };
+const planOf = query("capture/plan");
+let mode = "new";
+let inUse = null; // the name that the last plan found in the dataset
 
-function settings() {
+function typed() {
   const spacing = $("capture-spacing").valueAsNumber;
   return { object: $("capture-object").value.trim(), ...(spacing > 0 && { spacing }) };
 }
 
-async function replan(key) {
-  planned = { at: performance.now(), key };
-  try {
-    [plan, planProblem] = [await get("capture/plan", settings()), ""];
-  } catch (error) {
-    [plan, planProblem] = [null, error.message];
-  }
+function name(object) {
+  $("capture-object").value = object;
+  $("capture-mode").value = "rest";
 }
 
-export function enter({ jobs }) {
-  planned.key = "";
-  if (jobs.capture && (jobs.capture.running || !$("capture-object").value)) {
-    $("capture-object").value = jobs.capture.object;
-    $("capture-spacing").value = jobs.capture.spacing ?? "";
-  }
-}
+export const frame = ({ rig }) => preview($("capture-preview"), rig);
 
-export async function frame({ rig, jobs }) {
-  const key = JSON.stringify(settings());
-  const filling = jobs.capture?.running && performance.now() - planned.at > REPLAN_MS;
-  if (rig.info && (key !== planned.key || filling)) await replan(key);
-  await preview($("capture-preview"), rig);
-}
-
-function statusOf(job) {
-  if (planProblem || !job || job.object !== settings().object) return planProblem;
-  if (job.error) return job.error;
+function progressOf(job) {
   const count = `${job.done} of ${plural(job.total, "view")}`;
-  if (job.paused && job.running) return `Paused at ${count}.`;
-  if (!job.running) return job.result?.complete ? `Done: ${count}.` : `Stopped at ${count}. Start again to take the rest.`;
-  if (job.total && job.done === job.total) return "Proving the poses, and taking the empty table.";
-  return [job.seconds_left ? `${count}, ${duration(job.seconds_left)} left.` : `${count}.`, job.notices.at(-1)].join(" ");
+  if (job.paused) return `Paused at ${count}.`;
+  if (!job.total) return "Starting…";
+  const left = job.done === job.total ? ". Checking the poses" : job.seconds_left ? `, ${duration(job.seconds_left)} left` : "";
+  return `${count}${left}.`;
 }
 
-export function render({ rig, jobs }) {
+/** What is left of a stored object's capture. Empty if nothing is. */
+function restOf(plan) {
+  const count = `${plan.views - plan.missing} of ${plural(plan.views, "view")} are stored`;
+  if (plan.missing) return `${count}.`;
+  if (plan.unproven) return `${count}, but ${plan.unproven} are not yet checked.`;
+  return plan.empty_table ? "" : `${count}, but not all pictures of the empty table.`;
+}
+
+function statusOf(plan, job) {
+  const own = job?.object === plan.object ? job : null;
+  if (mode !== "rest") return own?.error;
+  if (!plan.can_go_on) return "Its views are not this rig's, so they cannot be added to.";
+  return [restOf(plan) || `Done: ${plan.views} of ${plural(plan.views, "view")} are stored.`, own?.error].join(" ");
+}
+
+export function render({ rig, jobs, revision, occupied }) {
   const job = jobs.capture;
   const running = !!job?.running;
+  if (running && $("capture-object").value !== job.object) name(job.object);
+  const asked = running
+    ? { object: job.object, mode: "rest", ...(job.spacing && { spacing: job.spacing }) }
+    : { ...typed(), mode: $("capture-mode").value || "rest" };
+  const { answer: plan, error, current } = rig.info ? planOf(asked, revision, rig.busy, rig.info) : {};
+  renderTrouble($("capture-page"), rig);
+
+  options($("capture-mode"), [["rest", "Go on with that object"], ["replace", "Replace its views"]]);
+  if (plan) inUse = plan.stored ? asked.object : null;
+  mode = inUse === asked.object ? $("capture-mode").value : "new";
+  $("capture-in-use").hidden = running || mode === "new";
+  if (plan) say($("capture-in-use-text"), `“${plan.object}” has ${plural(plan.stored, "view")}. Type another name, or:`);
+  $("capture-spacing").placeholder = mode === "rest" ? "As before" : "Automatic";
+  $("capture-declaring").hidden = mode === "rest";
   $("capture-settings").disabled = running;
   $("capture-start").hidden = running;
-  $("capture-start").disabled = !rig.info || rig.busy;
-  $("capture-start").textContent = plan?.missing && plan.missing < plan.views ? "Take the rest" : "Start capture";
+  const nothingLeft = mode === "rest" && !(plan?.can_go_on && restOf(plan));
+  $("capture-start").disabled = !rig.info || rig.busy || occupied || nothingLeft;
+  $("capture-start").textContent = STARTS[mode];
   $("capture-pause").hidden = !running || job.paused;
   $("capture-resume").hidden = !running || !job.paused;
   $("capture-cancel").hidden = !running;
-  $("capture-status").textContent = statusOf(job);
-  $("capture-progress").value = running ? job.done / (job.total || 1) : plan ? 1 - plan.missing / plan.views : 0;
-  fill($("capture-examples"), rig.examples, (name) => choice(name, null, () => ($("capture-object").value = name)));
-  fill($("capture-names"), plan?.objects ?? [], (value) => element("option", { value }));
-  const poses = plan?.poses ?? [];
-  const dots = poses.map(([azimuth, elevation, taken]) => ({ azimuth, elevation, kind: taken ? "taken" : "planned" }));
-  sphere.show(dots, rig.status);
-  const megabytes = plan && Math.ceil(plan.bytes / 1e6).toLocaleString("en");
-  const left = plan?.seconds ? [["Rig time", duration(plan.seconds)], ["Disk", `${megabytes} MB`]] : [];
-  facts($("capture-plan"), plan ? [["Plan", plural(plan.views, "view")], ...left] : []);
+  say($("capture-status"), running ? progressOf(job) : error ?? (current && statusOf(plan, job)));
+  const notices = job?.object === asked.object && (running || plan?.stored) ? job.notices.slice(-NOTICES) : [];
+  findings($("capture-notices"), notices.map((message) => ({ message })));
+  $("capture-progress").value = plan ? 1 - plan.missing / plan.views : 0;
+  fill($("capture-examples"), rig.examples, (example) => choice(example, null, () => name(example)));
+  if (plan) fill($("capture-names"), plan.objects, (value) => element("option", { value }));
+  if (plan || error || !rig.info) renderPlan(plan, rig);
 }
 
-$("capture-form").onsubmit = action(() =>
-  post("capture/start", { ...settings(), symmetry: $("capture-symmetry").value || null }),
-);
+function renderPlan(plan, rig) {
+  const dots = (plan?.poses ?? []).map(([azimuth, elevation, taken]) => ({ azimuth, elevation, kind: taken ? "taken" : "planned" }));
+  sphere.show(dots, rig.status);
+  const declared = plan?.symmetry ? [["Symmetry", SYMMETRIES[plan.symmetry]]] : [];
+  const left = plan?.seconds ? [["Rig time", duration(plan.seconds)], ["Disk", megabytes(plan.bytes)]] : [];
+  facts($("capture-plan"), plan ? [...declared, ["Plan", plural(plan.views, "view")], ...left] : []);
+}
+
+$("capture-object").oninput = () => ($("capture-mode").value = "rest");
+$("capture-form").onsubmit = action(async () => {
+  const symmetry = mode === "rest" ? null : $("capture-symmetry").value || null;
+  await post("capture/start", { ...typed(), mode, symmetry });
+  $("capture-spacing").value = $("capture-symmetry").value = ""; // they are this object's now, and not the next one's
+  $("capture-mode").value = "rest";
+});
 for (const verb of ["pause", "resume", "cancel"]) $(`capture-${verb}`).onclick = action(() => post(`capture/${verb}`));

@@ -29,6 +29,31 @@ export function facts(list, pairs) {
   fill(list, pairs, ([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
 }
 
+export const redraw = () => dispatchEvent(new Event("redraw"));
+
+/** Set an element's text, and hide it while there is none. An unchanged status is not read out again. */
+export function say(target, text) {
+  if (target.textContent !== (text || "")) target.textContent = text || "";
+  target.hidden = !text;
+}
+
+export function options(select, pairs) {
+  const chosen = select.value;
+  fill(select, pairs, ([value, label]) => element("option", { value }, label));
+  if (pairs.some(([value]) => value === chosen)) choose(select, chosen);
+}
+
+/** Setting even the same value would move the highlight in a list that is open. */
+export function choose(select, value) {
+  if (select.value !== value) select.value = value;
+}
+
+export function findings(list, items) {
+  fill(list, items, ({ level = "warning", topic, message }) =>
+    element("li", { className: level }, element("span", {}, topic ? element("b", {}, topic) : "", message)),
+  );
+}
+
 export function notify(message) {
   $("notice-text").textContent = message ?? "";
   $("notice").hidden = !message;
@@ -54,6 +79,7 @@ export function choice(label, pressed, work) {
 
 export const degrees = (angle, digits = 0) => (angle == null ? "…" : `${(+angle.toFixed(digits)).toFixed(digits)}°`);
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const megabytes = (bytes) => `${Math.ceil(bytes / 2 ** 20).toLocaleString("en")} MB`;
 
 export function duration(seconds) {
   if (seconds < 90) return `${Math.max(1, Math.round(seconds))} s`;

@@ -1,7 +1,10 @@
-// Keeps the page in step with the server. Each step has `render(state)`, and may have `enter()` and `frame()`.
+// Keeps the page in step with the server. Each step has `render(state)`, and may have `frame()` and `drop()`.
+// The page holds only what its user has typed or chosen: all else is asked for again when the state's revision changes.
 
-import { get, post, repeat } from "./api.js";
-import { $, action, notify } from "./dom.js";
+import { get, limits, post, repeat } from "./api.js";
+import { $, action, notify, say } from "./dom.js";
+import { dropped } from "./files.js";
+import { keepFocus } from "./focus.js";
 import * as capture from "./capture.js";
 import * as dataset from "./dataset.js";
 import * as recognise from "./recognise.js";
@@ -17,16 +20,14 @@ let unreachable = false;
 let asked = 0;
 let applied = 0;
 
-function enter() {
-  if (state) Promise.resolve(steps[stepName()].enter?.(state)).then(render, (error) => notify(error.message));
-}
-
 function render() {
+  if (!state) return;
   const running = Object.values(state.jobs).filter((job) => job.running);
   const share = (job) => (job.total ? ` ${Math.floor((100 * job.done) / job.total)}%` : "…");
-  $("activity").textContent = running.map((job) => job.title + share(job)).join("  ·  ");
+  say($("activity"), running.map((job) => job.title + share(job)).join("  ·  "));
   renderQuestion(state.question);
   steps[stepName()].render(state);
+  keepFocus();
 }
 
 function renderQuestion(question) {
@@ -56,33 +57,57 @@ async function refresh() {
   if (unreachable) notify(null);
   const first = !state;
   [state, applied, unreachable] = [fresh, turn, false];
-  const ended = Object.values(state.jobs).filter((job) => !job.running && !endedJobs.has(job.id));
-  for (const job of ended) {
+  Object.assign(limits, state.limits);
+  for (const job of Object.values(state.jobs).filter((job) => !job.running && !endedJobs.has(job.id))) {
     endedJobs.add(job.id);
     if (job.error && !first) notify(job.error);
   }
   render();
-  if (first || ended.some((job) => job.id !== state.jobs.review?.id)) enter();
 }
 
 function navigate() {
   for (const name of Object.keys(steps)) $(`${name}-page`).hidden = name !== stepName();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${stepName()}`;
-  if (state) render();
-  enter();
+  render();
 }
 
 const stop = action(() => post("rig/stop"));
 $("stop").onclick = stop;
 addEventListener("keydown", (event) => event.key === "Escape" && stop());
 addEventListener("keydown", (event) => event.key === "Enter" && event.repeat && event.preventDefault());
+// The second half of a double click would act twice, or on whatever has taken the button's place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button:not(#stop, [id^=jog-] *)")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+for (const button of document.querySelectorAll(".cancel")) button.onclick = action(() => post("cancel"));
 $("notice-close").onclick = () => notify(null);
 $("question-form").onsubmit = action(() => {
   const degrees = $("question-angle").disabled ? null : $("question-angle").valueAsNumber;
   return post("rig/answer", { id: Number($("question").dataset.id), degrees });
 });
+addEventListener("dragover", (event) => (event.preventDefault(), document.body.classList.add("dragging")));
+addEventListener("dragleave", () => document.body.classList.remove("dragging"));
+addEventListener(
+  "drop",
+  action(async (event) => {
+    event.preventDefault(); // or the browser would leave the page for the file, and Stop with it
+    document.body.classList.remove("dragging");
+    const files = await dropped(event.dataTransfer);
+    if (!files.length) return;
+    location.hash = "recognise";
+    await steps[stepName()].drop(files);
+  }),
+);
 addEventListener("hashchange", navigate);
 addEventListener("acted", refresh);
+addEventListener("redraw", render);
+addEventListener("input", render);
 navigate();
 repeat(refresh, 250);
 repeat(async () => state && steps[stepName()].frame?.(state), 33);

@@ -1,14 +1,16 @@
 // Live recognition and single photographs, with outlines, axes and the best matching view.
 
 import { address, get, post, upload } from "./api.js";
-import { $, action, degrees, element, fill, shape } from "./dom.js";
+import { $, action, degrees, element, fill, options, say, shape } from "./dom.js";
+import { onChosen } from "./files.js";
+import { renderFreshness } from "./train.js";
 
 const AXIS_COLOURS = ["#ff5a5a", "#4ee06a", "#4d9bff"];
 const ANGLES = { azimuth: "Table", elevation: "Arm", roll: "Roll" };
 const hues = new Map();
 let live = false;
 let lastFrame = -1;
-let showing = false;
+let showing = null; // "frame" or "photograph"
 let waiting = false;
 
 /** Each new name goes on by the golden angle, so that those seen together differ most. */
@@ -22,10 +24,12 @@ export async function frame() {
   const sight = await get("live/frame", { after: lastFrame });
   if (!live || !sight.picture) return;
   lastFrame = sight.frame;
-  await show(sight);
+  await show(sight, "frame");
 }
 
-export function render({ rig, jobs, trained, source }) {
+export function render(state) {
+  const { rig, jobs, trained, source } = state;
+  renderFreshness($("recognise-page"), state);
   live = !waiting && !!jobs.live?.running && !jobs.live.cancelled;
   const sources = [
     ...(source ? [["given", "The source given at the start"]] : []),
@@ -33,17 +37,20 @@ export function render({ rig, jobs, trained, source }) {
     ["rig", "The rig's camera"],
     ...["0", "1", "2", "3"].map((number) => [number, `Camera ${number}`]),
   ];
-  fill($("live-source"), sources, ([value, label]) => element("option", { value }, label));
+  options($("live-source"), sources);
   if (live) $("live-source").value = jobs.live.source;
   $("live-source").disabled = live;
   $("live-toggle").textContent = live ? "End" : "Go live";
   $("recognise-controls").disabled = !trained;
-  $("sight-empty").hidden = showing;
-  const invitation = trained ? "Go live, or drop a photograph here." : "There is no model yet. Capture an object, then train.";
+  $("sight-empty").hidden = !!showing;
+  const ended = showing === "frame" && !live;
+  say($("sight-ended"), ended && "Not live: this was the last frame");
+  for (const id of ["sight", "found"]) $(id).classList.toggle("past", ended);
+  const invitation = trained ? "Go live, or drop a photograph here." : "There is no model yet. Capture or import an object, then train.";
   $("sight-empty").textContent = live || waiting ? "Looking…" : invitation;
 }
 
-async function show({ picture, size: [width, height], ms, detections }) {
+async function show({ picture, size: [width, height], ms, detections }, kind) {
   await element("img", { src: picture }).decode();
   $("sight").setAttribute("viewBox", `-0.5 -0.5 ${width} ${height}`);
   for (const [name, value] of Object.entries({ href: picture, x: -0.5, y: -0.5, width, height })) {
@@ -52,12 +59,13 @@ async function show({ picture, size: [width, height], ms, detections }) {
   const letters = 17 / Math.min($("drop").clientWidth / width, $("drop").clientHeight / height);
   $("sight-marks").replaceChildren(...detections.toReversed().flatMap((found) => marks(found, letters)));
   $("sight-time").textContent = `${width} × ${height} · ${ms.toFixed(0)} ms`;
-  reveal(true);
+  reveal(kind);
   list(detections);
 }
 
-function reveal(on) {
-  showing = $("sight-empty").hidden = on;
+function reveal(kind) {
+  showing = kind;
+  const on = ($("sight-empty").hidden = !!kind);
   $("sight-time").hidden = !on;
   $("sight").style.visibility = on ? "visible" : "hidden";
   if (!on) list([]);
@@ -99,38 +107,27 @@ function list(detections) {
     row.querySelectorAll("output").forEach((output, index) => (output.textContent = values[index]));
     const image = row.firstChild;
     const wanted = address("dataset/picture", { view: found.view, side: 160 });
+    image.hidden = found.view === null;
     if (found.view !== null && image.complete && image.getAttribute("src") !== wanted) image.src = wanted;
   });
 }
 
-async function recognise(file) {
-  if (!file) return;
+export async function drop(files) {
+  if (files.length > 1) throw new Error("Recognise takes one photograph at a time.");
   [live, waiting] = [false, true];
-  reveal(false);
+  reveal(null);
   try {
     await post("live/stop");
-    await show(await upload("recognise", file));
+    await show(await upload("recognise", files[0].file, "photograph"), "photograph");
   } finally {
     waiting = false;
-    $("photograph").value = "";
   }
 }
 
 $("live-toggle").onclick = action(() => {
   if (live) return post("live/stop");
   lastFrame = -1;
-  reveal(false);
+  reveal(null);
   return post("live/start", { source: $("live-source").value });
 });
-$("photograph").onchange = action(() => recognise($("photograph").files[0]));
-addEventListener("dragover", (event) => (event.preventDefault(), $("drop").classList.add("over")));
-addEventListener("dragleave", () => $("drop").classList.remove("over"));
-addEventListener(
-  "drop",
-  action((event) => {
-    event.preventDefault(); // or the browser would leave the page for the picture, and Stop with it
-    $("drop").classList.remove("over");
-    if (event.dataTransfer.files.length) location.hash = "recognise";
-    return recognise(event.dataTransfer.files[0]);
-  }),
-);
+onChosen($("photograph"), drop);

@@ -1,7 +1,7 @@
 // Preview, jog, lamps and the check.
 
 import { address, post, showPicture } from "./api.js";
-import { $, action, choice, degrees, element, fill } from "./dom.js";
+import { $, action, choice, degrees, fill, findings, plural, say } from "./dom.js";
 
 const JOGS = { azimuth: [-45, -10, -1, 1, 10, 45], elevation: [-15, -5, -1, 1, 5, 15] };
 const LEVELS = ["problem", "warning", "ok"];
@@ -13,7 +13,7 @@ for (const [axis, steps] of Object.entries(JOGS)) {
 }
 $("rig-home").onclick = action(() => post("rig/home"));
 $("rig-check").onclick = action(() => post("rig/check"));
-$("rig-connect").onclick = action(() => post("rig/connect"));
+for (const button of document.querySelectorAll(".rig-trouble button")) button.onclick = action(() => post("rig/connect"));
 
 let previewed = 0;
 
@@ -32,11 +32,26 @@ export async function preview(image, rig) {
 
 export const frame = ({ rig }) => preview($("rig-preview"), rig);
 
+export function renderTrouble(page, rig) {
+  page.querySelector(".rig-trouble").hidden = !rig.error;
+  say(page.querySelector(".rig-trouble p"), rig.error);
+  page.querySelector(".stage img").classList.toggle("stale", !rig.info);
+}
+
+function verdictOf(check) {
+  if (!check || check.running) return "";
+  if (check.cancelled || check.error) return "Not complete: the check ended early, so the rig is not proven.";
+  const count = (level) => check.findings.filter((found) => found.level === level).length;
+  if (count("problem")) return `Not fit to capture: ${plural(count("problem"), "problem")}.`;
+  return count("warning") ? `Fit to capture, with ${plural(count("warning"), "warning")}.` : "Fit to capture.";
+}
+
+const worstFirst = (list = []) => LEVELS.flatMap((level) => list.filter((found) => found.level === level));
+
 export function render({ rig, jobs }) {
   const { info, status } = rig;
   $("rig-name").textContent = rig.name + (info?.simulated && rig.name !== "simulated" ? " (simulated)" : "");
-  $("rig-trouble").hidden = !rig.error;
-  $("rig-error").textContent = rig.error ?? "";
+  renderTrouble($("rig-page"), rig);
   $("rig-controls").disabled = !status || rig.busy;
   const unhomed = !!status && !rig.busy && !info.by_hand && (status.azimuth === null || status.elevation === null);
   $("rig-unhomed").hidden = !unhomed;
@@ -47,14 +62,12 @@ export function render({ rig, jobs }) {
   $("rig-elevation").textContent = degrees(status?.elevation, 1);
   $("rig-arm").hidden = !!info && !info.arm;
   $("rig-lighting").hidden = !info?.illuminations.length;
-  $("rig-preview").classList.toggle("stale", !info);
   const lamps = [null, ...(info?.illuminations ?? [])].map((name) => [name, name === status?.illumination]);
   fill($("rig-lamps"), lamps, ([illumination, lit]) =>
     choice(illumination ?? "Off", lit, () => post("rig/light", { illumination })),
   );
-  const findings = LEVELS.flatMap((level) => (jobs.check?.findings ?? []).filter((found) => found.level === level));
-  $("check-hint").hidden = findings.length > 0;
-  fill($("findings"), findings, ({ level, topic, message }) =>
-    element("li", { className: level }, element("span", {}, element("b", {}, topic), message)),
-  );
+  $("check-hint").hidden = !!jobs.check;
+  say($("check-verdict"), verdictOf(jobs.check));
+  $("check-verdict").className = verdictOf(jobs.check).startsWith("Fit") ? "good" : "bad";
+  findings($("findings"), worstFirst(jobs.check?.findings));
 }

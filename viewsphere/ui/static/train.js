@@ -1,43 +1,53 @@
-// Training, and the evaluation.
+// Training, the evaluation, and whether the model still is that of the dataset.
 
-import { address, get, post } from "./api.js";
-import { $, action, degrees, element, facts, fill, plural } from "./dom.js";
+import { address, post, query } from "./api.js";
+import { $, action, choose, degrees, element, facts, fill, findings, plural, say } from "./dom.js";
 
 const RATES = { classified: "Classified", localized: "Localized", precision: "Precision", false_alarm: "False alarms" };
-let overview = null;
-let evaluation = null;
+const CHANGES = { new: "is not in it", removed: "is no longer in the dataset", views: "has other views", frames: "has another symmetry or frame" };
+const MOST_NAMED = 4;
+const modelOf = query("model");
+let method = null; // the user's choice; until there is one, the model's own
 
-export async function enter() {
-  [overview, { evaluation }] = await Promise.all([get("dataset"), get("evaluation")]);
+/** Show the page's bar if the model is behind the dataset. Gives what is known of the model. */
+export function renderFreshness(page, { revision, occupied }) {
+  const known = modelOf({}, revision);
+  const changes = Object.entries(known.answer?.outdated ?? {}).map(([name, change]) => `${name} ${CHANGES[change]}`);
+  const more = changes.length > MOST_NAMED ? `; and ${changes.length - MOST_NAMED} more` : "";
+  const [bar, text, button] = page.querySelectorAll(".freshness, .freshness > *");
+  say(text, known.error ?? `The model is out of date: ${changes.slice(0, MOST_NAMED).join("; ")}${more}.`);
+  bar.hidden = !changes.length && !known.error;
+  button.disabled = occupied || known.answer?.objects === 0;
+  button.value = known.answer?.method ?? "fused";
+  return known;
 }
 
-function statusOf(job, state) {
-  if (!job) return state.trained ? "There is a model. Training again redoes only what has changed." : "";
-  if (job.running) return job.done ? `${job.title}: ${job.done} of ${job.total}.` : `${job.title}… The first run takes longest.`;
-  if (job.error || job.cancelled) return job.error ?? `${job.title} was cancelled.`;
-  if (!job.result) return "Evaluated.";
-  const { trained, reused, seconds } = job.result;
-  const kept = reused.length ? `, and kept ${reused.length} as before` : "";
-  return `Trained ${plural(trained.length, "object")} in ${seconds.toFixed(1)} s${kept}.`;
+function statusOf(job, model) {
+  if (job?.running) return job.done ? `${job.title}: ${job.done} of ${job.total}.` : `${job.title}… The first run takes longest.`;
+  const failure = job?.error ?? (job?.cancelled ? `${job.title} was cancelled.` : "");
+  if (!model?.method || Object.keys(model.outdated).length) return failure;
+  return `${failure} The model is up to date, with ${plural(model.known, "object")}.`.trim();
 }
 
 export function render(state) {
+  const { answer: model, current } = renderFreshness($("train-page"), state);
   const job = [state.jobs.train, state.jobs.evaluate].filter(Boolean).sort((a, b) => b.id - a.id)[0];
   const running = !!job?.running;
-  const objects = Object.keys(overview?.objects ?? {}).length;
-  facts($("train-facts"), [["Objects", objects], ["Views", (overview?.views ?? 0).toLocaleString("en")]]);
+  const upToDate = current && !!model?.method && !Object.keys(model.outdated).length;
+  facts($("train-facts"), model ? [["Objects", model.objects], ["Views", model.views.toLocaleString("en")]] : []);
+  choose($("train-method"), method ?? model?.method ?? "fused");
   $("train-start").hidden = $("train-evaluate").hidden = running;
   $("train-cancel").hidden = !running;
-  $("train-start").disabled = !objects;
-  $("train-evaluate").disabled = !objects || !state.trained;
-  $("train-progress").value = running ? job.done / (job.total || 1) : Number(!!job && !job.error && !job.cancelled);
-  $("train-status").textContent = statusOf(job, state);
-  fill($("train-warnings"), state.jobs.train?.result?.warnings ?? [], (text) => element("li", { className: "warning" }, text));
-  $("evaluation-empty").hidden = !($("evaluation").hidden = !evaluation);
-  if (evaluation) renderEvaluation();
+  $("train-start").disabled = !current || model?.objects === 0 || state.occupied;
+  $("train-evaluate").disabled = !upToDate || state.occupied;
+  $("train-progress").value = running ? job.done / (job.total || 1) : upToDate ? 1 : 0;
+  say($("train-status"), statusOf(job, current ? model : null));
+  findings($("train-warnings"), (model?.warnings ?? []).map((message) => ({ message })));
+  $("evaluation-empty").hidden = !($("evaluation").hidden = !model?.evaluation);
+  if (model?.evaluation) renderEvaluation(model.evaluation);
 }
 
-function renderEvaluation() {
+function renderEvaluation(evaluation) {
   const tiles = Object.entries(RATES)
     .filter(([key]) => evaluation.rates[key])
     .map(([key, title]) => [title, `${evaluation.rates[key].percent}%`, `likely ${evaluation.rates[key].interval.join("–")}%`]);
@@ -55,6 +65,7 @@ function renderEvaluation() {
 }
 
 $("evaluation-report").href = address("evaluation/report");
+$("train-method").oninput = () => (method = $("train-method").value);
 $("train-start").onclick = action(() => post("train", { method: $("train-method").value }));
 $("train-evaluate").onclick = action(() => post("evaluate"));
-$("train-cancel").onclick = action(() => post("train/cancel"));
+for (const button of document.querySelectorAll(".freshness button")) button.onclick = action(() => post("train", { method: button.value }));

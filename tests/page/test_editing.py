@@ -1,0 +1,58 @@
+"""The Dataset step in real Chromium."""
+
+import re
+
+from viewsphere.capture import acquire
+
+
+def test_gaps_are_those_of_the_plan_and_a_retake_takes_one_view(visit, show, expect, tmp_path):
+    page = visit()
+    dataset = page.lab.dataset
+    acquire(tmp_path / "rig.yaml", dataset, object="cereal", spacing=30, elevations=[25, 90])
+    whole = dataset.views("cereal")
+    tab = show(page, "dataset")
+    review, undoing = tab.locator("#dataset-review"), tab.locator("#dataset-undo-text")
+    dataset.remove_views(view.id for view in whole if view.elevation > 80 or 100 < view.azimuth < 170)
+    left = dataset.views("cereal")
+    counts = f"{len(left)} views, {len(whole) - len(left)} gaps"
+    expect(review).to_contain_text(counts)
+
+    tab.focus("#spin")
+    for _ in range(3):
+        pose = tab.inner_text("#spin-pose")
+        tab.keyboard.press("ArrowLeft")
+        assert tab.inner_text("#spin-pose") != pose
+        assert tab.inner_text("#spin-lamps [aria-pressed=true]") == "left"
+    tab.press("#spin-lamps >> text=right", "Enter")
+    expect(tab.locator("#spin-lamps [aria-pressed=true]")).to_be_focused()
+    tab.press("#view-retake", "Enter")
+    expect(undoing).to_have_text("Undo puts back 1 view of cereal, and takes out 1 later view (taken again).")
+    (old,), (new,) = set(left) - set(dataset.views("cereal")), set(dataset.views("cereal")) - set(left)
+    assert (new.key, new.illumination) == (old.key, "right")
+    expect(tab.locator("#view-retake")).to_be_focused()
+    tab.click("#dataset-undo")
+    expect(undoing).to_contain_text(f"puts back {len(whole) - len(left)} views")
+    assert dataset.views("cereal") == left
+
+    tab.click("#dataset-fill")
+    expect(review).to_have_text(f"{len(whole)} views, 0 gaps, 0 suspect views.")
+
+
+def test_objects_are_renamed_replaced_and_restored_in_every_tab(visit, show, expect, tmp_path):
+    page = visit()
+    dataset, picture = page.lab.dataset, page.lab.bench.client.preview().image
+    imported = dataset.add_view("mug", picture, azimuth=0, elevation=0)
+    tab, other = show(page, "dataset"), show(page, "dataset")
+    expect(tab.locator("#dataset-name")).to_have_text("mug")
+    expect(tab.locator("#view-retake")).to_be_hidden()
+    assert "cannot take them again" in page.post("capture/mend", object="mug", views=[imported.id])["error"]
+    tab.click("#object-remove")
+    expect(other.locator("#dataset-empty")).to_be_visible()
+    acquire(tmp_path / "rig.yaml", dataset, object="mug", step=120, elevations=[20], illuminations=["left"])
+    expect(tab.locator("#dataset-undo-text")).to_contain_text("puts back 1 view of mug, and takes out 3 later views")
+    tab.click("#dataset-undo")
+    expect(tab.locator("#dataset-review")).to_have_text(re.compile("^1 view,"))
+    tab.fill("#rename-name", "<i>cup</i>")
+    tab.keyboard.press("Enter")
+    expect(other.locator("#dataset-name")).to_have_text("<i>cup</i>")
+    assert [view.id for view in dataset.views("<i>cup</i>")] == [imported.id]
