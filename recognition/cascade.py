@@ -192,7 +192,8 @@ class Query(NamedTuple):
 
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         """The same array, with its final odds set again under this query's prior."""
-        return self.prior.added(compared, final_odds(compared, self.library.grey, self.dimness), proven=proven)
+        odds = final_odds(compared, self.library.grey, self.dimness, len(self.library.names))
+        return self.prior.added(compared, odds, proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""

@@ -22,7 +22,8 @@ WEIGHTS = np.array(
         [0.0, 0.5, 0.8],  # and of an exact pose
     ]
 )
-OFFSET, GREY_OFFSET = 1.4, -1.7  # of the presence; without colour, many more things look alike
+OFFSET, GREY_OFFSET = 1.35, -1.75  # of the presence; without colour, many more things look alike
+SHARED_ODDS = 0.5  # divided among the objects sought: the fewer they are, the likelier each is to be there
 # The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
 USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
 WELL_EXPOSED = 220
@@ -37,11 +38,11 @@ def dimness_of(pyramid: Pyramid) -> float:
     return max(math.log(WELL_EXPOSED / (int(glimpse.max()) + 10)) / 2, 0.0)
 
 
-def final_odds(compared: NDArray, grey: bool, dimness: float) -> Floats:
+def final_odds(compared: NDArray, grey: bool, dimness: float, sought: int) -> Floats:
     """Shape (N, 3), for the hypotheses' score, presence and merit. A picture's `dimness` excuses a loss of light."""
     odds = np.hstack([compared["evidence"], compared["verdict"]]) @ WEIGHTS
     presence = odds[:, 1]
-    presence += GREY_OFFSET if grey else OFFSET
+    presence += (GREY_OFFSET if grey else OFFSET) + SHARED_ODDS / sought
     gain = compared["light"][:, 0]
     presence -= np.clip(GAIN_SLOPE * (np.maximum(gain, -gain - dimness) - USUAL_GAIN), 0, MOST_FOR_GAIN)
     presence -= CUT_OFF_ODDS * np.minimum((1 - compared["inside"]) / CUT_OFF_SHARE, 1)
