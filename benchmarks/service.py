@@ -1,54 +1,62 @@
 """What the service adds to a recognition's own time: reading the request, decoding the picture, and answering.
 
 usage: python benchmarks/service.py MODEL PICTURE... [--requests N]
+
+The client runs in the same process, so its time counts too. Processor time holds on a busy machine; wall time does not.
 """
 
 import argparse
 import http.client
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 
 from acquisition.store import decode_picture
+from recognition.detection import Detection, Search
+from recognition.model.opened import DEFAULT_SEARCH, Model
+from viewsphere.service import open_service
+from viewsphere_core.frame import Image
+from viewsphere_core.geometry import Floats
 
 
-def measure(address: str, picture: Path, requests: int) -> dict[str, object]:
-    data, added, own, decoding = picture.read_bytes(), [], [], []
+def clocks() -> Floats:
+    return 1000 * np.array([time.perf_counter(), time.process_time()])
+
+
+class TimedModel(Model):
+    def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
+        start = clocks()
+        detections = super().recognize(image, search)
+        self.took = clocks() - start
+        return detections
+
+
+def measure(model: TimedModel, address: str, picture: Path, requests: int) -> dict[str, object]:
+    data, rows = picture.read_bytes(), []
     for _ in range(requests):
-        start = time.perf_counter()
+        start = clocks()
         connection = http.client.HTTPConnection(address)  # a new one each time, as from curl
         connection.request("POST", "/recognize", data)
-        own.append(json.load(connection.getresponse())["ms"])
-        added.append(1000 * (time.perf_counter() - start) - own[-1])
+        connection.getresponse().read()
         connection.close()
-        start = time.perf_counter()
+        answered = clocks()
         decode_picture(data)
-        decoding.append(1000 * (time.perf_counter() - start))
-    figures = {"first_ms": own[0] + added[0], "recognition_ms": np.median(own), "added_ms": np.median(added)}
-    figures |= {"added_p90_ms": np.percentile(added, 90), "of_which_decoding_ms": np.median(decoding)}
-    return {"picture": picture.name, **{name: round(float(value), 2) for name, value in figures.items()}}
+        rows.append([*(answered - start - model.took), (clocks() - answered)[1], model.took[1]])
+    names = ("added_wall_ms", "added_cpu_ms", "of_which_decoding_cpu_ms", "recognition_cpu_ms")
+    return {"picture": picture.name, **dict(zip(names, np.median(rows, axis=0).round(2).tolist(), strict=True))}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", type=Path)
     parser.add_argument("pictures", type=Path, nargs="+")
-    parser.add_argument("--requests", type=int, default=50)
-    options, start = parser.parse_args(), time.perf_counter()
-    command = [sys.executable, "-m", "viewsphere", "serve", options.model, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
-        assert service.stdout is not None
-        try:
-            address = service.stdout.readline().strip().removeprefix("http://")
-            print(json.dumps({"ready_s": round(time.perf_counter() - start, 2)}))
-            for picture in options.pictures:
-                print(json.dumps(measure(address, picture, options.requests)), flush=True)
-        finally:
-            service.terminate()
+    parser.add_argument("--requests", type=int, default=30)
+    options = parser.parse_args()
+    with open_service(model := TimedModel(options.model)) as address:
+        for picture in options.pictures:
+            print(json.dumps(measure(model, address.removeprefix("http://"), picture, options.requests)), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 from acquisition.cell.pose_formats import NUMBER, PoseError
 from acquisition.formats.paths import Confined
 from acquisition.store.pictures import SUFFIXES
+from viewsphere_core.files import read_at_most
 
 MAX_BYTES = 1 << 20
 MOST_ROWS = 500
@@ -24,10 +25,10 @@ class PoseRow:
 
 def read_pose_table(path: Path) -> list[PoseRow]:
     """Columns count by their order, since headings tell no convention; remarks may follow."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise PoseError(f"{path} is larger than {MAX_BYTES >> 20} MB. Check that it is the right file.")
+    try:
+        data = read_at_most(path, MAX_BYTES)
+    except OSError as error:
+        raise PoseError(f"{path} cannot be read ({error.strerror}). Name the table of poses.") from None
     text = data.decode(json.detect_encoding(data), "replace").replace("\N{MINUS SIGN}", "-")
     files, rows = Confined(path.parent), []
     for number, line in enumerate(text.splitlines(), 1):
