@@ -21,7 +21,7 @@ from recognition.refinement.alternatives import alternatives, mirrored
 from recognition.refinement.flow import follow_flow, warp_onto_views
 from recognition.refinement.gauss_newton import Constraints
 from recognition.scoring.cues import GREY_CUE, INSIDE_CUE, examine
-from recognition.scoring.odds import final_odds
+from recognition.scoring.odds import clutter_odds, final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
 from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
@@ -193,6 +193,8 @@ class Query(NamedTuple):
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         """The same array, with its final odds set again under this query's prior."""
         odds = final_odds(compared, self.library.grey, self.dimness, len(self.library.names))
+        if not self.upright:
+            odds[:, 1] -= clutter_odds(compared["radius"], self.library.views["fill"][compared["view"]])
         return self.prior.added(compared, odds, proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:

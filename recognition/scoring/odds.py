@@ -22,12 +22,15 @@ WEIGHTS = np.array(
         [0.0, 0.5, 0.8],  # and of an exact pose
     ]
 )
-OFFSET, GREY_OFFSET = 1.35, -1.75  # of the presence; without colour, many more things look alike
-SHARED_ODDS = 0.5  # divided among the objects sought: the fewer they are, the likelier each is to be there
+OFFSET, GREY_OFFSET = 1.0, -1.95  # of the presence; without colour, many more things look alike
+SHARED_ODDS = 0.85  # divided among the objects sought: the fewer they are, the likelier each is to be there
 # The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
 USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
 WELL_EXPOSED = 220
 CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
+# Clutter offers countless specks and strips, and a few pixels of one look like those of any plain object.
+SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 23.0, 8.0, 2.5  # the radius of a disc of its area, in pixels
+THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 5.0, 1.0  # the share of its circle that it covers
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
 MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 
@@ -48,3 +51,9 @@ def final_odds(compared: NDArray, grey: bool, dimness: float, sought: int) -> Fl
     presence -= CUT_OFF_ODDS * np.minimum((1 - compared["inside"]) / CUT_OFF_SHARE, 1)
     presence += np.maximum(MOST_BY_KEYPOINTS - presence, 0) * np.tanh(compared["support"] / FULL_SUPPORT)
     return odds
+
+
+def clutter_odds(radii: Floats, fills: Floats) -> Floats:
+    """The log odds against small and thin objects, in a search of every size and roll."""
+    speck = np.clip(SPECK_SLOPE * np.log(SPECK_SIZE / (radii * np.sqrt(fills))), 0, MOST_FOR_SPECK)
+    return speck + np.clip(THIN_SLOPE * (THIN_FILL - fills), 0, MOST_FOR_THIN)

@@ -107,7 +107,7 @@ def _score_embeddings(
 def _match(
     pairs: NDArray, windows: Windows, embeddings: NDArray, weights: NDArray, blocks: NDArray, priors: Priors
 ) -> NDArray:
-    """Rows of score, object, template, roll and window. Pairs come object by object, so its weights stay in the cache."""
+    """Rows of score, object, template, roll and window. Pairs come by object, whose weights stay in the cache."""
     ring, terms = np.empty((SPOKES, WIDTH), np.float32), np.empty((1 + TERMS, 2, WIDTH), np.float32)
     sums, found, count = np.empty((HARMONICS, 2, WIDTH), np.float32), np.empty((PER_WINDOW * len(pairs), 5)), 0
     scores, rolls = np.empty(len(weights) * WIDTH, np.float32), np.empty(len(weights) * WIDTH, np.float32)
