@@ -177,7 +177,7 @@ def test_the_results_shown_have_the_keys_of_a_detection():
     blocks = [token.content for page in PAGES for token in tokens(page) if token.info == "json"]
     shown = [found for block in blocks for found in json.loads(block).get("detections", [])]
     assert shown
-    assert all(set(found) - {"id"} == keys for found in shown)
+    assert all(set(found) - {"id", "settled"} == keys for found in shown)
 
 
 def test_the_readme_lists_every_page():
