@@ -64,3 +64,17 @@ def test_the_fast_clock_jumps_over_a_sleep():
     clock = FastClock()
     clock.sleep(86_400)
     assert clock.now() - time.time() == pytest.approx(86_400, abs=600)
+
+
+def test_scenery_stands_still_while_a_wooden_table_turns_and_a_hand_comes_and_goes():
+    def changing(**settings):
+        world, pictures = World(WorldSettings(object="brick", backdrop="room", noise=0, **settings)), []
+        world.elevation = 60
+        for world.azimuth in (0, 60, 120, 180):
+            pictures.append(world.picture())
+        return np.ptp(pictures, axis=0).max(axis=2) > 10, pictures[0]
+
+    still, picture = changing()
+    assert picture[:12].std() > 10 and not still[:12].any() and not still[:, [0, -1]].any()
+    assert changing(table="wood")[0].sum() > 1.15 * still.sum()
+    assert changing(hand=True)[0][:, [0, -1]].any()
