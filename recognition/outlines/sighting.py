@@ -1,5 +1,6 @@
 """One picture as the segmenter sees it, and the things that it makes out there. Places are shares of the picture."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -75,17 +76,21 @@ class Sighting:
                 return region
         return None
 
-    def whole(self, region: Region, foreign: NDArray) -> Region:
-        """The region with the handle, fins or cap that its own box leaves out, unless those cells are `foreign`."""
+    def whole(self, region: Region, foreign: Cells, slack: float = 0.08, known: Sequence[Region] = ()) -> Region:
+        """The region with the handle, fins or cap that its own box leaves out, unless those cells are `foreign`.
+
+        They may cost `slack` of its quality. Regions that are `known` already are tried too.
+        """
+        least = region.quality - slack
         for _ in range(2):
             box = region.box
             boxes = (box + 0.15 * np.ptp(box, axis=0).max() * WIDENINGS).clip(0, 1)
             larger = [
                 each
-                for each in filter(None, map(self.boxed, boxes))
-                if each.quality > region.quality - 0.08
-                and 1.02 < each.size / region.size < 1.6
-                and each.cells[region.cells].mean() > 0.95
+                for each in [*known, *filter(None, map(self.boxed, boxes))]
+                if each.quality > least
+                and 1.02 < each.size / region.size < 1 + 7.5 * slack
+                and each.cells[region.cells].mean() > 0.9
                 and foreign[each.cells & ~region.cells].mean() < 0.4
                 and each.enclosure > region.enclosure - 0.1
             ]

@@ -81,11 +81,12 @@ def elect(looks: Sequence[Look]) -> list[Region | None]:
     elected: list[Region | None] = [None] * len(looks)
     if (seed := max((each for view in views for each in view), key=total, default=None)) is None:
         return elected
+    clear = 0
     for index, (look, ground, view) in enumerate(zip(looks, grounds, views, strict=True)):
         best = max(view, key=lambda each: support(seed, each), default=None)
         if best and support(seed, best) > 0.3 * total(seed) / len(views) and _may_be_meant(look, best.region, ground):
-            elected[index] = look.sighting.whole(best.region, ground | look.still)
-    clear = sum(bool(each and _is_clear(look, each)) for look, each in zip(looks, elected, strict=True))
+            clear += _is_clear(look, best.region)
+            elected[index] = _completed(look, best.region, ground)
     return elected if clear >= len(looks) / 2 else [None] * len(looks)
 
 
@@ -152,6 +153,14 @@ def _candidates(look: Look, ground: Cells) -> list[Candidate]:
         counts = look.sighting.histogram(region.cells)
         found.append(Candidate(region, votes, np.sqrt(counts / counts.sum())))
     return found
+
+
+def _completed(look: Look, region: Region, ground: Cells) -> Region:
+    """On a turntable before a fixed camera, whatever adjoins it and is neither table nor backdrop is a part of it."""
+    if look.changed is None or not ground.any():
+        return look.sighting.whole(region, ground | look.still)
+    lighter = (look.sighting.small - np.median(look.sighting.small[ground], axis=0)).max(axis=2) > 3 * CHANGE
+    return look.sighting.whole(region, (ground & ~lighter) | look.still, 0.3, look.things)
 
 
 def _is_clear(look: Look, region: Region) -> bool:
