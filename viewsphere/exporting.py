@@ -2,10 +2,31 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acquisition import formats
-from acquisition.store import Dataset, Progress
+from acquisition.formats.paths import folder_names
+from acquisition.store import Dataset, OwnedFolder, Progress
 from recognition.outlines.plain import plain_area
+
+if TYPE_CHECKING:
+    from recognition.model.opened import Model
+
+
+def export_meshes(model: "Model | str | Path", out: str | Path, *, objects: Sequence[str] = ()) -> dict[str, Path]:
+    """Write each object's shape into `out` as a coloured PLY file, in the frame that results are given in."""
+    import trimesh
+
+    from recognition.model.opened import Model
+
+    model, folder = model if isinstance(model, Model) else Model.load(model), OwnedFolder(Path(out))
+    shapes = {name: model.shape(name) for name in objects or model.objects}
+    files = {name: folder.path / f"{stem}.ply" for name, stem in folder_names(model.objects).items() if name in shapes}
+    folder.require_replaceable(*files.values())
+    for name, (vertices, faces, colours) in shapes.items():
+        mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colours[:, ::-1], process=False)
+        folder.write(files[name], mesh.export(file_type="ply"))
+    return files
 
 
 def export_views(

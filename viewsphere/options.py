@@ -94,10 +94,9 @@ class _Names(argparse.Action):
         parser.error = error  # type: ignore[method-assign]
 
 
-def add_square(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--square", type=_square, default=20.0, metavar="MM", help="a square's side as printed (default: 20)"
-    )
+def add_square(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    help = "a square's side as printed" + ("" if required else " (default: 20)")
+    parser.add_argument("--square", type=_square, default=20.0, required=required, metavar="MM", help=help)
 
 
 def add_robot_pose(parser: argparse._ActionsContainer, action: str = "store") -> None:
@@ -184,9 +183,11 @@ def add_search(parser: argparse.ArgumentParser) -> None:
 def camera_from(options: argparse.Namespace) -> "Camera | None":
     if not options.intrinsics:
         return None
+    if len(options.intrinsics) > 1 and not getattr(options, "together", False):
+        options.usage_error("--intrinsics is given more than once")
     from viewsphere.camera_file import read_camera
 
-    return read_camera(options.intrinsics[-1])
+    return read_camera(options.intrinsics[0])
 
 
 def search_from(options: argparse.Namespace, robot_pose: str | None = None) -> "Search":

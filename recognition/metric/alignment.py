@@ -18,7 +18,7 @@ from recognition.metric.rendering import lit, render
 from recognition.metric.solid import Estimate, Solid
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
-from viewsphere_core.geometry import Floats, facing
+from viewsphere_core.geometry import Floats, cross_matrix, facing
 
 # The solid's radius in a close-up, in pixels. Its colours hold no more than the second; its contour does.
 SMALLEST, COLOURED, LARGEST = 48.0, 72.0, 400.0
@@ -64,7 +64,7 @@ def align(solid: Solid, start: Estimate, shots: Sequence[Shot]) -> tuple[Estimat
         estimate, moved[:6] = estimate.changed(step), moved[:6] + step[:6]
         shift = evidence.slopes[:, :6] @ step[:6]
         evidence = evidence._replace(offsets=evidence.offsets - shift)
-        coarse = [Evidence(*(each[~evidence.on_contour] for each in evidence))]
+        coarse = [Evidence._make(each[~evidence.on_contour] for each in evidence)]
         if limit == COLOURED and shift @ shift < len(shift) * (STILL * max(max(sizes) / COLOURED, 1)) ** 2:
             limits = [each for each in limits if each > COLOURED]
     return estimate, evidence._replace(offsets=evidence.offsets - evidence.slopes[:, 6] * step[6])
@@ -95,7 +95,7 @@ def _measure(solid: Solid, estimate: Estimate, shot: Shot, size: float, limit: f
     u, v = (x - (side - 1) / 2) / focal, (y - (side - 1) / 2) / focal
     along = np.column_stack([normal_x, normal_y, -normal_x * u - normal_y * v]) * (focal / zoom / z)[:, None]
     arms = np.column_stack([u * z, v * z, z - distance])
-    slopes = np.column_stack([along @ turn, np.cross(arms, along) @ turn, on_contour])
+    slopes = np.column_stack([along @ turn, (cross_matrix(arms) @ along[..., None])[..., 0] @ turn, on_contour])
     variances = variances / zoom**2 + (EDGE_NOISE / min(zoom, 1)) ** 2
     return Evidence(slopes, offsets / zoom, variances, likenesses, on_contour > 0)
 
@@ -117,5 +117,5 @@ def _solve(evidence: Evidence, prior: Floats, moved: Floats) -> Floats:
     step = np.zeros(UNKNOWNS)
     for tolerance in TOLERANCES:
         weighted = slopes.T * (likenesses / (variances + ((offsets - slopes @ step) / tolerance) ** 2))
-        step = np.linalg.solve(weighted @ slopes + prior, weighted @ offsets - prior @ moved)
+        step[:] = np.linalg.solve(weighted @ slopes + prior, weighted @ offsets - prior @ moved)
     return step

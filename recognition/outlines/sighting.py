@@ -37,7 +37,7 @@ class Region(NamedTuple):
 
     @property
     def enclosure(self) -> float:
-        """1 if it keeps off the picture's border, and down to 0 or less if it takes so much of it as a backdrop does."""
+        """1 if it keeps off the picture's border; 0 or less if it takes as much of that as a backdrop does."""
         border = np.concatenate([self.cells[1], self.cells[-2], self.cells[:, 1], self.cells[:, -2]])
         return float(1 - border.mean() / MOST_BORDER)
 
@@ -62,7 +62,7 @@ class Sighting:
         return regions
 
     def boxed(self, box: NDArray) -> Region | None:
-        """The thing in a box, which grows while the thing fills it. None if that never ends, as on a piece of a table."""
+        """The thing in a box, which grows while the thing fills it. None if that never ends, as on part of a table."""
         for _ in range(3):
             roomy = box + np.array([[-ROOM], [ROOM]])
             asked = roomy.clip(0, 1)

@@ -95,7 +95,7 @@ def clicked(sighting: Sighting, place: NDArray) -> Region | None:
     column, row = (place * GRID).astype(int)
     boxes = [each.box for each in sighting.regions([place])]
     found = [each for each in map(sighting.boxed, boxes) if each and each.is_thing and each.cells[row, column]]
-    best = max(found, key=lambda each: each.quality**6 * each.size**0.3, default=None)
+    best = max(found, key=lambda each: each.quality**6 * each.size**0.15, default=None)
     return best and sighting.whole(best, np.zeros_like(best.cells))
 
 

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from recognition.detection import SAME_POSE, Detection, Search
-from recognition.frames import framed
+from recognition.detection import RIVAL_MERIT, SAME_POSE, Detection, Search
+from recognition.frames import framed, unframed
 from recognition.labelling import Labelling
-from recognition.tracking.smoothing import Smoother, posed
+from recognition.tracking.smoothing import Smoother, posed, with_lag
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import PERIODS, Floats, nearest_equivalent, separation
 from viewsphere_core.pose import Pose
@@ -99,10 +99,11 @@ class Tracker:
         self._drop_doubles()
         return not all(state.clear for state in reported)
 
-    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool) -> None:
+    def merge(self, time: float, detections: Sequence[Detection], *, at_once: bool, complete: bool = True) -> bool:
         """Take in what a search of the whole frame found. Call it after `follow`.
 
         A new object that is less than sure is reported when a second search finds it too, unless `at_once`.
+        Only a `complete` search counts against an object that it overlooks. True if one was overlooked.
         """
         unclaimed, new = list(self._states), []
         for found in detections:
@@ -120,12 +121,13 @@ class Tracker:
             else:
                 self._states.append(_State(next(self._ids), found, Smoother(self._pose(found)), time))
         for state in [state for state in self._states if state.visible]:
-            points = -1 if state in unclaimed else REPORTED_STANDING if at_once else 1
+            points = -complete if state in unclaimed else REPORTED_STANDING if at_once else 1
             sure = state.measured.score >= CERTAIN and not self._doubled(state, state.measured)
             state.standing = BEST_STANDING if sure else min(max(state.standing + points, 0), BEST_STANDING)
             state.visible = state.standing > 0
             state.admitted = state.visible and (state.admitted or state.standing >= REPORTED_STANDING)
         self._drop_doubles()
+        return any(state.visible for state in unclaimed)
 
     def tracks(self) -> list[Track]:
         """The objects seen in the last frame, best first. A hidden one is not reported: its pose would be a guess."""
@@ -157,8 +159,10 @@ class Tracker:
 
     def _reported(self, state: _State) -> Detection:
         labelling = self._model.labelling(state.measured.object)
-        found = labelling.located(posed(state.measured, state.smoother.pose, labelling), self._camera)
-        return framed(found, self._model.frames(found.object), self._search.camera_pose)
+        frames = self._model.frames(state.measured.object)
+        measured = unframed(state.measured, frames)
+        found = with_lag(labelling.located(posed(measured, state.smoother.pose, labelling), self._camera), measured)
+        return framed(replace(found, settled=state.smoother.settled), frames, self._search.camera_pose)
 
     def _see(self, state: _State, found: Detection, time: float) -> None:
         pose = self._pose(found, state.smoother.pose)
@@ -171,12 +175,15 @@ class Tracker:
     def _confirm(self, state: _State, found: Detection, time: float) -> None:
         followed = self._pose(state.measured)
         turn = followed.rotation.T @ self._pose(found, followed).rotation
-        if separation(turn, np.eye(3)) <= SAME_POSE:
+        if agrees := separation(turn, np.eye(3)) <= SAME_POSE:
             state.dissent = ()
+        elif state.clear and found.merit < state.measured.merit + RIVAL_MERIT:  # it does not rule the followed pose out
+            state.dissent = ()
+            return
         else:
             state.dissent = (*(each for each in state.dissent if separation(each, turn) <= 2 * SAME_POSE), turn)
         outscored = _lead(found, state.measured) > CLEAR_LEAD
-        if outscored and state.clear and not state.dissent:
+        if outscored and state.clear and agrees:
             state.measured = found
         elif outscored or not state.clear or len(state.dissent) >= DISSENTERS:
             state.visible = False  # so that it starts afresh, without smoothing or speed
