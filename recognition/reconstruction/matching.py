@@ -1,6 +1,6 @@
 """Matches between pictures that may overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pycolmap
@@ -28,7 +28,9 @@ def match_pictures(features: Sequence[Features]) -> dict[Pair, Matches]:
     glances, count = list(map(_largest, features)), len(features)
 
     def likeness(own: int) -> list[int]:
-        return [len(_moving(glances[own], glances[other], STRICT_RATIO)) if other < own else 0 for other in range(count)]
+        return [
+            len(_moving(glances[own], glances[other], STRICT_RATIO)) if other < own else 0 for other in range(count)
+        ]
 
     alike = np.array(list(parallel_map(likeness, range(count), chunk=1)))
     ranked = np.argsort(-(alike + alike.T), axis=1)[:, :PARTNERS].tolist()
@@ -55,6 +57,12 @@ def lingering(features: Sequence[Features], side: int) -> tuple[list[NDArray[np.
             stays[first][around[first][matches[:, 0]]] = stays[second][around[second][matches[:, 1]]] = True
             counts.append(len(matches))
     return stays, float(np.median(counts))
+
+
+def backdrop_share(features: Sequence[Features], matches: Mapping[Pair, Matches]) -> float:
+    """Of all these matches."""
+    beside = sum(np.count_nonzero(~features[first].on_object[rows[:, 0]]) for (first, _), rows in matches.items())
+    return beside / max(sum(map(len, matches.values())), 1)
 
 
 def rigid_matches(first: Features, second: Features) -> Matches:
