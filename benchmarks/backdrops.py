@@ -75,7 +75,7 @@ def main() -> None:
     print("| Backdrop | Found % | Median overlap | Offset px | Views left out | Core-s an object | Found, by object |")
     print("|---|---|---|---|---|---|---|")
     for backdrop in options.backdrops:
-        found, overlaps, offsets, seconds = dict.fromkeys(options.objects, 0), [], [], 0.0
+        found, overlaps, offsets, seconds = dict.fromkeys(options.objects, 0), list[float](), list[float](), 0.0
         for name in options.objects:
             seed = sum(name.encode())
             with tempfile.TemporaryDirectory() as scratch:

@@ -60,7 +60,7 @@ class Appearance:
         count, labels = cv2.connectedComponents((blurred(heat, 0.01) > 0.4).view(np.uint8))
         if count < 2:
             return None
-        masses = np.bincount(labels.ravel(), (heat**2 * (0.03 + self._place)).ravel())
+        masses = np.bincount(labels.ravel(), (heat**2 * (0.03 + self._place)).ravel()).astype(float)
         if hints is not None:
             across, down = (hints * GRID).astype(int).clip(0, GRID - 1).T
             masses *= 0.05 + np.bincount(labels[down, across], minlength=count) / len(hints)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +12,7 @@ from recognition.outlines.appearance import Appearance
 from recognition.outlines.edges import sharp_mask
 from recognition.outlines.plain import is_plain, plain_area
 from recognition.outlines.segmenter import GRID
-from recognition.outlines.sighting import Region, Sighting
+from recognition.outlines.sighting import Region, Sighting, on_grid
 from recognition.outlines.subject import Look, clicked, elect, look_round
 from viewsphere_core.frame import Image, Mask
 
@@ -91,7 +90,7 @@ def segmented(
     def survey(index: int) -> Look:
         others = [each.small for other, each in sightings.items() if other != index]
         if (empty := empty_table(index)) is not None:
-            others.append(cv2.resize(empty, (GRID, GRID), interpolation=cv2.INTER_AREA))
+            others.append(on_grid(empty))
         return look_round(sightings[index], others, hints(index))
 
     def follow(index: int) -> Region | None:

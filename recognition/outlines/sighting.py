@@ -16,7 +16,7 @@ ROOM = 0.025  # left round a thing in a box, to see whether it goes on
 MOST_BORDER = 0.2  # a region that takes more of the border is backdrop
 CLEAR = 0.55  # the quality from which a region is a thing
 COLOUR_LEVELS = 12  # of each of L*, a* and b*
-WIDENINGS = np.array([((-1, 0), (1, 0)), ((0, -1), (0, 1)), ((-1, -1), (1, 1))])
+WIDENINGS = np.vstack([np.eye(4), np.ones(4)]).reshape(-1, 2, 2) * [[-1], [1]]  # of a box: each side, and all
 CELL_PLACES = (np.indices((GRID, GRID))[::-1].transpose(1, 2, 0) + 0.5) / GRID
 
 Cells = NDArray[np.bool_]
@@ -50,7 +50,7 @@ class Sighting:
     def __init__(self, picture: Image) -> None:
         self.embedding = embed(picture)
         self.aspect = picture.shape[0] / picture.shape[1]  # of a cell
-        self.small = cv2.resize(picture, (GRID, GRID), interpolation=cv2.INTER_AREA)
+        self.small = on_grid(picture)
 
     def regions(self, points: ArrayLike = (), box: ArrayLike | None = None) -> list[Region]:
         """What a prompt may mean: a thing, or its parts."""
@@ -114,6 +114,10 @@ class Sighting:
         return np.einsum("abl,ai,bj,lk->ijk", counts, hue, hue, lightness, optimize=True).ravel()
 
 
+def on_grid(picture: Image) -> Image:
+    return np.asarray(cv2.resize(picture, (GRID, GRID), interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def overlap(first: NDArray, second: NDArray) -> float:
     """Intersection over union, also of shares between 0 and 1."""
     return float(np.minimum(first, second).sum() / (np.maximum(first, second).sum() + 1e-9))
@@ -133,7 +137,7 @@ def box_overlap(first: NDArray, second: NDArray) -> float:
 
 def peaks(heat: NDArray, count: int, apart: float) -> list[tuple[NDArray, float]]:
     """The places and heights of the highest cells that lie `apart`."""
-    left, found = heat.copy(), []
+    left, found = heat.copy(), list[tuple[NDArray, float]]()
     while len(found) < count and left.max() > 0:
         cell = np.unravel_index(left.argmax(), left.shape)
         found.append((CELL_PLACES[cell], float(heat[cell])))
