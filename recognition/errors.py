@@ -9,3 +9,11 @@ class ModelError(ViewsphereError):
 
 class QueryError(ViewsphereError):
     """A picture or a search option cannot be used."""
+
+
+class NoOutline(ModelError):
+    """In most of an object's views, nothing is clearly the object."""
+
+
+class NoPoses(ModelError):
+    """Pictures do not show for certain how they lie to each other."""

@@ -6,7 +6,9 @@ from acquisition.store.errors import DatasetError, OwnershipError, PictureError
 from acquisition.store.files import picture_digest
 from acquisition.store.frames import frames_of
 from acquisition.store.ownership import OwnedFolder, checksum, contents, sole_writer
+from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import decode_picture, list_pictures, read_picture
+from acquisition.store.placements import earlier_import, rearrange
 from acquisition.store.records import (
     SYMMETRIES,
     Damage,
@@ -41,13 +43,16 @@ __all__ = [
     "checksum",
     "contents",
     "decode_picture",
+    "earlier_import",
     "find_gaps",
     "find_suspects",
     "frames_of",
     "list_pictures",
     "object_name",
     "object_numbers",
+    "parallel_map",
     "picture_digest",
     "read_picture",
+    "rearrange",
     "sole_writer",
 ]
