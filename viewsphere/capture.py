@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acquisition.capture.control import CaptureControl, Listeners
+from acquisition.capture.errors import CaptureError
 from acquisition.capture.estimate import Estimate, capture_seconds
 from acquisition.capture.ledger import Ledger
 from acquisition.capture.photographer import Photographer
@@ -67,6 +68,7 @@ def acquire(
     illuminations: Sequence[str] | None = None,
     symmetry: Symmetry | None = None,
     restart: bool = False,
+    another_side: bool = False,
     backdrops: bool = True,
     clear_table: Callable[[], bool] | None = None,
     control: CaptureControl | None = None,
@@ -81,6 +83,8 @@ def acquire(
     Afterwards come pictures of the empty table: on a simulated rig by themselves, and on a real one if
     `clear_table`, which should ask someone to take the object off, answers True.
     `restart` removes the object's earlier views first; `Dataset.undo` brings them back.
+    `another_side` says that the object now lies another way. Those views are kept under a name of their own until
+    the capture is complete, and are then registered to the object's and joined to them.
     """
     name, control = object_name(object), control or CaptureControl()
     listeners = Listeners(progress, on_view, on_withdrawn, on_notice)
@@ -91,21 +95,47 @@ def acquire(
             "elevations": elevations,
             "illuminations": illuminations,
         }
-        choices = _chosen_or_last(None if restart else dataset, name, choices)
+        choices = _chosen_or_last(None if restart and not another_side else dataset, name, choices)
+        whole, name = name, _name_to_capture(dataset, name, restart, another_side)
+        if another_side and not any(each is not None for each in (step, spacing, elevations, illuminations)):
+            choices = _chosen_or_last(None if restart else dataset, name, {}) or choices
         plan = make_plan(client.info, **choices)
         stack.enter_context(_claimed(client))
         if not isinstance(dataset, Dataset):
             dataset = stack.enter_context(Dataset.create(dataset))
         ledger = stack.enter_context(Ledger(dataset, name, plan, listeners, restart=restart))
         if client.info.simulated:
-            clear_table, known = partial(_empty_simulated_table, client), client.place(name).symmetry
-            symmetry = symmetry or (None if ledger.views() else known)
+            clear_table, known = partial(_empty_simulated_table, client), client.place(whole).symmetry
+            symmetry = symmetry or (None if ledger.views() or another_side else known)
         dataset.set_note(name, _PLAN_NOTE, choices)
         if symmetry:
             dataset.set_symmetry(name, symmetry)
         photographer = Photographer(client, control, listeners)
         photographer.period = PERIODS[dataset.symmetry(name)]
-        return Capture(photographer, ledger, plan, listeners).run(control, clear_table if backdrops else None)
+        report = Capture(photographer, ledger, plan, listeners).run(control, clear_table if backdrops else None)
+        if another_side and report.complete:
+            from recognition.placements import join
+
+            for note in join(dataset, whole, name).notes:
+                listeners.notice(note)
+        return report
+
+
+def _name_to_capture(dataset: str | Path | Dataset, name: str, restart: bool, another_side: bool) -> str:
+    with _if_there(dataset) as opened:
+        views = opened.views(name) if opened else []
+        if another_side and opened and views:
+            from recognition.placements import next_placement
+
+            return next_placement(opened, name)
+    if another_side:
+        raise CaptureError(f"There are no views of {name!r} yet. Capture its first side without --another-side.")
+    if not restart and any(view.pose and not view.placement for view in views):
+        raise CaptureError(
+            f"The views of {name!r} have axes of their own, not this table's. Add to them with --another-side, or "
+            "replace them with --restart."
+        )
+    return name
 
 
 def plan_for(rig: RigClient, dataset: str | Path | Dataset | None, object: str, **choices: Any) -> Plan:

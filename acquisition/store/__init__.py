@@ -21,7 +21,7 @@ from acquisition.store.records import (
     object_name,
     object_numbers,
 )
-from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects
+from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects, missing_sides
 
 __all__ = [
     "SYMMETRIES",
@@ -48,6 +48,7 @@ __all__ = [
     "find_suspects",
     "frames_of",
     "list_pictures",
+    "missing_sides",
     "object_name",
     "object_numbers",
     "parallel_map",

@@ -26,7 +26,7 @@ def require_same_object(
     if any(view.pose for views in (held, arriving) for view in views):
         raise DatasetError(
             f"{dataset.path} has other views of {held[0].object!r}, whose axes need not be those of these. Rename the "
-            "one in the dataset with `viewsphere dataset rename`."
+            "one in the dataset with `viewsphere dataset rename`. `viewsphere dataset join` then makes the two one."
         )
     pairs = [pair for pair in _nearest_pairs(held, arriving) if pair[0] <= _COLOURS_WITHIN_DEG]
     edges, layouts, colours, parts, prints = [], [], [], [], []
@@ -45,8 +45,8 @@ def require_same_object(
         raise DatasetError(
             f"{dataset.path} has other views of {held[0].object!r}, and these do not look like them: it is another "
             "object, or it was turned, or the camera moved. Rename or remove the one in the dataset with `viewsphere "
-            "dataset rename` or `viewsphere dataset remove`. If the labels of both do agree, list all the pictures "
-            "in one poses.csv."
+            "dataset rename` or `viewsphere dataset remove`. If it was turned, `viewsphere dataset join` then makes "
+            "the two one. If the labels of both do agree, list all the pictures in one poses.csv."
         )
 
 

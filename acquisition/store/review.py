@@ -20,6 +20,9 @@ _DETAIL_SIDE = 128
 _NEIGHBOURS = 4
 _COMPARABLE_DEG = 21  # further apart, a box seen edge-on is rightly unlike its neighbours
 
+_BRIDGED_DEG = 45  # from a side's own direction, within which a view shows it
+_SIDES = {"front": (0, 0), "left": (90, 0), "back": (180, 0), "right": (270, 0), "top": (0, 90), "underside": (0, -90)}
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -45,6 +48,12 @@ def find_gaps(views: Sequence[View]) -> list[Gap]:
         poses = [pose for ring in rings for pose in _ring_gaps(ring)] if in_rings else _sphere_gaps(lit)
         gaps += [Gap(round(azimuth, 2), round(elevation, 2), lamp) for azimuth, elevation in poses]
     return gaps
+
+
+def missing_sides(views: Sequence[View]) -> list[str]:
+    """Those that no view shows. The front is what azimuth 0 shows, and left and right are as seen from there."""
+    seen = rotation([view.azimuth for view in views], [view.elevation for view in views])[:, 2]
+    return [side for side, at in _SIDES.items() if (seen @ rotation(*at)[2]).max() < np.cos(np.radians(_BRIDGED_DEG))]
 
 
 def find_suspects(dataset: DatasetReader, object: str, progress: Progress | None = None) -> list[Suspect]:

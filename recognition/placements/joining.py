@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from acquisition.store import Dataset, NewView, View, earlier_import, rearrange
+from acquisition.store import Dataset, NewView, View, earlier_import, missing_sides, rearrange
 from recognition.errors import ModelError, NoPoses
 from recognition.learning import key_views
 from recognition.modelling.hull import fit_projection
@@ -13,7 +13,6 @@ from recognition.modelling.mounting import find_mounting
 from recognition.modelling.views import ObjectViews, farthest_first
 from recognition.outlines import outline
 from recognition.placements.registering import Similarity, by_shared_pictures, register
-from recognition.placements.sides import sides_note
 from viewsphere_core.camera import Calibration, Intrinsics
 from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
 
@@ -74,7 +73,7 @@ def add_placement(
     growth = 1 / move.scale if brings and not had else 1.0
     if _is_held(arriving, earlier, metric) and abs(growth - 1) < SAME_SIZE:
         dataset.remove_views((view.id for view in absorbed), reason=f"were views of {name} already")
-        return Joined(0, 0, tuple(sides_note(name, dataset.views(name))))
+        return Joined(0, 0, _unseen(dataset, name))
     first = earlier[0].placement if earlier else max((view.placement + 1 for view in posed), default=0)
     move = Similarity(move.turn, growth * move.shift, growth * move.scale)
     arriving = [replace(view, pose=_moved(view, move, metric), placement=first + view.placement) for view in arriving]
@@ -84,7 +83,14 @@ def add_placement(
     rearrange(dataset, [*earlier, *changed, *absorbed], copies, arriving, source)
     done = f"{len(earlier)} earlier views were replaced" if earlier else f"This is placement {first + 1} of {name!r}"
     notes = [f"{done}. `viewsphere dataset undo {dataset.path}` takes that back."] if held else []
-    return Joined(len(arriving), len(earlier), (*notes, *sides_note(name, dataset.views(name))))
+    return Joined(len(arriving), len(earlier), (*notes, *_unseen(dataset, name)))
+
+
+def _unseen(dataset: Dataset, name: str) -> tuple[str, ...]:
+    if not (sides := missing_sides(dataset.views(name))):
+        return ()
+    remedy = "lay it another way, and take another round" if "underside" in sides else "take pictures from there too"
+    return (f"Not yet seen of {name!r}: the {', '.join(sides)}. To recognise it from there, {remedy}.",)
 
 
 def _is_metric(view: View | NewView) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recognition.detection import Search
 from recognition.errors import NoPoses
@@ -18,8 +19,9 @@ QUERIES, OUTLINES = 60, 32
 SAME_TURN = 12.0  # degrees
 FAMILIAR = 15.0  # degrees from an old view, within which a new one must be recognised
 FEWEST_VOTES = 3
-BORNE_OUT = 0.7  # the share of the familiar views that are recognised so, and of the outlines that agree
-RIVALS = 3
+RECOGNISED = 0.6  # the share of those that must vote for a reading
+AGREEING, REFUTED = 0.75, 0.5  # shares of the outlines that agree with one
+READINGS = 4
 VOTE_ERROR = np.radians(2.5)
 OTHER_SIZE = 1.12  # the ratio of two known sizes, from which they are of two objects
 
@@ -34,8 +36,8 @@ class Similarity(NamedTuple):
 
 class _Reading(NamedTuple):
     move: Similarity
-    votes: int
-    recognised: float  # as in BORNE_OUT
+    backers: NDArray[np.bool_]  # for each view that was shown to the old model
+    familiar: NDArray[np.bool_]
     agreeing: float
 
 
@@ -50,7 +52,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
         return nearest_equivalent(votes.swapaxes(1, 2), period, turn.T).swapaxes(1, 2)
 
     readings, free = [], np.isfinite(votes).all(axis=(1, 2))
-    while free.sum() >= 2 and len(readings) < RIVALS:
+    while free.sum() >= 2 and len(readings) < READINGS:
         seed = max(votes[free], key=lambda vote: np.count_nonzero(free & (separation(beside(vote), vote) < SAME_TURN)))
         backers = free & (separation(beside(seed), seed) < SAME_TURN)
         move, agreeing = _refined(*outlines, mean_rotation(beside(seed)[backers]))
@@ -58,7 +60,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
         familiar = (turns[:, 2] @ move.turn.T @ known.T).max(axis=1) > np.cos(np.radians(FAMILIAR))
         free &= ~backers & ~agree
         if not any(separation(move.turn, each.move.turn) < SAME_TURN for each in readings):
-            readings.append(_Reading(move, agree.sum(), agree.sum() / max((familiar | agree).sum(), 1), agreeing))
+            readings.append(_Reading(move, agree, familiar | agree, agreeing))
     move = _only_answer(readings, old.name)
     if old.calibration and new.calibration and abs(np.log(move.scale)) > np.log(OTHER_SIZE):
         raise NoPoses(
@@ -74,28 +76,29 @@ def mean_rotation(turns: Floats) -> Floats:
 
 
 def _only_answer(readings: list[_Reading], name: str) -> Similarity:
-    fitting = sorted((each for each in readings if each.agreeing >= BORNE_OUT), key=lambda each: -each.votes)
-    sound = [each for each in fitting if each.votes >= FEWEST_VOTES and each.recognised >= BORNE_OUT]
-    best = (sound or fitting or [None])[0]
-    rivals = [each for each in fitting if each is not best and each.votes >= FEWEST_VOTES]
-    if best and any(each.recognised > 0.5 * best.recognised for each in rivals):
+    # A view that is taken for a near twin of its side, which the outlines rule out, says nothing against the rest.
+    misled = np.any([each.backers for each in readings if each.agreeing < REFUTED], axis=0)
+    fitting = [each for each in readings if each.agreeing >= AGREEING and each.backers.sum() >= FEWEST_VOTES]
+    shares = [each.backers.sum() / (each.backers | (each.familiar & ~misled)).sum() for each in fitting]
+    if sum(share > 0.5 * max(shares) for share in shares) > 1:
         raise NoPoses(
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
-    if not sound:
+    if max(shares, default=0) < RECOGNISED:
         raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
             "placement from low down and from above. Another object needs another name."
         )
-    return sound[0].move
+    return fitting[int(np.argmax(shares))].move
 
 
 def _recognised(old: ObjectViews, new: ObjectViews) -> tuple[Floats, Floats]:
     """For some new views, their own rotations, and the turn that recognition votes for; NaN where it finds nothing."""
     method = find_method("fused")
-    arrays = method.train_object(old, method.config).arrays
+    learned = method.train_object(old, method.config)
+    arrays = {name: np.ascontiguousarray(each) for name, each in learned.arrays.items()}  # as a model stores them
     recogniser, labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
     turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
     chosen, votes = farthest_first(turns[:, 2], min(QUERIES, len(new.poses()))), []

@@ -10,6 +10,7 @@ from viewsphere.serving import KEYS_VARIABLE, interrupted_by_signals
 
 if TYPE_CHECKING:
     from acquisition.capture.estimate import Estimate
+    from acquisition.protocol.client import RigClient
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
@@ -31,6 +32,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("--symmetry", choices=("none", "half-turn", "round"), help="declare the object's symmetry")
     parser.add_argument("--restart", action="store_true", help="remove the object's earlier views first (undoable)")
+    parser.add_argument("--another-side", action="store_true", help="it now lies another way: add that to its views")
     parser.add_argument("--no-backdrop", action="store_true", help="take no pictures of the empty table")
     parser.add_argument("--dry-run", action="store_true", help="show views, time and disk, and store nothing")
     parser.add_argument("--keys", metavar="FOLDER", help=f"this client's keys (default: ${KEYS_VARIABLE})")
@@ -39,51 +41,80 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def _run(options: argparse.Namespace) -> int:
     from acquisition.store import object_name
-    from viewsphere.capture import acquire, connect, estimate, plan_for
-    from viewsphere.progress import progress_bar
+    from viewsphere.capture import connect, estimate, plan_for
 
     name = object_name(options.object)
     views = {choice: getattr(options, choice) for choice in ("step", "spacing", "elevations", "illuminations")}
     with interrupted_by_signals(), connect(options.rig, keys=options.keys, object_name=name) as rig:
         if options.dry_run:
-            earlier = None if options.restart else options.dataset
+            earlier = None if options.restart or options.another_side else options.dataset
             _show(estimate(rig, plan_for(rig, earlier, name, **views), earlier, object=name))
             return 0
-        with progress_bar(name) as progress:
-            report = acquire(
-                rig,
-                options.dataset,
-                object=name,
-                symmetry=options.symmetry,
-                restart=options.restart,
-                backdrops=not options.no_backdrop,
-                clear_table=_ask_to_clear_table if sys.stdin and sys.stdin.isatty() else None,
-                progress=progress,
-                on_notice=lambda text: print(f"\n{text}", file=sys.stderr),
-                **views,
-            )
+        while (complete := _capture(rig, name, views, options)) and _offer_another_side(rig, name, options.dataset):
+            options.another_side, options.restart, options.symmetry = True, False, None
+    return 0 if complete else 1
+
+
+def _capture(rig: "RigClient", name: str, views: dict, options: argparse.Namespace) -> bool:
+    from viewsphere.capture import acquire
+    from viewsphere.progress import progress_bar
+
+    with progress_bar(name) as progress:
+        report = acquire(
+            rig,
+            options.dataset,
+            object=name,
+            symmetry=options.symmetry,
+            restart=options.restart,
+            another_side=options.another_side,
+            backdrops=not options.no_backdrop,
+            clear_table=_ask_to_clear_table if _has_terminal() else None,
+            progress=progress,
+            on_notice=lambda text: print(f"\n{text}", file=sys.stderr),
+            **views,
+        )
     print(f"{name}: {report.stored} of {report.planned} views are in {options.dataset} ({report.added} new).")
     if not report.complete:
         print("viewsphere: the rig was stopped. Run the command again to take the rest.", file=sys.stderr)
-    elif not report.backdrops and not options.no_backdrop:
+    elif not report.backdrops and not options.no_backdrop and not options.another_side:
         print(
             "There are no pictures of the empty table yet, so training may take the table for part of the object. "
             "To add them, run this command again in a terminal, and take the object off when it asks.",
             file=sys.stderr,
         )
-    return 0 if report.complete else 1
+    return report.complete
+
+
+def _offer_another_side(rig: "RigClient", name: str, path: Path) -> bool:
+    from acquisition.store import Dataset, missing_sides
+
+    with Dataset.open(path) as dataset:
+        sides = missing_sides(dataset.views(name))
+    if not sides or rig.info.simulated:
+        return False
+    unseen = f"Not yet seen of {name!r}: the {', '.join(sides)}."
+    if not _has_terminal():
+        print(f"{unseen} To add that, lay it another way, and run this again with --another-side.", file=sys.stderr)
+        return False
+    return _answer(f"{unseen} To add that, lay it on its side on the table and type y. Enter ends: ").startswith("y")
 
 
 def _ask_to_clear_table() -> bool:
-    print(
+    answer = _answer(
         "\nAll views are stored. Pictures of the empty table give cleaner masks.\n"
-        "Take the object off and press Enter, or type n to do without: ",
-        end="",
-        file=sys.stderr,
-        flush=True,
+        "Take the object off and press Enter, or type n to do without: "
     )
-    answer = sys.stdin.readline()
-    return bool(answer) and not answer.strip().lower().startswith("n")
+    return bool(answer) and not answer.startswith("n")
+
+
+def _has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _answer(question: str) -> str:
+    """Empty only if the input has ended."""
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().lstrip(" \t").lower()
 
 
 def _show(estimate: "Estimate") -> None:
