@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from recognition.cascade import Budget
+from recognition.kernels.cores import side_by_side
 from recognition.learned import Arrays, Learned
-from recognition.learning import learn_dense
+from recognition.learning import key_views, learn_from
 from recognition.modelling.views import ObjectViews
 from recognition.pipeline import DenseRecogniser, SearchState
 from recognition.proposal.keypoints import learning as keypoints
@@ -23,9 +24,11 @@ KEYPOINT_BUDGET = Budget(0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
 
 
 def train_object(views: ObjectViews, config: SparseConfig) -> Learned:
-    dense = learn_dense(views)
+    dense, sparse = side_by_side(
+        partial(learn_from, views, *key_views(views)), partial(keypoints.train_object, views, config)
+    )
     # Few keypoints are no cause for a warning here: the dense half does without them.
-    return replace(dense, arrays={**dense.arrays, **keypoints.train_object(views, config).arrays})
+    return replace(dense, arrays={**dense.arrays, **sparse.arrays})
 
 
 class FusedRecogniser(DenseRecogniser):

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recognition.errors import ModelError
+from recognition.kernels.cores import side_by_side
 from recognition.learned import Learned
 from recognition.metric.bias import unbiased
 from recognition.modelling.keyviews import KeyView, key_view
@@ -20,13 +22,19 @@ WIDEST_GAP = 60.0  # degrees that alignment bridges
 
 
 def learn_dense(views: ObjectViews) -> Learned:
-    keys, doubts = key_views(views)
+    return learn_from(views, *key_views(views))
+
+
+def learn_from(views: ObjectViews, keys: list[KeyView], doubts: list[str]) -> Learned:
     arrays, projection = model_object(keys, views.framing)
-    arrays |= template_arrays(arrays["patches"][arrays["template_views"]])
-    mesh = noted_mesh(views.note(MESH_NOTE), views.views)
-    surface = make_surface(keys, arrays["rotations"], projection, views.calibration, mesh)
-    named = {PREFIX + name: array for name, array in arrays.items()}
-    return Learned(named | (unbiased(surface, views, keys, arrays["rotations"]).arrays() if surface else {}), doubts)
+
+    def surface() -> dict[str, NDArray]:
+        mesh = noted_mesh(views.note(MESH_NOTE), views.views)
+        made = make_surface(keys, arrays["rotations"], projection, views.calibration, mesh)
+        return unbiased(made, views, keys, arrays["rotations"]).arrays() if made else {}
+
+    shape, templates = side_by_side(surface, lambda: template_arrays(arrays["patches"][arrays["template_views"]]))
+    return Learned({PREFIX + name: array for name, array in (arrays | templates).items()} | shape, doubts)
 
 
 def key_views(views: ObjectViews) -> tuple[list[KeyView], list[str]]:

@@ -18,9 +18,9 @@ from recognition.methods import METHODS, configurations, find_method
 from recognition.model.folder import delete_model
 from recognition.model.opened import Model
 from recognition.model.storage import FORMAT
-from recognition.model.training import train
+from recognition.model.training import code_mark, train
 from recognition.modelling.views import group_by_pose, thin
-from viewsphere import __version__, labelled
+from viewsphere import labelled
 from viewsphere.evaluation import run_cases
 
 FORMAT_VERSION = 1
@@ -132,7 +132,7 @@ class _Sweep:
     ) -> None:
         self._dataset, self._tests, self._out, self._search, self._threads = dataset, tests, out, search, threads
         self._symmetries = {name: dataset.symmetry(name) for name in dataset.objects()}
-        self._data_key = _key(__version__, FORMAT, [(name, dataset.fingerprint(name)) for name in dataset.objects()])
+        self._data_key = _key(code_mark(), FORMAT, [(name, dataset.fingerprint(name)) for name in dataset.objects()])
         self._test_keys = {
             test: _key(test, search, self._symmetries, [(case.digest, case.instances) for case in cases])
             for test, cases in tests.items()

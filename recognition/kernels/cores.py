@@ -1,4 +1,4 @@
-"""Sharing one picture's work among the cores that no other picture is using. Results do not depend on how many."""
+"""Sharing the work on one picture or object among the cores that no other is using. Results do not depend on how many."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -37,3 +37,7 @@ def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Re
     return results + [
         work(each) if future.cancel() else future.result() for each, future in zip(others, futures, strict=True)
     ]
+
+
+def side_by_side(*tasks: Callable[[], Result]) -> list[Result]:
+    return [each for part in in_parts(lambda part: [task() for task in tasks[part]], len(tasks), 1) for each in part]

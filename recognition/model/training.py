@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from acquisition.store import Dataset, Progress, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
+from recognition.kernels.cores import taking_a_core
 from recognition.labelling import rig_geometry
 from recognition.methods import Method, find_method
 from recognition.model.folder import claimed, delete_unused
@@ -125,6 +126,7 @@ class _Trainer:
                 pool.shutdown(cancel_futures=True)
         return objects
 
+    @taking_a_core()
     def _object(self, name: str) -> StoredObject | None:
         if not (views := self._select(name)):
             return None
@@ -159,7 +161,7 @@ class _Trainer:
         dataset = self._dataset
         inputs = (
             FORMAT,
-            _code_mark(),
+            code_mark(),
             name,
             self._method.config,
             dataset.fingerprint(name),
@@ -180,7 +182,7 @@ class _Trainer:
 
 
 @cache
-def _code_mark() -> str:
+def code_mark() -> str:
     """Changes with the recognisers' code and networks, so that no object outlives what made it."""
     package = Path(__file__).parents[1]
     files = sorted([*package.rglob("*.py"), *networks.FOLDER.glob("*.npz")])

@@ -10,6 +10,7 @@ from simulators.render import kernels
 from simulators.render.mesh import Faces, Mesh, Singles, unit
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import Floats
+from viewsphere_core.raster import rasterise
 
 _NEAREST_MM = 10.0
 _SKY = unit((0.0, -0.7, -0.7))
@@ -112,5 +113,5 @@ def _visible(
     x, y = ((projected[k] - corner[k] + 0.5) * density - 0.5 for k in (0, 1))
     points = np.column_stack([x, y, projected[2]])
     nearest, closeness = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
-    kernels.rasterise(points, faces, nearest, closeness)
+    rasterise(points, faces, nearest, closeness)
     return points, nearest, closeness

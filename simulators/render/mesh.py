@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats
+from viewsphere_core.raster import Faces
 
 Symmetry = Literal["none", "half-turn", "round"]
-Faces = NDArray[np.int32]
 Singles = NDArray[np.float32]
 
 
