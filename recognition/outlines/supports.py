@@ -1,4 +1,4 @@
-"""Telling what an object stands on, a turntable or a sheet, from the object. A cell is `aspect` times as high as wide."""
+"""Telling what an object stands on, a turntable or a sheet, from the object."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ ONE_COLOUR = 0.75  # the share of a bare sheet that is of one colour; the rest i
 
 
 def disc_flatness(cells: Cells, aspect: float = 1.0) -> float:
-    """The height over the width of the level disc that is a region's widest and lowest part; infinite if none is."""
+    """The height over the width of the level disc that is a region's widest and lowest part; infinite if none is.
+
+    A cell is `aspect` times as high as wide.
+    """
     left, top, width, height = cv2.boundingRect(cells.view(np.uint8))
     if width < 0.45 * min(cells.shape[1], aspect * cells.shape[0]):
         return np.inf
@@ -40,7 +43,7 @@ def disc_flatness(cells: Cells, aspect: float = 1.0) -> float:
 
 
 def discs(sighting: Sighting, regions: Sequence[Cells], roundest: float) -> list[Cells]:
-    """Those that are turntables, with or without what stands on them; not a lid or a cup's mouth, which has more below."""
+    """Those that are turntables, bare or laden; not a lid or a cup's mouth, which has more below it."""
 
     def is_top_of(disc: Cells, thing: Cells) -> bool:
         lower = thing[np.flatnonzero(disc.any(axis=1))[-1] + 2 :]
