@@ -1,4 +1,4 @@
-"""What real captures have round their object: a cloth, a desk or a room, a wooden turntable, and the hand that turns it."""
+"""What real captures have round their object: a cloth, a desk or a room, a wooden turntable, and a hand."""
 
 from dataclasses import replace
 from functools import cache, lru_cache

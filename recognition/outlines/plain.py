@@ -48,7 +48,7 @@ def shrunk(picture: NDArray, side: int) -> NDArray[np.uint8]:
 
 
 def _takes_in_more(area: Mask, contrast: Contrast, has_empty_table: bool, cropped: bool) -> bool:
-    """Signs of a room, a desk, a hand or a turntable in the area. Pictures may be `cropped` close round their object."""
+    """Signs of a room, a desk, a hand or a turntable in the area. Pictures may be `cropped` to their object."""
     if contrast.noise > PLAIN and not has_empty_table:
         return True
     if not area.any():

@@ -1,5 +1,6 @@
 """One picture as the segmenter sees it, and the things that it makes out there. Places are shares of the picture."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ ROOM = 0.025  # left round a thing in a box, to see whether it goes on
 MOST_BORDER = 0.2  # a region that takes more of the border is backdrop
 CLEAR = 0.55  # the quality from which a region is a thing
 COLOUR_LEVELS = 12  # of each of L*, a* and b*
-WIDENINGS = np.array([((-1, 0), (1, 0)), ((0, -1), (0, 1)), ((-1, -1), (1, 1))])
+WIDENINGS = np.vstack([np.eye(4), np.ones(4)]).reshape(-1, 2, 2) * [[-1], [1]]  # of a box: each side, and all
 CELL_PLACES = (np.indices((GRID, GRID))[::-1].transpose(1, 2, 0) + 0.5) / GRID
 
 Cells = NDArray[np.bool_]
@@ -36,7 +37,7 @@ class Region(NamedTuple):
 
     @property
     def enclosure(self) -> float:
-        """1 if it keeps off the picture's border, and down to 0 or less if it takes so much of it as a backdrop does."""
+        """1 if it keeps off the picture's border; 0 or less if it takes as much of that as a backdrop does."""
         border = np.concatenate([self.cells[1], self.cells[-2], self.cells[:, 1], self.cells[:, -2]])
         return float(1 - border.mean() / MOST_BORDER)
 
@@ -49,7 +50,7 @@ class Sighting:
     def __init__(self, picture: Image) -> None:
         self.embedding = embed(picture)
         self.aspect = picture.shape[0] / picture.shape[1]  # of a cell
-        self.small = cv2.resize(picture, (GRID, GRID), interpolation=cv2.INTER_AREA)
+        self.small = on_grid(picture)
 
     def regions(self, points: ArrayLike = (), box: ArrayLike | None = None) -> list[Region]:
         """What a prompt may mean: a thing, or its parts."""
@@ -61,7 +62,7 @@ class Sighting:
         return regions
 
     def boxed(self, box: NDArray) -> Region | None:
-        """The thing in a box, which grows while the thing fills it. None if that never ends, as on a piece of a table."""
+        """The thing in a box, which grows while the thing fills it. None if that never ends, as on part of a table."""
         for _ in range(3):
             roomy = box + np.array([[-ROOM], [ROOM]])
             asked = roomy.clip(0, 1)
@@ -75,17 +76,21 @@ class Sighting:
                 return region
         return None
 
-    def whole(self, region: Region, foreign: NDArray) -> Region:
-        """The region with the handle, fins or cap that its own box leaves out, unless those cells are `foreign`."""
+    def whole(self, region: Region, foreign: Cells, slack: float = 0.08, known: Sequence[Region] = ()) -> Region:
+        """The region with the handle, fins or cap that its own box leaves out, unless those cells are `foreign`.
+
+        They may cost `slack` of its quality. Regions that are `known` already are tried too.
+        """
+        least = region.quality - slack
         for _ in range(2):
             box = region.box
             boxes = (box + 0.15 * np.ptp(box, axis=0).max() * WIDENINGS).clip(0, 1)
             larger = [
                 each
-                for each in filter(None, map(self.boxed, boxes))
-                if each.quality > region.quality - 0.08
-                and 1.02 < each.size / region.size < 1.6
-                and each.cells[region.cells].mean() > 0.95
+                for each in [*known, *filter(None, map(self.boxed, boxes))]
+                if each.quality > least
+                and 1.02 < each.size / region.size < 1 + 7.5 * slack
+                and each.cells[region.cells].mean() > 0.9
                 and foreign[each.cells & ~region.cells].mean() < 0.4
                 and each.enclosure > region.enclosure - 0.1
             ]
@@ -109,6 +114,10 @@ class Sighting:
         return np.einsum("abl,ai,bj,lk->ijk", counts, hue, hue, lightness, optimize=True).ravel()
 
 
+def on_grid(picture: Image) -> Image:
+    return np.asarray(cv2.resize(picture, (GRID, GRID), interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def overlap(first: NDArray, second: NDArray) -> float:
     """Intersection over union, also of shares between 0 and 1."""
     return float(np.minimum(first, second).sum() / (np.maximum(first, second).sum() + 1e-9))
@@ -128,7 +137,7 @@ def box_overlap(first: NDArray, second: NDArray) -> float:
 
 def peaks(heat: NDArray, count: int, apart: float) -> list[tuple[NDArray, float]]:
     """The places and heights of the highest cells that lie `apart`."""
-    left, found = heat.copy(), []
+    left, found = heat.copy(), list[tuple[NDArray, float]]()
     while len(found) < count and left.max() > 0:
         cell = np.unravel_index(left.argmax(), left.shape)
         found.append((CELL_PLACES[cell], float(heat[cell])))
