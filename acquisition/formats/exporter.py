@@ -174,11 +174,11 @@ class _Export:
                     write_nerfstudio(orbit, scratch, files, masks=masks)
 
     def labels(self, format: str) -> None:
-        views = {name: self._dataset.proven_views(name) for name in self._names}
+        views = {name: self._outlined(name) for name in self._names}
         if bare := [name for name in self._names if not self._all_masked(views[name])]:
             raise DatasetError(
                 f"Some views of {bare[0]!r} have no mask and no picture of the empty table, so their labels would be "
-                "guesses. Import them with masks, or export other objects with --object."
+                "guesses. Run `viewsphere outline`, or export other objects with --object."
             )
 
         def label(files: list[str], number: int, view: View) -> Label:
@@ -261,12 +261,21 @@ class _Export:
 
         return self._each(copy, views)
 
+    def _outlined(self, name: str) -> list[View]:
+        """Without the views that outlining left out, which would otherwise cost all the others their masks."""
+        files = set((self._dataset.note(name, "outlines") or {}).get("left_out", ()))
+        views = self._dataset.proven_views(name)
+        kept = [view for view in views if view.mask_file or view.file not in files]
+        if len(kept) < len(views):
+            self.notes.append(f"{len(views) - len(kept)} views of {name!r} have no sound outline, and were left out.")
+        return kept
+
     def _all_masked(self, views: list[View]) -> bool:
         """Without a picture of the empty table a mask would be a guess, and other tools take masks on trust."""
         return all(view.mask_file or (self._find_area and self._dataset.backdrop_file(view)) for view in views)
 
     def _orbit(self, name: str) -> Orbit:
-        views = self._dataset.proven_views(name)
+        views = self._outlined(name)
         if not any(view.pose for view in views) and runs_clockwise(self._dataset, views):
             self.notes.append(f"The azimuths of {name!r} run clockwise, so its cameras are made from their negatives.")
             views = [replace(view, azimuth=-view.azimuth) for view in views]
