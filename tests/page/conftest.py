@@ -14,7 +14,7 @@ from viewsphere.capture import acquire
 from viewsphere.rigs import shipped_config
 from viewsphere.ui import open_page
 
-PATIENCE_S = 300  # the first training compiles the kernels
+PATIENCE_S = 40  # the first training compiles the kernels
 FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 
 
@@ -74,13 +74,20 @@ def visit(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def webcam_film(tmp_path_factory):
+    """The Y4M file that the browser's webcam plays."""
+    return tmp_path_factory.mktemp("webcam") / "film.y4m"
+
+
+@pytest.fixture(scope="module")
+def chromium(webcam_film):
     playwright = pytest.importorskip("playwright.sync_api", reason="needs the playwright package")
     if not shutil.which("chromium"):
         pytest.skip("needs `chromium` on PATH")
     playwright.expect.set_options(timeout=1000 * PATIENCE_S)
+    flags = [*FLAGS.split(), "--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={webcam_film}"]
     with playwright.sync_playwright() as driver:
-        yield (browser := driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split()))
+        yield (browser := driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags))
         browser.close()
 
 
@@ -93,7 +100,7 @@ def expect(chromium):
 def show(chromium):
     """Opens a step of a visited page in a new tab. No script may fail, and no request may leave the page's server."""
     errors, requested, origins = [], [], ["data:"]
-    with chromium.new_context(viewport={"width": 1100, "height": 700}) as context:
+    with chromium.new_context(viewport={"width": 1100, "height": 700}, permissions=["camera"]) as context:
         context.set_default_timeout(1000 * PATIENCE_S)
         context.on("weberror", lambda error: errors.append(str(error.error)))
         context.on("request", lambda request: requested.append(request.url))

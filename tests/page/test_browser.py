@@ -80,8 +80,8 @@ def mend_the_dataset(tab, dataset):
     expect(tab.locator("#dataset-name")).to_have_text(MARKUP)
     tab.click("#dataset-objects >> text=cereal")
     expect(tab.locator("#dataset-suspects")).to_contain_text("damaged")
-    with tab.expect_response(lambda response: "mask=true" in response.url and response.ok):
-        tab.check("#spin-mask")
+    with tab.expect_response(lambda response: "outline=plain" in response.url and response.ok):
+        tab.check("#spin-outline")
     pose = tab.inner_text("#spin-pose")
     tab.drag_and_drop("#spin", "#spin", source_position={"x": 50, "y": 150}, target_position={"x": 250, "y": 150})
     expect(tab.locator("#spin-pose")).not_to_have_text(pose)

@@ -1,14 +1,22 @@
 """The Rig and Capture steps in real Chromium."""
 
 import re
+import shutil
 import threading
+from dataclasses import replace
+
+import pytest
 
 from acquisition.capture import run
+from acquisition.protocol.server import RigServer
 from drivers.assembly import RealHardware
 from simulators.objects import load_object
 from viewsphere.capture import acquire
+from viewsphere.rig_setup import SIMULATED_SQUARE_MM, lay_board
 from viewsphere.rigs import SimulatedRig, shipped_config
+from viewsphere.ui.questions import Questions
 
+FEW_VIEWS = {"spacing": 30, "illuminations": ["left"]}
 DONE = re.compile(r"^Done: (\d+) of \1 views")
 
 
@@ -105,6 +113,43 @@ def test_a_capture_that_is_stopped_before_the_empty_table_is_not_done(visit, sho
     expect(tab.locator("#capture-status")).to_contain_text("but not all pictures of the empty table")
     tab.click("#capture-start")
     expect(tab.locator("#capture-status")).to_have_text(DONE)
+
+
+def test_an_object_is_turned_over_and_its_sides_are_joined(visit, show, expect):
+    with SimulatedRig(size=192) as desk, RigServer(replace(desk.open(), place=None), "tcp://127.0.0.1:0") as served:
+        desk.world.place(duck := load_object("duck"))
+        acquire(served.address, (page := visit(rig=served.address)).lab.dataset, object="duck", **FEW_VIEWS)
+        tab = show(page, "capture")
+        tab.fill("#capture-object", "duck")
+        expect(tab.locator("#capture-unseen")).to_contain_text("Not yet seen: the underside")
+        tab.select_option("#capture-mode", label="Turn it over, and add that side")
+        tab.click("text=Capture the other side")
+        for question, mesh in (("Lay duck", duck.moved(turn=(180, 0, 0))), ("Take duck off", None)):
+            expect(tab.locator("#question-text")).to_contain_text(question)
+            with desk.hardware.bench.lock:
+                desk.world.place(mesh)
+            tab.click("#question-done")
+        expect(tab.locator("#capture-unseen")).to_have_text("Every side has been seen.")
+        assert {name: facts["placements"] for name, facts in page.get("dataset")["objects"].items()} == {"duck": 2}
+        page.lab.close()
+
+
+def test_the_rig_is_calibrated_and_keeps_the_result(visit, show, expect, monkeypatch, tmp_path):
+    with SimulatedRig("webcam", size=(640, 480)) as desk:
+        lay_board(desk.hardware)
+        monkeypatch.setattr(RealHardware, "camera", lambda _, settings: desk.hardware.camera(settings))
+        monkeypatch.setattr("drivers.assembly.WallClock", lambda: desk.hardware.clock)
+        monkeypatch.setattr(Questions, "set_angle", lambda _, *asked: desk.hardware.operator.set_angle(*asked))
+        tab = show(visit(rig=shutil.copy(shipped_config("webcam"), tmp_path / "desk.yaml")), "rig")
+        expect(tab.locator("#rig-calibrated")).to_contain_text("Not calibrated")
+        with tab.expect_download() as board:
+            tab.click("#rig-calibration >> text=the board")
+        assert board.value.path().read_bytes().startswith(b"%PDF")
+        tab.fill("#rig-square", str(SIMULATED_SQUARE_MM))
+        tab.click("#rig-calibrate")
+        expect(tab.locator("#rig-calibrated")).to_contain_text("Calibrated: focal length")
+        distance = float(re.search(r"(\d+) mm", tab.inner_text("#rig-calibrated"))[1])
+        assert distance == pytest.approx(desk.world.calibration.distance_mm, rel=0.02)
 
 
 def test_a_check_that_is_stopped_is_not_complete(visit, show, expect):

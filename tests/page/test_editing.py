@@ -2,6 +2,11 @@
 
 import re
 
+import cv2
+import numpy as np
+
+from simulators.settings import WorldSettings
+from simulators.world import World
 from viewsphere.capture import acquire
 
 
@@ -56,3 +61,29 @@ def test_objects_are_renamed_replaced_and_restored_in_every_tab(visit, show, exp
     tab.keyboard.press("Enter")
     expect(other.locator("#dataset-name")).to_have_text("<i>cup</i>")
     assert [view.id for view in dataset.views("<i>cup</i>")] == [imported.id]
+
+
+def test_an_outline_of_the_wrong_thing_is_mended_with_a_box(visit, show, expect):
+    page, world = visit(), World(WorldSettings(object="duck", backdrop="room", table="wood"))
+    dataset, truths, world.elevation = page.lab.dataset, [], 25
+    for world.azimuth in (20, 50, 80):
+        dataset.add_view("duck", world.picture(), azimuth=world.azimuth, elevation=25)
+        truths.append(world.coverage() > 0.5)
+    tab = show(page, "dataset")
+    tab.check("#spin-outline")
+    expect(tab.locator("#outlines-status")).to_contain_text("Not yet outlined: 3 views")
+    wrong = np.pad(np.full((40, 40), 255, np.uint8), ((0, 216), (0, 216)))
+    dataset.set_masks({view.id: wrong for view in dataset.views("duck")}, origin="found")
+    expect(tab.locator("#outlines-status")).to_have_text("Every view is outlined.")
+    before = tab.locator("#outlines-sheet img").nth(2).get_attribute("src")
+    tab.click("#outlines-mend")
+    left, top, width, height = cv2.boundingRect(truths[0].view(np.uint8))
+    on_screen = "(svg, [x, y]) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()).toJSON()"
+    for corner, press in (([left, top], tab.mouse.down), ([left + width, top + height], tab.mouse.up)):
+        place = tab.locator("#spin-marks:visible").evaluate(on_screen, corner)
+        tab.mouse.move(place["x"], place["y"])
+        press()
+    expect(tab.locator("#outlines-sheet img").nth(2)).not_to_have_attribute("src", before)
+    for view, truth in zip(dataset.views("duck"), truths, strict=True):
+        mask = dataset.read_mask(view) > 0
+        assert (mask & truth).sum() / (mask | truth).sum() > 0.9

@@ -1,4 +1,5 @@
 from unittest.mock import Mock
+from urllib.parse import urlencode
 
 import pytest
 
@@ -6,6 +7,7 @@ from acquisition.protocol.server import RigServer
 from drivers.errors import MoveRefused
 from viewsphere.capture import acquire
 from viewsphere.rigs import SimulatedRig
+from viewsphere.ui.wire import LIMITS
 
 SLOW = {"simulation": {"realtime": True}, "arm": {"speed": 300}}
 
@@ -135,3 +137,25 @@ def test_bad_requests_are_explained(visit):
     assert "larger than" in page.post("dataset/remove-views", views=[1] * 400_000)["error"]
     page.post("train")
     assert "no views" in page.idle()["jobs"]["train"]["error"]
+
+
+def test_uploads_stay_in_their_folder_and_within_their_limits(visit, monkeypatch, tmp_path):
+    page = visit()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))
+    monkeypatch.setitem(LIMITS, "batch", 10)
+    scratch.mkdir()
+
+    def upload(name, content=b"text", batch="first"):
+        query = urlencode({"batch": batch, "name": name, "token": page.token})
+        return page.send(f"/api/upload?{query}", content)[1].get("error")
+
+    for name in ("../a.jpg", str(tmp_path / "a.jpg"), "a\\..\\b", "C:a", "a\0", "a/" * 9 + "a", "é" * 200, ""):
+        assert "cannot be taken" in upload(name)
+    assert [upload("a.mp4"), upload("a.mp4")[:3], upload("b", bytes(7))[:11]] == [None, "Two", "The most is"]
+    assert upload("b.mp4", batch="second") is None
+    assert [file.name for file in scratch.rglob("*.*")] == ["b.mp4"]
+    assert "Not all" in page.post("import", object="mug", batch="first", files=1)["error"]
+    page.post("import", object="mug", batch="second", files=1)
+    error = page.idle()["jobs"]["import"]["error"]
+    assert "b.mp4" in error and "scratch" not in error and list(scratch.iterdir()) == []
+    assert "letters" in page.post("cameras", name="../a", batch="second", files=1)["error"]

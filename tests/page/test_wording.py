@@ -14,7 +14,7 @@ REACHED = (
     "drivers/calibration_file.py drivers/cameras/opencv.py drivers/serial_line.py recognition/learning.py "
     "recognition/model/opened.py recognition/model/training.py recognition/modelling recognition/outlines "
     "recognition/placements recognition/reconstruction viewsphere/importing.py viewsphere/photographs.py "
-    "acquisition/formats/ingest.py"
+    "acquisition/formats/ingest.py viewsphere/capture.py viewsphere/videos.py"
 )
 COMMAND_LINE = re.compile(r"`(viewsphere|acquire|import)|(?<!\w)--[a-z]|the command")
 

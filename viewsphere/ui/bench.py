@@ -1,18 +1,20 @@
 """The page's rig: its connection, the one job that may drive it, and Stop."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from acquisition.check import Finding
 from acquisition.protocol.client import RigClient
 from acquisition.protocol.messages import RigStatus
 from acquisition.protocol.security import is_address
 from drivers.devices import Rig
 from viewsphere.capture import connect
-from viewsphere.rig_setup import check_rig
+from viewsphere.rig_setup import calibrate_rig, check_rig
 from viewsphere.rigs import load_rig
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
@@ -21,7 +23,7 @@ from viewsphere.ui.wording import reworded
 from viewsphere_core.errors import ViewsphereError
 
 _OPENING_ELEVATION = 25.0
-_SHOWN_FACTS = ("illuminations", "simulated", "by_hand")
+_SHOWN_FACTS = ("illuminations", "simulated", "by_hand", "calibration")
 
 
 class Bench:
@@ -40,7 +42,7 @@ class Bench:
     @property
     def client(self) -> RigClient:
         if (client := self._client) is None:
-            raise PageError(self._error or "The rig is being opened or checked. Try again in a moment.")
+            raise PageError(self._error or "The rig is being opened, checked or calibrated. Try again in a moment.")
         return client
 
     def state(self) -> dict[str, Any]:
@@ -86,22 +88,15 @@ class Bench:
             self.move("Switching the lamps", lambda rig: rig.light(rig.info.illuminations[0]))
 
     def check(self) -> Job:
-        """The check opens the devices itself, so the page lets go of them meanwhile."""
-        if is_address(self._rig):
-            raise PageError("A served rig is checked where its devices are. Run `viewsphere rig check` there.")
-        findings: list[dict[str, str]] = []
+        return self._examine("check", "Checking the rig", partial(check_rig, self._rig))
 
-        def run(job: Job) -> None:
-            self._disconnect()
-            try:
-                for finding in check_rig(self._rig, operator=self.questions, progress=job.progress, stop=self._halt):
-                    findings.append(asdict(finding) | {"message": reworded(finding.message)})
-                    job.check()
-            finally:
-                with suppress(ViewsphereError):  # the page shows it, beside the findings
-                    self._open(job)
+    def calibrate(self, square_mm: float) -> Job:
+        def measure(**settings: Any) -> list[Finding]:
+            measured, findings = calibrate_rig(self._rig, square_mm=square_mm, **settings)
+            fit = f"{measured.views} views of it fit within {measured.error_px:.2f} pixels."
+            return [Finding("ok", "board", fit), *findings]
 
-        return self._start("check", "Checking the rig", run, findings=findings)
+        return self._examine("calibrate", "Calibrating the rig", measure)
 
     def stop(self) -> None:
         self.lane.cancel()
@@ -121,6 +116,24 @@ class Bench:
     def close(self) -> None:
         self.shut_down()
         self._disconnect()
+
+    def _examine(self, kind: str, title: str, examine: Callable[..., Iterable[Finding]]) -> Job:
+        """`examine` opens the devices itself, so the page lets go of them meanwhile."""
+        if is_address(self._rig):
+            raise PageError(f"A served rig is examined where its devices are. Run `viewsphere rig {kind}` there.")
+        findings: list[dict[str, str]] = []
+
+        def run(job: Job) -> None:
+            self._disconnect()
+            try:
+                for finding in examine(operator=self.questions, progress=job.progress, stop=self._halt):
+                    findings.append(asdict(finding) | {"message": reworded(finding.message)})
+                    job.check()
+            finally:
+                with suppress(ViewsphereError):  # the page shows it, beside the findings
+                    self._open(job)
+
+        return self._start(kind, title, run, findings=findings)
 
     def _start(self, kind: str, title: str, work: Callable[[Job], object], **details: Any) -> Job:
         def run(job: Job) -> object:

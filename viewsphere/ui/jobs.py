@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -24,6 +25,7 @@ class Job:
         self.cancelled, self.ended = threading.Event(), threading.Event()
         self.result: Any = None
         self.error: str | None = None
+        self.scratch = ""
         self._notices: list[str] = []
         self._done = self._total = 0
         self._pace_from: tuple[float, int] | None = None
@@ -46,8 +48,14 @@ class Job:
         """Keep a pause out of the time left."""
         self._pace_from = None
 
+    def worded(self, message: str) -> str:
+        """In the page's terms, and without the scratch folder that the user's files were sent to."""
+        if self.scratch:
+            message = message.replace(self.scratch + os.sep, "").replace(self.scratch, "What was sent")
+        return reworded(message)
+
     def notice(self, text: str) -> None:
-        self._notices = [*self._notices, reworded(text)][-_MOST_NOTICES:]
+        self._notices = [*self._notices, self.worded(text)][-_MOST_NOTICES:]
 
     def run(self, work: Callable[["Job"], Any]) -> None:
         try:
@@ -55,7 +63,7 @@ class Job:
         except (CancelledError, Stopped):
             self.cancelled.set()
         except (ViewsphereError, OSError) as error:
-            self.error = reworded(str(error))
+            self.error = self.worded(str(error))
         except Exception as error:
             log.exception("%s failed", self.title)
             self.error = f"{self.title} failed unexpectedly ({error!r}). The terminal has the details to report."

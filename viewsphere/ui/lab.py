@@ -12,6 +12,7 @@ from viewsphere.ui.bench import Bench
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.sight import LiveView
+from viewsphere.ui.uploads import Uploads
 from viewsphere.ui.wire import LIMITS
 
 
@@ -19,7 +20,8 @@ class Lab:
     def __init__(self, dataset: Dataset, model_path: Path, rig: str, keys: Path | None, source: str | None) -> None:
         self.dataset, self.model_path, self.source = dataset, model_path, source
         self.bench = Bench(rig, keys)
-        self.computing = Lane()
+        self.cameras_path = model_path.absolute().parent / "cameras"
+        self.computing, self.uploads = Lane(), Uploads()
         self.live = LiveView(keys)
         self._model: Model | None = None
         self._loading = threading.Lock()
@@ -55,7 +57,7 @@ class Lab:
         lanes = (self.bench.lane, self.computing, self.live.lane)
         jobs = {kind: job.as_json() for lane in lanes for kind, job in lane.jobs.items()}
         # Read after the jobs, so that one that has ended shows in them. Other programs' changes do too.
-        watched = (self.dataset.index.journal.path, self.model_path / MANIFEST, self.model_path)
+        watched = (self.dataset.index.journal.path, self.model_path / MANIFEST, self.model_path, self.cameras_path)
         stamps = [(status.st_mtime_ns, status.st_size) for status in (path.stat() for path in watched if path.exists())]
         return {
             "jobs": jobs,
@@ -71,4 +73,5 @@ class Lab:
     def close(self) -> None:
         for lane in (self.live.lane, self.computing):
             lane.finish()
+        self.uploads.close()
         self.bench.close()

@@ -4,50 +4,72 @@ import base64
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from acquisition.capture.ledger import NOTE
 from acquisition.store import Dataset, DatasetError
-from recognition.detection import Detection
+from recognition.detection import Detection, Search
 from recognition.model.opened import Model
 from viewsphere.live import LiveResult, watch
 from viewsphere.live.sources import USUAL_RATE, SourceLike, open_source
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job, Lane
 from viewsphere.ui.wire import jpeg
+from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Frame, Image
-from viewsphere_core.geometry import rotation
+from viewsphere_core.geometry import facing, rotation
+from viewsphere_core.transform import Transform
 
 UNWATCHED_S = 60.0  # after this long with no tab looking, the camera is let go
 _SIMULATED_OBJECTS = 3
 
 
-def sight(image: Image, detections: Sequence[Detection], ms: float, dataset: Dataset) -> dict[str, Any]:
-    """A picture and what is in it, for the page to draw. A model may still know objects that were removed."""
-    return {
-        "picture": "data:image/jpeg;base64," + base64.b64encode(jpeg(image)).decode(),
-        "size": image.shape[1::-1],
-        "ms": ms,
-        "detections": [
-            {
-                **found.as_json(),
-                "view": _stored_view(found, dataset),
-                "outline": np.round(found.outline, 1).tolist(),
-                "axes": rotation(found.azimuth, found.elevation, found.roll).T.round(3).tolist(),
-            }
-            for found in detections
-            if dataset.view_count(found.object) or not dataset.has_had(found.object)
-        ],
-    }
+@dataclass(frozen=True)
+class Eye:
+    """The camera that pictures are searched through, and the dataset that their results refer to."""
+
+    search: Search
+    dataset: Dataset
+
+    def sight(self, image: Image, detections: Sequence[Detection], ms: float) -> dict[str, Any]:
+        """A picture and what is in it, for the page to draw. The model may still know objects that were removed."""
+        size, lens = (image.shape[1], image.shape[0]), self.search.intrinsics
+        kept = [each for each in detections if self._is_current(each.object)]
+        return {
+            "picture": "data:image/jpeg;base64," + base64.b64encode(jpeg(image)).decode(),
+            "size": size,
+            "ms": ms,
+            "detections": [self._described(found, lens and lens.for_picture(size)) for found in kept],
+        }
+
+    def _is_current(self, name: str) -> bool:
+        return bool(self.dataset.view_count(name)) or not self.dataset.has_had(name)
+
+    def _described(self, found: Detection, lens: Intrinsics | None) -> dict[str, Any]:
+        if lens and found.pose:
+            marks = [_mark(name, pose, lens) for name, pose in (("", found.pose), *found.grasps.items())]
+        else:
+            turn = rotation(found.azimuth, found.elevation, found.roll)
+            marks = [{"name": "", "at": (found.x, found.y), "axes": turn.T.round(3).tolist()}]
+        outline = np.round(found.outline, 1).tolist()
+        return found.as_json() | {"view": self._stored_view(found), "outline": outline, "marks": marks}
+
+    def _stored_view(self, found: Detection) -> int | None:
+        with suppress(DatasetError):
+            if found.view is not None and self.dataset.view(found.view).object == found.object:
+                return found.view
+        return None
 
 
-def _stored_view(found: Detection, dataset: Dataset) -> int | None:
-    with suppress(DatasetError):
-        if found.view is not None and dataset.view(found.view).object == found.object:
-            return found.view
-    return None
+def _mark(name: str, pose: Transform, lens: Intrinsics) -> dict[str, Any]:
+    """Where a frame's origin is in the picture, and how its axes look from there."""
+    place = np.array(pose.translation_mm)
+    axes = (facing(place) @ pose.rotation).T
+    return {"name": name, "at": lens.project(place[None])[0].tolist(), "axes": axes.round(3).tolist()}
 
 
 class LiveView:
@@ -56,31 +78,32 @@ class LiveView:
     def __init__(self, keys: Path | None) -> None:
         self.lane = Lane()
         self._keys = keys
-        self._newest: LiveResult | None = None
+        self._newest: tuple[Eye, LiveResult] | None = None
         self._watched = 0.0
 
-    def start(self, model: Model, name: str, source: SourceLike) -> None:
+    def start(self, model: Model, eye: Eye, source: SourceLike, /, **details: str) -> None:
         def work(job: Job) -> None:
             def wanted() -> bool:
                 return not job.cancelled.is_set() and time.monotonic() - self._watched < UNWATCHED_S
 
             opened = open_source(source, keys=self._keys, keep_going=wanted)
-            with closing(watch(model, opened)) as results:
-                for self._newest in results:
+            with closing(watch(model, opened, eye.search)) as results:
+                for result in results:
+                    self._newest = eye, result
                     if not opened.is_live:
-                        time.sleep(max(0.0, 1 / opened.rate - self._newest.ms / 1000))
+                        time.sleep(max(0.0, 1 / opened.rate - result.ms / 1000))
 
         self.lane.finish()
         self._newest, self._watched = None, time.monotonic()
-        self.lane.start("live", "Live recognition", work, source=name)
+        self.lane.start("live", "Live recognition", work, **details)
 
-    def newest(self, after: int, dataset: Dataset) -> dict[str, Any]:
+    def newest(self, after: int) -> dict[str, Any]:
         """Empty if the tab has this frame already."""
-        self._watched, result = time.monotonic(), self._newest
-        if result is None or result.frame == after:
+        self._watched, newest = time.monotonic(), self._newest
+        if newest is None or newest[1].frame == after:
             return {}
-        found = [track.detection for track in result.tracks]
-        return {"frame": result.frame, **sight(result.image, found, result.ms, dataset)}
+        eye, result = newest
+        return {"frame": result.frame, **eye.sight(result.image, [each.detection for each in result.tracks], result.ms)}
 
 
 def paced(read: Callable[[], Frame]) -> Callable[[], Frame]:
@@ -102,8 +125,8 @@ def simulated_camera(model: Model, dataset: Dataset) -> Callable[[], Frame]:
     from simulators.scenes import video
 
     captured = dataset.info()["objects"]
-    names = [name for name in model.objects if name in captured][:_SIMULATED_OBJECTS]
+    names = [name for name in model.objects if name in captured and dataset.note(name, NOTE)][:_SIMULATED_OBJECTS]
     if not names:
-        raise PageError("The model's objects are not in the dataset. Train again.")
+        raise PageError("The model knows no object that the simulated rig has captured. Choose another source.")
     scenes = video([object_named(name) for name in names], training_size=min(captured[names[0]]["size"]), seed=20)
     return paced(lambda: Frame(next(scenes).image, 0.0))

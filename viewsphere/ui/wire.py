@@ -13,22 +13,23 @@ from viewsphere.ui.errors import PageError
 from viewsphere_core.frame import Image
 
 LARGEST_REQUEST = 1 << 20  # bytes, but for a file
-LIMITS = {"photograph": 256 << 20, "file": 256 << 20, "files": 5000}  # in bytes, but for the last
+LIMITS = {"photograph": 256 << 20, "file": 1 << 30, "batch": 8 << 30, "files": 10_000}  # in bytes, but for the last
 SHOWN_SIDE = 1280
 _JOINERS = "\u200c\u200d"  # invisible, but part of words in some scripts
 
 
 class Form(BaseModel):
-    """A request's fields: the JSON body of a POST, or the query of a GET."""
+    """A request's fields: the JSON body of a POST, or the query of a GET and of a POST that carries a file."""
 
     model_config = ConfigDict(allow_inf_nan=False, str_max_length=1000)
 
     @classmethod
-    def read(cls) -> Self:
-        if (request.content_length or 0) > LARGEST_REQUEST:
+    def read(cls, *, from_query: bool = False) -> Self:
+        in_body = request.method == "POST" and not from_query
+        if in_body and (request.content_length or 0) > LARGEST_REQUEST:
             raise PageError(f"The request is larger than {LARGEST_REQUEST >> 20} MB. Send less at a time.")
         try:
-            if request.method == "POST":
+            if in_body:
                 return cls.model_validate_json(request.get_data())
             return cls.model_validate(request.args.to_dict())
         except ValidationError as error:

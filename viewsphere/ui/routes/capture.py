@@ -10,7 +10,8 @@ from acquisition.capture.backdrops import lacking_backdrop
 from acquisition.capture.control import CaptureControl
 from acquisition.plan import Plan
 from acquisition.protocol.client import RigClient
-from acquisition.store import Symmetry, object_name
+from acquisition.store import Symmetry, missing_sides, object_name
+from recognition.placements import next_placement
 from viewsphere.capture import acquire, estimate, plan_for
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.jobs import Job
@@ -20,7 +21,7 @@ from viewsphere.ui.wire import Named, new_name
 
 
 class Wanted(Named):
-    mode: Literal["new", "rest", "replace"] = "new"  # all but the first are for a name in use
+    mode: Literal["new", "rest", "replace", "over"] = "new"  # all but the first are for a name in use
     spacing: float | None = None
     symmetry: Symmetry | None = None
 
@@ -48,23 +49,24 @@ class Captures:
         wanted, client = Wanted.read(), self._bench.client
         name = wanted.object and object_name(wanted.object)
         views = self._dataset.views(name) if name else []
-        goes_on = bool(views) and wanted.mode != "replace"
-        dataset = self._dataset if goes_on else None
-        plan = plan_for(client, dataset, name, spacing=wanted.spacing)
-        stored = {view.key for view in views if goes_on}
+        dataset = self._dataset if views and wanted.mode != "replace" else None
+        part = next_placement(self._dataset, name) if views and wanted.mode == "over" else name
+        stored = {view.key for view in dataset.views(part)} if dataset else set()
+        plan = plan_for(client, dataset, part if stored else name, spacing=wanted.spacing)
         poses: dict[tuple[float, float], bool] = {}
         for shot in plan:
             pose = (round(shot.azimuth, 1), round(shot.elevation, 1))
             poses[pose] = poses.get(pose, True) and shot.key in stored
         cost = {}
         if not self._bench.lane.running:  # the estimate takes a picture
-            left = estimate(client, plan, dataset, object=name)
+            left = estimate(client, plan, dataset, object=part)
             cost = {"seconds": left.seconds, "bytes": left.bytes}
         return {
             "object": name,
             "stored": len(views),
-            "can_go_on": bool(views) and self._can_go_on(name),
+            "can_go_on": bool(views) and own_plan(self._lab, name) is not None,
             "symmetry": dataset and dataset.symmetry(name),
+            "unseen": missing_sides(views) if views else [],
             "views": len(plan),
             "missing": sum(shot.key not in stored for shot in plan),
             "unproven": dataset.unproven(name) if dataset else 0,
@@ -76,10 +78,11 @@ class Captures:
 
     def start(self) -> dict[str, Any]:
         wanted = Wanted.read()
+        over = wanted.mode == "over"
         name = new_name(wanted.object) if wanted.mode == "new" else self._dataset.require_object(wanted.object)
         if wanted.mode == "new" and self._dataset.view_count(name):
             raise PageError(f"There is an object {name!r} already. Replace its views, or type another name.")
-        if wanted.mode == "rest" and not self._can_go_on(name):
+        if wanted.mode == "rest" and own_plan(self._lab, name) is None:
             raise PageError(f"The views of {name!r} are not this rig's. Replace them, or type another name.")
 
         def clear_table() -> bool:
@@ -87,9 +90,11 @@ class Captures:
             return True
 
         def work(capture: partial, job: Job) -> None:
+            if over:
+                self._bench.questions.ask(f"Lay {name} on the table another way, so that its unseen sides show.")
             with kept_unless_replaced(self._dataset, name):
                 settings = {"spacing": wanted.spacing, "symmetry": wanted.symmetry, "restart": wanted.mode == "replace"}
-                capture(clear_table=clear_table, **settings)
+                capture(another_side=over, clear_table=clear_table, **settings)
 
         return self._start(name, work, mode=wanted.mode, spacing=wanted.spacing)
 
@@ -130,9 +135,6 @@ class Captures:
         self._running()
         self._bench.stop()
         return {}
-
-    def _can_go_on(self, name: str) -> bool:
-        return own_plan(self._lab, name) is not None
 
     def _running(self) -> Job:
         if (job := self._bench.lane.running) is None or job.kind != "capture":

@@ -2,12 +2,13 @@
 
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Literal
 
 from flask import Blueprint, Response
 from pydantic import Field
 
-from acquisition.store import Dataset, Gap, Symmetry, View, find_gaps, find_suspects
+from acquisition.store import Gap, Symmetry, View, find_gaps, find_suspects, missing_sides
+from recognition.modelling.views import WORKING_SIDE
 from recognition.outlines.outlining import drawn
 from recognition.outlines.plain import plain_area
 from viewsphere.ui.errors import PageError
@@ -15,14 +16,13 @@ from viewsphere.ui.lab import Lab
 from viewsphere.ui.routes.capture import own_plan
 from viewsphere.ui.undoing import rehearse_undo, undo
 from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response, shrunk
-from viewsphere_core.frame import Image
 
 _THUMBNAIL = 160
 
 
 class Look(Form):
     view: int
-    mask: bool = False
+    outline: Literal["", "stored", "plain"] = ""  # plain: without a stored one, as training makes it
     side: Annotated[int, Field(ge=16, le=SHOWN_SIDE)] = 720
 
 
@@ -63,6 +63,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
             "views": [_described(view) | {"planned": view.key in planned} for view in listed],
             "gaps": [asdict(gap) for gap in (missing if plan else find_gaps(listed))],
             "planned": plan is not None,
+            "unseen": missing_sides(listed) if listed else [],
         }
 
     @api.get("/dataset/cover")
@@ -76,7 +77,11 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         look = Look.read()
         view = dataset.view(look.view)
         image = shrunk(dataset.read(view, min_side=look.side), look.side)
-        return picture_response(_outlined(dataset, view, image) if look.mask else image)
+        if not look.outline:
+            return picture_response(image)
+        if (mask := dataset.read_mask(view)) is None and look.outline == "plain":
+            mask = plain_area(dataset.read(view, min_side=2 * WORKING_SIDE), dataset.read_backdrop(view))
+        return picture_response(drawn(image, mask))
 
     @lru_cache(16)
     def suspects_of(name: str, *_inputs: object) -> list[dict]:
@@ -129,9 +134,3 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
 def _described(view: View) -> dict:
     names = ("id", "azimuth", "elevation", "illumination", "width", "height", "mask_file")
     return {name: getattr(view, name) for name in names}
-
-
-def _outlined(dataset: Dataset, view: View, image: Image) -> Image:
-    """With its stored mask or else, as training does before a plain backdrop, with what differs from that."""
-    mask = dataset.read_mask(view)
-    return drawn(image, plain_area(image, dataset.read_backdrop(view)) if mask is None else mask)

@@ -9,14 +9,21 @@ from acquisition.store import decode_picture
 from viewsphere.live.sources import SourceLike
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.lab import Lab
-from viewsphere.ui.sight import paced, sight, simulated_camera
-from viewsphere.ui.wire import Form
+from viewsphere.ui.routes.cameras import search_through
+from viewsphere.ui.sight import Eye, paced, simulated_camera
+from viewsphere.ui.wire import LIMITS, Form
 
 
 class Watch(Form):
     """The page names no file and no address: only the command line can."""
 
     source: Literal["rig", "simulated", "given", "0", "1", "2", "3"]
+    lens: str = ""
+
+
+class Photograph(Form):
+    name: str = "The photograph"
+    lens: str = ""
 
 
 class Seen(Form):
@@ -26,7 +33,8 @@ class Seen(Form):
 def add_routes(api: Blueprint, lab: Lab) -> None:
     @api.post("/live/start")
     def start_live() -> dict:
-        name, model = Watch.read().source, lab.model()
+        asked, model = Watch.read(), lab.model()
+        name, eye = asked.source, Eye(search_through(lab, asked.lens), lab.dataset)
         source: SourceLike | None = lab.source if name == "given" else name
         if name == "rig":
             lab.bench.light_up()
@@ -35,7 +43,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
             source = simulated_camera(model, lab.dataset)
         if source is None:
             raise PageError("No other source was given. Start `viewsphere ui` with --source.")
-        lab.live.start(model, name, source)
+        lab.live.start(model, eye, source, **asked.model_dump())
         return {}
 
     @api.post("/live/stop")
@@ -45,12 +53,14 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
 
     @api.get("/live/frame")
     def live_frame() -> dict:
-        return lab.live.newest(Seen.read().after, lab.dataset)
+        return lab.live.newest(Seen.read().after)
 
     @api.post("/recognise")
     def recognise() -> dict:
-        model = lab.model()
-        image = decode_picture(request.get_data(), request.args.get("name", "The photograph")[:200])
+        given, model = Photograph.read(from_query=True), lab.model()
+        if (request.content_length or 0) > LIMITS["photograph"]:
+            raise PageError(f"{given.name} is larger than {LIMITS['photograph'] >> 20} MB. Save it smaller.")
+        eye, image = Eye(search_through(lab, given.lens), lab.dataset), decode_picture(request.get_data(), given.name)
         started = time.perf_counter()
-        detections = model.recognize(image)
-        return sight(image, detections, 1000 * (time.perf_counter() - started), lab.dataset)
+        detections = model.recognize(image, eye.search)
+        return eye.sight(image, detections, 1000 * (time.perf_counter() - started))

@@ -20,6 +20,10 @@ class Lighting(Form):
     illumination: str | None
 
 
+class Board(Form):
+    square_mm: Annotated[float, Field(ge=1, le=1000)]
+
+
 class Answer(Form):
     id: int
     degrees: Degrees | None = None
@@ -58,6 +62,10 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     @api.post("/rig/check")
     def check() -> dict:
         return bench.check().as_json()
+
+    @api.post("/rig/calibrate")
+    def calibrate() -> dict:
+        return bench.calibrate(Board.read().square_mm).as_json()
 
     @api.post("/rig/answer")
     def answer() -> dict:

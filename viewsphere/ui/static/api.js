@@ -32,7 +32,7 @@ export async function post(path, body = {}) {
 /** The server's, as the state last gave them. */
 export const limits = {};
 
-export async function upload(path, file, kind, query = { name: file.name }) {
+export async function upload(path, file, kind, query) {
   const limit = limits[kind];
   if (file.size > limit) throw new Error(`${file.name} is ${megabytes(file.size)}, and the most is ${megabytes(limit)}.`);
   await file.slice(0, 1).arrayBuffer().catch(() => {

@@ -3,9 +3,9 @@
 import { post, query } from "./api.js";
 import { $, action, choice, duration, element, facts, fill, findings, megabytes, options, plural, say } from "./dom.js";
 import { preview, renderTrouble } from "./rig.js";
-import { Sphere } from "./sphere.js";
+import { Sphere, unseenOf } from "./sphere.js";
 
-const STARTS = { new: "Start capture", rest: "Take the rest", replace: "Replace its views" };
+const STARTS = { new: "Start capture", rest: "Take the rest", replace: "Replace its views", over: "Capture the other side" };
 const SYMMETRIES = { none: "None", "half-turn": "Half a turn", round: "Round" };
 const NOTICES = 2;
 const sphere = new Sphere($("capture-sphere"));
@@ -44,7 +44,7 @@ function restOf(plan) {
 function statusOf(plan, job) {
   const own = job?.object === plan.object ? job : null;
   if (mode !== "rest") return own?.error;
-  if (!plan.can_go_on) return "Its views are not this rig's, so they cannot be added to.";
+  if (!plan.can_go_on) return [`${plural(plan.stored, "view")} are stored, with poses of their own or from another rig.`, own?.error].join(" ");
   return [restOf(plan) || `Done: ${plan.views} of ${plural(plan.views, "view")} are stored.`, own?.error].join(" ");
 }
 
@@ -53,17 +53,18 @@ export function render({ rig, jobs, revision, occupied }) {
   const running = !!job?.running;
   if (running && $("capture-object").value !== job.object) name(job.object);
   const asked = running
-    ? { object: job.object, mode: "rest", ...(job.spacing && { spacing: job.spacing }) }
+    ? { object: job.object, mode: job.mode === "over" ? "over" : "rest", ...(job.spacing && { spacing: job.spacing }) }
     : { ...typed(), mode: $("capture-mode").value || "rest" };
   const { answer: plan, error, current } = rig.info ? planOf(asked, revision, rig.busy, rig.info) : {};
   renderTrouble($("capture-page"), rig);
 
-  options($("capture-mode"), [["rest", "Go on with that object"], ["replace", "Replace its views"]]);
+  const over = rig.info?.simulated ? [] : [["over", "Turn it over, and add that side"]]; // nobody can reach a simulated table
+  options($("capture-mode"), [["rest", "Go on with that object"], ...over, ["replace", "Replace its views"]]);
   if (plan) inUse = plan.stored ? asked.object : null;
-  mode = inUse === asked.object ? $("capture-mode").value : "new";
+  mode = running ? job.mode : inUse === asked.object ? $("capture-mode").value : "new";
   $("capture-in-use").hidden = running || mode === "new";
   if (plan) say($("capture-in-use-text"), `“${plan.object}” has ${plural(plan.stored, "view")}. Type another name, or:`);
-  $("capture-spacing").placeholder = mode === "rest" ? "As before" : "Automatic";
+  $("capture-spacing").placeholder = ["rest", "over"].includes(mode) ? "As before" : "Automatic";
   $("capture-declaring").hidden = mode === "rest";
   $("capture-settings").disabled = running;
   $("capture-start").hidden = running;
@@ -74,7 +75,7 @@ export function render({ rig, jobs, revision, occupied }) {
   $("capture-resume").hidden = !running || !job.paused;
   $("capture-cancel").hidden = !running;
   say($("capture-status"), running ? progressOf(job) : error ?? (current && statusOf(plan, job)));
-  const notices = job?.object === asked.object && (running || plan?.stored) ? job.notices.slice(-NOTICES) : [];
+  const notices = job?.object === asked.object && (running || plan?.stored) ? job.notices.filter((text) => !text.startsWith("Not yet seen")).slice(-NOTICES) : [];
   findings($("capture-notices"), notices.map((message) => ({ message })));
   $("capture-progress").value = plan ? 1 - plan.missing / plan.views : 0;
   fill($("capture-examples"), rig.examples, (example) => choice(example, null, () => name(example)));
@@ -83,11 +84,13 @@ export function render({ rig, jobs, revision, occupied }) {
 }
 
 function renderPlan(plan, rig) {
-  const dots = (plan?.poses ?? []).map(([azimuth, elevation, taken]) => ({ azimuth, elevation, kind: taken ? "taken" : "planned" }));
+  const poses = mode === "rest" && !plan?.can_go_on ? [] : (plan?.poses ?? []);
+  const dots = poses.map(([azimuth, elevation, taken]) => ({ azimuth, elevation, kind: taken ? "taken" : "planned" }));
   sphere.show(dots, rig.status);
+  say($("capture-unseen"), mode !== "replace" && plan?.stored && !rig.busy && !rig.info.simulated && unseenOf(plan.unseen));
   const declared = plan?.symmetry ? [["Symmetry", SYMMETRIES[plan.symmetry]]] : [];
   const left = plan?.seconds ? [["Rig time", duration(plan.seconds)], ["Disk", megabytes(plan.bytes)]] : [];
-  facts($("capture-plan"), plan ? [...declared, ["Plan", plural(plan.views, "view")], ...left] : []);
+  facts($("capture-plan"), poses.length ? [...declared, ["Plan", plural(plan.views, "view")], ...left] : []);
 }
 
 $("capture-object").oninput = () => ($("capture-mode").value = "rest");

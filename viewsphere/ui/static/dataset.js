@@ -2,7 +2,8 @@
 
 import { address, post, query, showPicture } from "./api.js";
 import { $, action, choice, choose, degrees, element, fill, notify, plural, redraw, say } from "./dom.js";
-import { Sphere } from "./sphere.js";
+import { renderOutlines } from "./outlines.js";
+import { Sphere, unseenOf } from "./sphere.js";
 
 const DEGREES_A_PIXEL = 0.6;
 const sphere = new Sphere($("dataset-sphere"));
@@ -50,6 +51,7 @@ export function render(state) {
   renderUndo(undoOf({}, state.revision, state.occupied));
   const listed = object && viewsOf({ object }, state.revision, state.rig.info).answer;
   $("dataset-detail").hidden = !object;
+  if (!object) $("outlines").hidden = true;
   $("dataset-detail").inert = !listed?.views.length;
   if (listed?.views.length) renderObject(object, overview.objects[object], listed, state);
 }
@@ -65,7 +67,8 @@ function renderUndo({ answer, error, current }) {
   say($("dataset-undo-text"), `Undo ${effects.filter(Boolean).join(", and ") || "takes back the last change"} (${removal.reason}).`);
 }
 
-function renderObject(object, facts, { views, gaps, planned }, { rig, revision, occupied }) {
+function renderObject(object, facts, { views, gaps, planned, unseen }, state) {
+  const { rig, revision, occupied } = state;
   const lamp = facts.illuminations.includes(aim.illumination) ? aim.illumination : facts.illuminations[0];
   const lit = views.filter((each) => each.illumination === lamp);
   const view = nearest(lit.length ? lit : views);
@@ -73,11 +76,12 @@ function renderObject(object, facts, { views, gaps, planned }, { rig, revision, 
   const suspects = review.current ? (review.answer?.suspects ?? []) : [];
   const retakable = facts.unproven ? [] : views.filter((each) => each.planned).map(({ id }) => id);
   const again = suspects.map(({ id }) => id).filter((id) => retakable.includes(id));
-  const picture = address("dataset/picture", { view: view.id, mask: $("spin-mask").checked, file: view.mask_file });
+  const picture = renderOutlines(object, views, view, look, state);
   shown = { object, facts, views: lit, view, again, picture };
 
   const marked = (kind, poses) => poses.map(({ azimuth, elevation }) => ({ azimuth, elevation, kind }));
   sphere.show([...marked("taken", views), ...marked("gap", gaps), ...marked("suspect", suspects)], view);
+  say($("dataset-unseen"), unseenOf(unseen));
   $("spin-pose").textContent = `Azimuth ${degrees(view.azimuth, 1)} · Elevation ${degrees(view.elevation, 1)}`;
   const lamps = facts.illuminations.length > 1 ? facts.illuminations : [];
   fill($("spin-lamps"), lamps.map((each) => [each, each === view.illumination]), ([illumination, pressed]) =>

@@ -1,5 +1,7 @@
 // Small helpers for the page. Text only ever enters it as text nodes and attribute values, never as markup.
 
+export const AXIS_COLOURS = ["#ff5a5a", "#4ee06a", "#4d9bff"];
+
 export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {

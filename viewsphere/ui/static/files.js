@@ -1,7 +1,7 @@
 // Files that are chosen or dropped, as {path, file}. The path is relative, and keeps a dropped folder's layout.
 
-import { limits } from "./api.js";
-import { action } from "./dom.js";
+import { limits, upload } from "./api.js";
+import { action, megabytes, redraw } from "./dom.js";
 
 const isHidden = (name) => name.startsWith(".");
 
@@ -33,4 +33,24 @@ export async function dropped(transfer) {
   }
   if (items.length && !files.length) throw new Error("That folder has no files in it.");
   return files;
+}
+
+/** How far `send` has come. */
+export const sending = { text: "", share: 0 };
+
+/** One by one, so that the page's other requests get through. Gives what names them to the server. */
+export async function send(files) {
+  const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
+  if (bytes > limits.batch) throw new Error(`These files are ${megabytes(bytes)}, and the most is ${megabytes(limits.batch)}.`);
+  const batch = crypto.randomUUID();
+  try {
+    for (const [done, { path, file }] of files.entries()) {
+      Object.assign(sending, { text: `Sending file ${done + 1} of ${files.length}…`, share: done / files.length });
+      redraw();
+      await upload("upload", file, "file", { batch, name: path });
+    }
+  } finally {
+    sending.text = "";
+  }
+  return { batch, files: files.length };
 }

@@ -1,18 +1,20 @@
 // Keeps the page in step with the server. Each step has `render(state)`, and may have `frame()` and `drop()`.
 // The page holds only what its user has typed or chosen: all else is asked for again when the state's revision changes.
 
-import { get, limits, post, repeat } from "./api.js";
+import { address, get, limits, post, repeat } from "./api.js";
 import { $, action, notify, say } from "./dom.js";
 import { dropped } from "./files.js";
 import { keepFocus } from "./focus.js";
 import * as capture from "./capture.js";
 import * as dataset from "./dataset.js";
+import * as importing from "./import.js";
 import * as recognise from "./recognise.js";
 import * as rig from "./rig.js";
+import * as shape from "./shape.js";
 import * as train from "./train.js";
 
 const DOUBLE_CLICK_MS = 600; // a second click must not confirm the next pose before anyone has set it
-const steps = { rig, capture, dataset, train, recognise };
+const steps = { rig, capture, import: importing, dataset, train, shape, recognise };
 const stepName = () => (Object.hasOwn(steps, location.hash.slice(1)) ? location.hash.slice(1) : "rig");
 const endedJobs = new Set();
 let state = null;
@@ -86,6 +88,7 @@ addEventListener(
   { capture: true },
 );
 for (const button of document.querySelectorAll(".cancel")) button.onclick = action(() => post("cancel"));
+for (const link of document.querySelectorAll(".board")) link.href = address("board");
 $("notice-close").onclick = () => notify(null);
 $("question-form").onsubmit = action(() => {
   const degrees = $("question-angle").disabled ? null : $("question-angle").valueAsNumber;
@@ -100,7 +103,8 @@ addEventListener(
     document.body.classList.remove("dragging");
     const files = await dropped(event.dataTransfer);
     if (!files.length) return;
-    location.hash = "recognise";
+    const onePicture = files.length === 1 && files[0].file.type.startsWith("image/");
+    if (!steps[stepName()].drop) location.hash = onePicture ? "recognise" : "import";
     await steps[stepName()].drop(files);
   }),
 );

@@ -1,12 +1,12 @@
 // Live recognition and single photographs, with outlines, axes and the best matching view.
 
 import { address, get, post, upload } from "./api.js";
-import { $, action, degrees, element, fill, options, say, shape } from "./dom.js";
+import { renderCameras } from "./cameras.js";
+import { $, AXIS_COLOURS, action, degrees, element, fill, options, say, shape } from "./dom.js";
 import { onChosen } from "./files.js";
 import { renderFreshness } from "./train.js";
 
-const AXIS_COLOURS = ["#ff5a5a", "#4ee06a", "#4d9bff"];
-const ANGLES = { azimuth: "Table", elevation: "Arm", roll: "Roll" };
+const ANGLES = { azimuth: "Azimuth", elevation: "Elevation", roll: "Roll" };
 const hues = new Map();
 let live = false;
 let lastFrame = -1;
@@ -31,6 +31,7 @@ export function render(state) {
   const { rig, jobs, trained, source } = state;
   renderFreshness($("recognise-page"), state);
   live = !waiting && !!jobs.live?.running && !jobs.live.cancelled;
+  renderCameras(state, live);
   const sources = [
     ...(source ? [["given", "The source given at the start"]] : []),
     ...(rig.examples.length ? [["simulated", "A simulated camera"]] : []),
@@ -71,20 +72,40 @@ function reveal(kind) {
   if (!on) list([]);
 }
 
-function marks({ object, x, y, box: [left, top, width, height], outline, axes }, letters) {
+function marks({ object, box: [left, top, width, height], outline, marks: frames }, letters) {
   const colour = colourOf(object);
   const corners = [[left, top], [left + width, top], [left + width, top + height], [left, top + height]];
-  const points = (outline.length ? outline : corners).join(" ");
-  const length = 0.4 * Math.max(width, height);
-  const lines = axes
-    .map(([right, down, away], axis) => ({ x2: x + length * right, y2: y + length * down, away, stroke: AXIS_COLOURS[axis] }))
-    .sort((a, b) => b.away - a.away);
   const rimmed = (tag, place, stroke) => [shape(tag, { ...place, class: "rim" }), shape(tag, { ...place, stroke })];
+  const label = (text, x, y, fill, size) => shape("text", { x, y, fill, "font-size": size }, text);
+  const drawn = ({ name, at: [x, y], axes }) => {
+    const length = (name ? 0.15 : 0.4) * Math.max(width, height);
+    const lines = axes
+      .map(([right, down, away], axis) => ({ x2: x + length * right, y2: y + length * down, away, stroke: AXIS_COLOURS[axis] }))
+      .sort((a, b) => b.away - a.away)
+      .flatMap(({ x2, y2, stroke }) => rimmed("line", { x1: x, y1: y, x2, y2 }, stroke));
+    return name ? [...lines, label(name, x, y - letters / 2, "#fff", 0.75 * letters)] : lines;
+  };
   return [
-    ...rimmed("polygon", { points }, colour),
-    ...lines.flatMap(({ x2, y2, stroke }) => rimmed("line", { x1: x, y1: y, x2, y2 }, stroke)),
-    shape("text", { x: left + width / 2, y: Math.max(top - letters / 2, letters), fill: colour, "font-size": letters }, object),
+    ...rimmed("polygon", { points: (outline.length ? outline : corners).join(" ") }, colour),
+    ...frames.flatMap(drawn),
+    label(object, left + width / 2, Math.max(top - letters / 2, letters), colour, letters),
   ];
+}
+
+/** A pose in the camera, and the bounds that its errors keep in 95% of detections. */
+function millimetres({ translation_mm: place, uncertainty }) {
+  const bounds = uncertainty ? `, within ${uncertainty.mm.toFixed(1)} mm and ${degrees(uncertainty.degrees, 1)}` : "";
+  return `${place.map((value) => +value.toFixed(1)).join(", ")} mm${bounds}`;
+}
+
+function remarksOn(found) {
+  const rivals = new Set((found.alternatives ?? []).map(({ object }) => (object === found.object ? "lying another way" : object)));
+  return [
+    found.translation_mm && `At ${millimetres(found)}`,
+    ...Object.entries(found.grasps ?? {}).map(([name, pose]) => `${name}: ${millimetres(pose)}`),
+    rivals.size && `Or perhaps ${[...rivals].join(", or ")}`,
+    found.translation_mm && found.settled !== undefined && (found.settled ? "At rest" : "Moving"),
+  ].filter(Boolean);
 }
 
 /** Rows are kept from frame to frame and only their values change, so that the pictures do not blink. */
@@ -95,7 +116,7 @@ function list(detections) {
   fill($("found"), ordered.map(({ object }) => object), (object) => {
     const heading = element("div", { className: "heading" }, element("b", {}, object), element("output"));
     const pose = Object.values(ANGLES).map((title) => element("span", {}, title, element("output")));
-    const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose));
+    const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose), element("ul", { className: "hint" }));
     const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text);
     row.firstChild.onload = row.firstChild.onerror = ({ type, target }) => (target.style.opacity = Number(type === "load"));
     row.style.borderColor = colourOf(object);
@@ -105,6 +126,7 @@ function list(detections) {
     const row = $("found").children[number];
     const values = [`${Math.floor(100 * found.score)}%`, ...Object.keys(ANGLES).map((angle) => degrees(found[angle]))];
     row.querySelectorAll("output").forEach((output, index) => (output.textContent = values[index]));
+    fill(row.querySelector("ul"), remarksOn(found), (remark) => element("li", {}, remark));
     const image = row.firstChild;
     const wanted = address("dataset/picture", { view: found.view, side: 160 });
     image.hidden = found.view === null;
@@ -113,12 +135,12 @@ function list(detections) {
 }
 
 export async function drop(files) {
-  if (files.length > 1) throw new Error("Recognise takes one photograph at a time.");
+  if (files.length > 1) throw new Error("Recognise takes one photograph at a time. To teach an object, drop them on Import.");
   [live, waiting] = [false, true];
   reveal(null);
   try {
     await post("live/stop");
-    await show(await upload("recognise", files[0].file, "photograph"), "photograph");
+    await show(await upload("recognise", files[0].file, "photograph", { name: files[0].file.name, lens: $("lens").value }), "photograph");
   } finally {
     waiting = false;
   }
@@ -128,6 +150,6 @@ $("live-toggle").onclick = action(() => {
   if (live) return post("live/stop");
   lastFrame = -1;
   reveal(null);
-  return post("live/start", { source: $("live-source").value });
+  return post("live/start", { source: $("live-source").value, lens: $("lens").value });
 });
 onChosen($("photograph"), drop);

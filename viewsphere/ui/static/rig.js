@@ -12,6 +12,7 @@ for (const [axis, steps] of Object.entries(JOGS)) {
   $(`jog-${axis}`).append(...steps.map((step) => choice(label(step), null, () => post("rig/jog", { [axis]: step }))));
 }
 $("rig-home").onclick = action(() => post("rig/home"));
+$("rig-calibration").onsubmit = action(() => post("rig/calibrate", { square_mm: $("rig-square").valueAsNumber }));
 $("rig-check").onclick = action(() => post("rig/check"));
 for (const button of document.querySelectorAll(".rig-trouble button")) button.onclick = action(() => post("rig/connect"));
 
@@ -46,6 +47,12 @@ function verdictOf(check) {
   return count("warning") ? `Fit to capture, with ${plural(count("warning"), "warning")}.` : "Fit to capture.";
 }
 
+function calibrationOf(calibration) {
+  if (!calibration) return "Not calibrated: what it captures has no size in millimetres.";
+  const [focal, distance] = [calibration.intrinsics.fx, Math.hypot(...calibration.pivot_mm)];
+  return `Calibrated: focal length ${focal.toFixed(0)} pixels, ${distance.toFixed(0)} mm from the table's middle.`;
+}
+
 const worstFirst = (list = []) => LEVELS.flatMap((level) => list.filter((found) => found.level === level));
 
 export function render({ rig, jobs }) {
@@ -57,7 +64,7 @@ export function render({ rig, jobs }) {
   $("rig-unhomed").hidden = !unhomed;
   $("rig-home").className = unhomed ? "primary" : "quiet";
   for (const jog of document.querySelectorAll(".segments[id^=jog-] button")) jog.disabled = unhomed; // it would home first
-  $("rig-check").disabled = rig.busy;
+  $("rig-check").disabled = $("rig-calibrate").disabled = rig.busy;
   $("rig-azimuth").textContent = degrees(status?.azimuth, 1);
   $("rig-elevation").textContent = degrees(status?.elevation, 1);
   $("rig-arm").hidden = !!info && !info.arm;
@@ -70,4 +77,6 @@ export function render({ rig, jobs }) {
   say($("check-verdict"), verdictOf(jobs.check));
   $("check-verdict").className = verdictOf(jobs.check).startsWith("Fit") ? "good" : "bad";
   findings($("findings"), worstFirst(jobs.check?.findings));
+  say($("rig-calibrated"), info && calibrationOf(info.calibration));
+  findings($("calibration-findings"), jobs.calibrate?.error ? [{ level: "problem", message: jobs.calibrate.error }] : worstFirst(jobs.calibrate?.findings));
 }

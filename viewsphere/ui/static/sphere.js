@@ -2,6 +2,10 @@
 
 const RADIANS = Math.PI / 180;
 
+export function unseenOf(sides) {
+  return sides.length ? `Not yet seen: the ${sides.join(", ")}. To recognise it from there, lay it another way and go on.` : "Every side has been seen.";
+}
+
 export class Sphere {
   #canvas;
   #dots = [];

@@ -1,0 +1,42 @@
+// Choosing the lens that pictures were taken with, and calibrating a new one.
+
+import { post, query } from "./api.js";
+import { $, action, choose, element, findings, options, plural, say } from "./dom.js";
+import { onChosen, send, sending } from "./files.js";
+
+const RIG = "/rig";
+const camerasOf = query("cameras");
+let files = [];
+let started = null; // the job whose camera is to be chosen once it is there
+
+export function renderCameras({ rig, jobs, revision, occupied }, live) {
+  const cameras = camerasOf({}, revision).answer?.cameras ?? [];
+  const own = rig.info?.calibration ? [[RIG, "The rig's camera"]] : [];
+  options($("lens"), [["", "Unknown: no millimetres"], ...own, ...cameras.map((name) => [name, name])]);
+  const job = jobs.camera;
+  if (job?.id === started && cameras.includes(job.name) && !live) {
+    choose($("lens"), job.name);
+    started = null;
+  }
+  if (live) choose($("lens"), jobs.live.lens);
+  $("lens").disabled = live;
+  $("camera-keep").hidden = !live;
+  $("camera-start").disabled = !files.length || occupied || !!sending.text;
+  const chosen = files.length && `${plural(files.length, "file")} to calibrate from.`;
+  say($("camera-status"), sending.text || (job?.running ? `${job.title}…` : chosen || job?.error));
+  findings($("camera-notes"), (job?.result?.notes ?? []).map((message) => ({ level: "ok", message })));
+}
+
+onChosen($("camera-files"), (chosen) => (files = chosen));
+$("camera-keep").onclick = action(async () => {
+  const image = element("img", { src: $("sight-picture").getAttribute("href") });
+  await image.decode();
+  const canvas = element("canvas", { width: image.naturalWidth, height: image.naturalHeight });
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  const path = `frame ${files.length + 1}.png`;
+  files.push({ path, file: new File([await new Promise((resolve) => canvas.toBlob(resolve))], path) });
+});
+$("camera-form").onsubmit = action(async () => {
+  started = (await post("cameras", { name: $("camera-name").value, ...(await send(files)) })).id;
+  files = [];
+});
