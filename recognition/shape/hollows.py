@@ -41,6 +41,8 @@ def hollowed(volume: Volume, views: list[Sight], references: list[int]) -> Volum
         depth_row = np.append(directions[index], far)  # a voxel's depth in pitches, which is always positive
         rays = _rays(matrices[index], depth_row)
         entries = _entries(volume.distances, rays)
+        # Next to the outline a window matches the contour, which slides over the surface from view to view.
+        entries *= cv2.erode((entries > 0).view(np.uint8), np.ones((3, 3), np.uint8))
         depths = _sweep(volume.distances, rays, entries, pictures, matrices, index, neighbours)
         _vote(volume.distances, sums, votes, matrices[index], depth_row, _supported(depths, entries))
     seen = np.where(votes >= LEAST_VOTES, sums / np.maximum(votes, 1) + SPARED, BAND)
