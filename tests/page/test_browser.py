@@ -146,7 +146,7 @@ def fit_a_phone(tab):
 
 def follow_the_dataset(tab, dataset, folder):
     dataset.remove_object("cereal")
-    expect(tab.locator("#recognise-page .freshness")).to_contain_text("cereal is no longer in the dataset")
+    expect(tab.locator("#recognise-page .freshness")).to_contain_text("cereal is not in the dataset")
     tab.set_input_files("#photograph", folder / "photograph.png")
     expect(tab.locator("#found-none")).to_have_text("No known object.")
     tab.click("nav >> text=Train")

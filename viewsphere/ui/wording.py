@@ -6,6 +6,7 @@ _CHECK, _REPLACE = "the check on the Rig step", "choose “Replace its views”"
 _IN_THE_PAGE = {
     r"(No answer from a|The) rig at inproc://.*": "The rig does not answer. Connect it again on the Rig step.",
     r"inproc://[\w-]+": "the rig",
+    r"Check (it|the table) with `viewsphere rig check`": f"Run {_CHECK}",
     r"`viewsphere rig check`(?! there)": _CHECK,
     r"`viewsphere rig calibrate`(?! there)": "the calibration on the Rig step",
     r"(begin again with|add) --restart": _REPLACE,
@@ -26,17 +27,18 @@ _IN_THE_PAGE = {
     r"Run `viewsphere dataset set-aside [^`]*`": "Remove it on the Dataset step",
     r"with `viewsphere dataset (rename|remove|symmetry)[^`]*`( or `viewsphere dataset remove`)?": "on the Dataset step",
     r"`viewsphere dataset join` tries again": "remove those on the Dataset step, and lay it another way",
+    r" (If it was turned, )?`viewsphere dataset join` then makes the two one\.": "",
     r"Run `viewsphere train` again": "Train again",
     r"Train into another folder, .*": "Start the page with the dataset of that model, or with another model's folder.",
     r"Look with `viewsphere outline [^`]*`": "Look at its outlines on the Dataset step",
     r"with `viewsphere outline [^`]*`; `--draw FOLDER` writes the pictures": "with “Mend” on the Dataset step",
     r"mark it with --point or --box": "mark it in the first picture",
     r" If a motor turned it steadily, give the time of a turn .*": "",
-    r"; --elevation gives the true one": "",
+    r"; --elevation gives the true one|, so --elevation was not used": "",
     r" with --object\. A further video .*": ".",
-    r"(its|with) --(length|unit)": r"\1 \2",
+    r"(its )?--(length|unit)": r"its \2",
     r"Run `viewsphere dataset calibrate` first, .*": "Import it with its length, or capture it on a calibrated rig.",
-    r"Add it with `viewsphere dataset calibrate` .*": "Import an object with its length, or choose no lens.",
+    r"Add it with `viewsphere dataset calibrate` .*": "Import an object with its length, or set the lens to Unknown.",
     r"Print the one from `viewsphere calibrate board`": "Print the page's board",
 }
 
@@ -44,4 +46,4 @@ _IN_THE_PAGE = {
 def reworded(message: str) -> str:
     for command_line, page in _IN_THE_PAGE.items():
         message = re.sub(command_line, page, message)
-    return re.sub(r"(^|\. |\()the(?= \w+ (on the \w+ )?step)", r"\1The", message)
+    return re.sub(r"(^|\. )the(?= \w+ (on the \w+ )?step)", r"\1The", message)

@@ -86,7 +86,9 @@ class Captures:
             raise PageError(f"The views of {name!r} are not this rig's. Replace them, or type another name.")
 
         def clear_table() -> bool:
-            self._bench.questions.ask(f"Take {name} off the table, for pictures that give cleaner outlines.")
+            self._bench.questions.ask(
+                f"Take {name} off the table, for pictures that give cleaner outlines. Stop skips them."
+            )
             return True
 
         def work(capture: partial, job: Job) -> None:

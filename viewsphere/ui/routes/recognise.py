@@ -40,6 +40,8 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
             lab.bench.light_up()
             source = paced(lambda: lab.bench.client.preview())
         elif name == "simulated":
+            if asked.lens:
+                raise PageError("The simulated camera has no one lens. Set the lens to Unknown.")
             source = simulated_camera(model, lab.dataset)
         if source is None:
             raise PageError("No other source was given. Start `viewsphere ui` with --source.")

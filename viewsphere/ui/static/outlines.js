@@ -13,14 +13,15 @@ const marking = new Marking($("spin-marks"), (mark) => {
   action(() => post("outlines", { object: shown.object, view: shown.view.id, ...mark }))();
 });
 
-function statusOf({ plain, lacking, left_out: leftOut, given }, views) {
-  if (given === views) return "These outlines came with the views, and are never replaced.";
+function statusOf({ shown: sheet, plain, lacking, left_out: leftOut, given }, views) {
   const sentences = [
+    given && "Outlines that came with the views are never replaced.",
     plain && "Outlines are taken from the plain backdrop.",
     lacking && `Not yet outlined: ${plural(lacking, "view")}. Training does that, or press Find.`,
     leftOut.length && `Left out, with no sound outline: ${plural(leftOut.length, "view")}.`,
   ];
-  return sentences.filter(Boolean).join(" ") || "Every view is outlined.";
+  const some = sheet.length < views ? ` ${sheet.length} of its ${plural(views, "view")} are shown.` : "";
+  return (sentences.filter(Boolean).join(" ") || "Every view is outlined.") + some;
 }
 
 /** Gives the address of a view's picture, with its outline if those are shown. `look` turns to a view. */
@@ -34,7 +35,9 @@ export function renderOutlines(object, views, view, look, { revision, occupied, 
   if (!mendable || occupied || object !== shown.object) mending = false;
   shown = { object, view };
 
+  const opening = on && $("outlines").hidden;
   $("outlines").hidden = !on;
+  if (opening) $("outlines").scrollIntoView({ block: "nearest" });
   const progress = running && `${jobs.outline.title}: ${jobs.outline.done} of ${jobs.outline.total || "…"}.`;
   say($("outlines-status"), progress || error || (outlines ? statusOf(outlines, views.length) : "Looking…"));
   $("outlines-mend").hidden = !mendable;

@@ -95,7 +95,7 @@ function marks({ object, box: [left, top, width, height], outline, marks: frames
 /** A pose in the camera, and the bounds that its errors keep in 95% of detections. */
 function millimetres({ translation_mm: place, uncertainty }) {
   const bounds = uncertainty ? `, within ${uncertainty.mm.toFixed(1)} mm and ${degrees(uncertainty.degrees, 1)}` : "";
-  return `${place.map((value) => +value.toFixed(1)).join(", ")} mm${bounds}`;
+  return `${place.map((value) => (+value.toFixed(1)).toFixed(1)).join(", ")} mm${bounds}`;
 }
 
 function remarksOn(found) {
@@ -116,8 +116,8 @@ function list(detections) {
   fill($("found"), ordered.map(({ object }) => object), (object) => {
     const heading = element("div", { className: "heading" }, element("b", {}, object), element("output"));
     const pose = Object.values(ANGLES).map((title) => element("span", {}, title, element("output")));
-    const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose), element("ul", { className: "hint" }));
-    const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text);
+    const text = element("div", {}, heading, element("div", { className: "pose" }, ...pose));
+    const row = element("li", {}, element("img", { alt: "", title: "The best matching view" }), text, element("ul", { className: "hint" }));
     row.firstChild.onload = row.firstChild.onerror = ({ type, target }) => (target.style.opacity = Number(type === "load"));
     row.style.borderColor = colourOf(object);
     return row;

@@ -4,7 +4,7 @@ import { address, post, query } from "./api.js";
 import { $, action, choose, degrees, element, facts, fill, findings, plural, say } from "./dom.js";
 
 const RATES = { classified: "Classified", localized: "Localized", precision: "Precision", false_alarm: "False alarms" };
-const CHANGES = { new: "is not in it", removed: "is no longer in the dataset", views: "has other views", frames: "has another symmetry or frame" };
+const CHANGES = { new: "is new", removed: "is not in the dataset", views: "must be learned anew", frames: "has another symmetry or frame" };
 const MOST_NAMED = 4;
 const modelOf = query("model");
 let method = null; // the user's choice; until there is one, the model's own
