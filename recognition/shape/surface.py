@@ -22,7 +22,6 @@ PREFIX = "surface."
 CARVING_VIEWS, STEREO_VIEWS, PAINTING_VIEWS = 96, 24, 32
 HIGHEST_RING = 0.8  # the sine of the elevation above which views say nothing of a base
 RIM_SLOPES = np.radians([10.0, 30.0])
-RIM_ROUNDING = 0.12 * PITCH  # what surface nets take off a sharp rim
 GIVEN_EDGE = 2.5 * PITCH
 
 
@@ -88,5 +87,4 @@ def _flatten_base(vertices: Floats, views: list[Sight]) -> None:
         )
         heights.append(np.quantile(vertices[(normals @ vertices.T).argmax(axis=1), 2], 0.25))
     rises = 1 - np.cos(slopes)
-    base = heights[0] - (heights[1] - heights[0]) * rises[0] / (rises[1] - rises[0]) - RIM_ROUNDING
-    vertices[:, 2] = vertices[:, 2].clip(base)
+    vertices[:, 2] = vertices[:, 2].clip(heights[0] - (heights[1] - heights[0]) * rises[0] / (rises[1] - rises[0]))
