@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from acquisition.store import View
+from recognition.learning import KEY_SPACING
 from recognition.modelling.hull import fit_projection
 from recognition.modelling.keyviews import key_view
 from recognition.modelling.mounting import Mounting, find_mounting
@@ -42,10 +43,11 @@ class WatchedViews(ObjectViews):
 def disagreeing(views: ObjectViews, masks: Mapping[View, Mask]) -> list[View]:
     """For some of the views, with their masks in the working pictures."""
     masks = {view: mask for view, mask in masks.items() if mask.any()}
-    if len(masks) < FEWEST_VIEWS or not _outliers(views, masks, Mounting(1.0, 0.0)):
-        return []
+    odd = _outliers(views, masks, Mounting(1.0, 0.0)) if len(masks) >= FEWEST_VIEWS else []
+    if not odd or views.framing.measured:
+        return odd
     # Only now is it worth asking whether the labels mean what they seem to.
-    keys = [key for lamps in views.poses() if (key := key_view(views, lamps[:1]))]
+    keys = [key for lamps in views.poses(KEY_SPACING) if (key := key_view(views, lamps[:1]))]
     return _outliers(views, masks, find_mounting(keys, views.framing.centre))
 
 

@@ -12,7 +12,7 @@ from recognition.modelling.views import WORKING_SIDE
 from recognition.outlines.supports import FLAT, disc_flatness
 from viewsphere_core.frame import Image, Mask
 
-PLAIN = 14  # grey levels by which a plain backdrop's border departs from a smooth surface, at most
+PLAIN = 16  # grey levels by which a plain backdrop's border departs from a smooth surface, at most
 DOUBTFUL_SHARE = 0.2  # of the views
 SHADOW_SHARE = 0.09  # of an area, in the median view
 SHADOW_EDGES = np.geomspace(0.2, 0.9, 31)  # a shadow's brightness over the backdrop's, in steps of 5%
@@ -65,7 +65,7 @@ def _takes_in_more(area: Mask, contrast: Contrast, has_empty_table: bool, croppe
         return True
     # The empty table takes a plain disc away, but not a pattern that turns.
     patterned = np.mean(cv2.mean(cv2.absdiff(contrast.backdrop, cv2.blur(contrast.backdrop, (9, 9))), area)[:3]) > 2
-    return not cropped and (patterned or not has_empty_table) and disc_flatness(area > 0) < FLAT
+    return (patterned or not has_empty_table) and disc_flatness(area > 0) < FLAT
 
 
 def _shades(area: Mask, contrast: Contrast) -> NDArray:

@@ -13,7 +13,7 @@ from recognition.outlines.plain import is_plain
 from recognition.outlines.supports import disc_flatness
 from simulators.settings import WorldSettings
 from simulators.world import World
-from viewsphere import cli
+from viewsphere import cli, export_views
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,8 @@ def test_one_bad_view_before_a_plain_backdrop_is_left_out_and_named(dataset, tur
     assert not Model.load(tmp_path / "model").trained_on(bad.digest)
     assert not any(view.mask_file for view in dataset.views("cereal"))
     assert outline(dataset)[0].left_out == [bad]
+    export_views(dataset, tmp_path / "exported", "colmap")
+    assert len(list(tmp_path.glob("exported/**/masks/*.png"))) == 17
 
 
 def test_without_the_network_a_room_is_refused_with_the_remedy(dataset, turn, offline, tmp_path):
