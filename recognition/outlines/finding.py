@@ -127,3 +127,10 @@ def _marked_thing(sighting: Sighting, places: NDArray) -> Region | None:
     if len(places) == 1:
         return clicked(sighting, places[0])
     return sighting.boxed(places) or next(iter(sighting.regions(box=places)), None)
+
+
+def outline_in_box(picture: Image, corners: NDArray) -> Mask | None:
+    """The mask of the thing that fills a box, given by two corners (2, 2) in pixels."""
+    sighting = Sighting(picture)
+    region = _marked_thing(sighting, ((corners + 0.5) / picture.shape[1::-1]).clip(0, 1))
+    return sharp_mask(picture, sighting, region) if region else None
