@@ -55,7 +55,7 @@ def _matted(picture: Image, mask: Mask, cell: float) -> Mask:
 
 def _nearby(colours: Singles, weights: NDArray, cell: float) -> Singles:
     """The weighted mean colour round each pixel."""
-    weighted = cv2.merge([*(plane * weights for plane in cv2.split(colours)), weights]).astype(np.float32, copy=False)
+    weighted: NDArray = cv2.merge([*(plane * weights for plane in cv2.split(colours)), weights])
     for _ in range(3):  # as a Gaussian of a cell's spread, but in a time that does not grow with it
         weighted = cv2.blur(weighted, (2 * round(cell) - 1,) * 2)
     return weighted[..., :3] / (weighted[..., 3:] + 1e-6)
