@@ -27,13 +27,16 @@ TOO_LARGE = 1.25  # times the radius that nine views in ten stay within
 
 
 class WatchedViews(ObjectViews):
-    """Remembers the areas that training takes from a plain backdrop, so that checking them reads no picture twice."""
+    """Remembers the areas that training takes from a plain backdrop, so that none is found twice."""
 
     @cached_property
     def areas(self) -> dict[View, Mask]:
         return {}
 
     def picture(self, view: View) -> Picture:
+        if view in self.areas:
+            scale, centre, _ = self.framing
+            return Picture(view, self.image(view), self.areas[view], scale, tuple(centre.tolist()))
         picture = super().picture(view)
         if view.mask_file is None and len(self.areas) < MOST_WATCHED:
             self.areas[view] = picture.mask
