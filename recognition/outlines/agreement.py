@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from acquisition.store import View
+from recognition.learning import KEY_SPACING
 from recognition.modelling.hull import fit_projection
 from recognition.modelling.keyviews import key_view
 from recognition.modelling.mounting import Mounting, find_mounting
@@ -26,13 +27,16 @@ TOO_LARGE = 1.25  # times the radius that nine views in ten stay within
 
 
 class WatchedViews(ObjectViews):
-    """Remembers the areas that training takes from a plain backdrop, so that checking them reads no picture twice."""
+    """Remembers the areas that training takes from a plain backdrop, so that none is found twice."""
 
     @cached_property
     def areas(self) -> dict[View, Mask]:
         return {}
 
     def picture(self, view: View) -> Picture:
+        if view in self.areas:
+            scale, centre, _ = self.framing
+            return Picture(view, self.image(view), self.areas[view], scale, tuple(centre.tolist()))
         picture = super().picture(view)
         if view.mask_file is None and len(self.areas) < MOST_WATCHED:
             self.areas[view] = picture.mask
@@ -42,10 +46,11 @@ class WatchedViews(ObjectViews):
 def disagreeing(views: ObjectViews, masks: Mapping[View, Mask]) -> list[View]:
     """For some of the views, with their masks in the working pictures."""
     masks = {view: mask for view, mask in masks.items() if mask.any()}
-    if len(masks) < FEWEST_VIEWS or not _outliers(views, masks, Mounting(1.0, 0.0)):
-        return []
+    odd = _outliers(views, masks, Mounting(1.0, 0.0)) if len(masks) >= FEWEST_VIEWS else []
+    if not odd or views.framing.measured:
+        return odd
     # Only now is it worth asking whether the labels mean what they seem to.
-    keys = [key for lamps in views.poses() if (key := key_view(views, lamps[:1]))]
+    keys = [key for lamps in views.poses(KEY_SPACING) if (key := key_view(views, lamps[:1]))]
     return _outliers(views, masks, find_mounting(keys, views.framing.centre))
 
 
