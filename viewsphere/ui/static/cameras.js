@@ -7,6 +7,7 @@ import { onChosen, send, sending } from "./files.js";
 const RIG = "/rig";
 const camerasOf = query("cameras");
 let files = [];
+let watched = null; // the live job that frames are kept from
 let started = null; // the job whose camera is to be chosen once it is there
 
 export function renderCameras({ rig, jobs, revision, occupied }, live) {
@@ -14,16 +15,18 @@ export function renderCameras({ rig, jobs, revision, occupied }, live) {
   const own = rig.info?.calibration ? [[RIG, "The rig's camera"]] : [];
   options($("lens"), [["", "Unknown: no millimetres"], ...own, ...cameras.map((name) => [name, name])]);
   const job = jobs.camera;
+  if (job?.id === started && job.result) files = [];
   if (job?.id === started && cameras.includes(job.name) && !live) {
     choose($("lens"), job.name);
     started = null;
   }
+  if (live && jobs.live.id !== watched) [watched, files] = [jobs.live.id, []]; // it may be another camera
   if (live) choose($("lens"), jobs.live.lens);
   $("lens").disabled = live;
   $("camera-keep").hidden = !live;
   $("camera-start").disabled = !files.length || occupied || !!sending.text;
   const chosen = files.length && `${plural(files.length, "file")} to calibrate from.`;
-  say($("camera-status"), sending.text || (job?.running ? `${job.title}…` : chosen || job?.error));
+  say($("camera-status"), sending.text || (job?.running ? `${job.title}…` : [job?.error, chosen].filter(Boolean).join(" ")));
   findings($("camera-notes"), (job?.result?.notes ?? []).map((message) => ({ level: "ok", message })));
 }
 
@@ -38,5 +41,4 @@ $("camera-keep").onclick = action(async () => {
 });
 $("camera-form").onsubmit = action(async () => {
   started = (await post("cameras", { name: $("camera-name").value, ...(await send(files)) })).id;
-  files = [];
 });

@@ -63,7 +63,7 @@ export function render({ jobs, revision, occupied }) {
   const bytes = chosen.files.reduce((sum, { file }) => sum + file.size, 0);
   const files = chosen.files.length === 1 ? chosen.files[0].path : plural(chosen.files.length, "file");
   say($("import-files"), chosen.files.length && `${files}, ${megabytes(bytes)}`);
-  say($("import-in-use"), inUse && !busy && `“${object}” has ${plural(stored.views.length, "view")}. More photographs or a video must show it lying another way.`);
+  say($("import-in-use"), inUse && !busy && `“${object}” has ${plural(stored.views.length, "view")}. Other photographs or another video add it lying another way; the same files correct it.`);
   $("import-settings").disabled = busy || !!webcam.round;
   $("import-measuring").hidden = !chosen.mesh;
   $("import-length").disabled = !!chosen.mesh && !!$("import-unit").value;

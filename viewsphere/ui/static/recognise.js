@@ -94,8 +94,8 @@ function marks({ object, box: [left, top, width, height], outline, marks: frames
 
 /** A pose in the camera, and the bounds that its errors keep in 95% of detections. */
 function millimetres({ translation_mm: place, uncertainty }) {
-  const bounds = uncertainty ? `, within ${uncertainty.mm.toFixed(1)} mm and ${degrees(uncertainty.degrees, 1)}` : "";
-  return `${place.map((value) => (+value.toFixed(1)).toFixed(1)).join(", ")} mm${bounds}`;
+  const bounds = uncertainty ? ` ± ${uncertainty.mm.toFixed(1)} mm, ${degrees(uncertainty.degrees, 1)}` : "";
+  return `(${place.map((value) => (+value.toFixed(1)).toFixed(1)).join(", ")})${bounds || " mm"}`;
 }
 
 function remarksOn(found) {
