@@ -14,7 +14,7 @@ from viewsphere.capture import acquire
 from viewsphere.rigs import shipped_config
 from viewsphere.ui import open_page
 
-PATIENCE_S = 40  # the first training compiles the kernels
+PATIENCE_S = 300  # the first training compiles the kernels
 FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 
 

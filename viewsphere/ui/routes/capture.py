@@ -91,7 +91,7 @@ class Captures:
             )
             return True
 
-        def work(capture: partial, job: Job) -> None:
+        def work(capture: partial) -> None:
             if over:
                 self._bench.questions.ask(f"Lay {name} on the table another way, so that its unseen sides show.")
             with kept_unless_replaced(self._dataset, name):
@@ -110,7 +110,7 @@ class Captures:
         if chosen and self._dataset.unproven(name):
             raise PageError(f"The capture of {name!r} has not finished. Take the rest on the Capture step first.")
 
-        def work(capture: partial, job: Job) -> None:
+        def work(capture: partial) -> None:
             if not self._bench.client.info.simulated:
                 self._bench.questions.ask(f"Put {name} on the table, exactly as it stood when it was captured.")
             if chosen:
@@ -143,14 +143,14 @@ class Captures:
             raise PageError("No capture is under way. Start one first.")
         return job
 
-    def _start(self, name: str, work: Callable[[partial, Job], None], **details: Any) -> dict[str, Any]:
+    def _start(self, name: str, work: Callable[[partial], None], **details: Any) -> dict[str, Any]:
         """`work` is given `acquire`, ready for this rig, dataset and object."""
         self._lab.require_free()
         control = CaptureControl()
 
         def run(client: RigClient, job: Job) -> None:
-            listening = {"control": control, "progress": job.report, "on_notice": job.notice}
-            work(partial(acquire, client, self._dataset, object=name, **listening), job)
+            steered = partial(acquire, control=control, progress=job.report, on_notice=job.notice)
+            work(partial(steered, client, self._dataset, object=name))
 
         job = self._bench.drive(f"Capturing {name}", run, "capture", object=name, paused=False, **details)
         self._control = control

@@ -18,7 +18,8 @@ export class Sphere {
   }
 
   /** Dots are {azimuth, elevation, kind}; a kind is the name of a colour in the style sheet. Later ones lie on top. */
-  show(dots, here) {
+  show(dots, here = null) {
+    if (JSON.stringify([dots, here]) === JSON.stringify([this.#dots, this.#here])) return;
     this.#dots = dots;
     this.#here = here;
     this.#lowest = dots.reduce((lowest, dot) => Math.min(lowest, dot.elevation), 0);
