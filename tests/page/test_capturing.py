@@ -123,6 +123,9 @@ def test_an_object_is_turned_over_and_its_sides_are_joined(visit, show, expect):
         tab.fill("#capture-object", "duck")
         expect(tab.locator("#capture-unseen")).to_contain_text("Not yet seen: the underside")
         tab.select_option("#capture-mode", label="Turn it over, and add that side")
+        page.lab.dataset.add_view("duck (placement 2)", desk.world.picture(), azimuth=0, elevation=0)
+        expect(tab.locator("#capture-status")).to_contain_text("another side are not yet joined")
+        page.lab.dataset.remove_object("duck (placement 2)")
         tab.click("text=Capture the other side")
         for question, mesh in (("Lay duck", duck.moved(turn=(180, 0, 0))), ("Take duck off", None)):
             expect(tab.locator("#question-text")).to_contain_text(question)

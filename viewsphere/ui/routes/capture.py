@@ -50,7 +50,8 @@ class Captures:
         name = wanted.object and object_name(wanted.object)
         views = self._dataset.views(name) if name else []
         dataset = self._dataset if views and wanted.mode != "replace" else None
-        part = next_placement(self._dataset, name) if views and wanted.mode == "over" else name
+        other_side = next_placement(self._dataset, name) if views else name
+        part = other_side if wanted.mode == "over" else name
         stored = {view.key for view in dataset.views(part)} if dataset else set()
         plan = plan_for(client, dataset, part if stored else name, spacing=wanted.spacing)
         poses: dict[tuple[float, float], bool] = {}
@@ -64,6 +65,7 @@ class Captures:
         return {
             "object": name,
             "stored": len(views),
+            "unjoined": self._dataset.view_count(other_side) if views else 0,
             "can_go_on": bool(views) and own_plan(self._lab, name) is not None,
             "symmetry": dataset and dataset.symmetry(name),
             "unseen": missing_sides(views) if views else [],
@@ -78,7 +80,9 @@ class Captures:
 
     def start(self) -> dict[str, Any]:
         wanted = Wanted.read()
-        over = wanted.mode == "over"
+        over, symmetry, ask = wanted.mode == "over", wanted.symmetry, self._bench.questions.ask
+        if wanted.mode == "new" and not self._bench.client.info.simulated:
+            symmetry = symmetry or "none"  # a capture that stored nothing may have declared one under this name
         name = new_name(wanted.object) if wanted.mode == "new" else self._dataset.require_object(wanted.object)
         if wanted.mode == "new" and self._dataset.view_count(name):
             raise PageError(f"There is an object {name!r} already. Replace its views, or type another name.")
@@ -86,16 +90,14 @@ class Captures:
             raise PageError(f"The views of {name!r} are not this rig's. Replace them, or type another name.")
 
         def clear_table() -> bool:
-            self._bench.questions.ask(
-                f"Take {name} off the table, for pictures that give cleaner outlines. Stop skips them."
-            )
+            ask(f"Take {name} off the table, for pictures that give cleaner outlines. Stop skips them.")
             return True
 
         def work(capture: partial) -> None:
             if over:
-                self._bench.questions.ask(f"Lay {name} on the table another way, so that its unseen sides show.")
+                ask(f"Lay {name} on the table another way, so that its unseen sides show.")
             with kept_unless_replaced(self._dataset, name):
-                settings = {"spacing": wanted.spacing, "symmetry": wanted.symmetry, "restart": wanted.mode == "replace"}
+                settings = {"spacing": wanted.spacing, "symmetry": symmetry, "restart": wanted.mode == "replace"}
                 capture(another_side=over, clear_table=clear_table, **settings)
 
         return self._start(name, work, mode=wanted.mode, spacing=wanted.spacing)

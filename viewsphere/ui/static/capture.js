@@ -3,7 +3,7 @@
 import { post, query } from "./api.js";
 import { $, action, choice, duration, element, facts, fill, findings, megabytes, options, plural, say } from "./dom.js";
 import { preview, renderTrouble } from "./rig.js";
-import { Sphere, unseenOf } from "./sphere.js";
+import { Sphere, asNotes, unseenOf } from "./sphere.js";
 
 const STARTS = { new: "Start capture", rest: "Take the rest", replace: "Replace its views", over: "Capture the other side" };
 const SYMMETRIES = { none: "None", "half-turn": "Half a turn", round: "Round" };
@@ -41,11 +41,17 @@ function restOf(plan) {
   return plan.empty_table ? "" : `${count}, but not all pictures of the empty table.`;
 }
 
+function storedOf(plan) {
+  if (!plan.can_go_on) return `${plural(plan.stored, "view")} are stored, with poses of their own or from another rig.`;
+  return restOf(plan) || `Done: ${plan.views} of ${plural(plan.views, "view")} are stored.`;
+}
+
 function statusOf(plan, job) {
-  const own = job?.object === plan.object ? job : null;
-  if (mode !== "rest") return own?.error;
-  if (!plan.can_go_on) return [`${plural(plan.stored, "view")} are stored, with poses of their own or from another rig.`, own?.error].join(" ");
-  return [restOf(plan) || `Done: ${plan.views} of ${plural(plan.views, "view")} are stored.`, own?.error].join(" ");
+  return [
+    mode === "rest" && storedOf(plan),
+    plan.unjoined && `${plural(plan.unjoined, "view")} of another side are not yet joined to it: choose “Turn it over” to go on.`,
+    job?.object === plan.object && job.error,
+  ].filter(Boolean).join(" ");
 }
 
 export function render({ rig, jobs, revision, occupied }) {
@@ -75,8 +81,8 @@ export function render({ rig, jobs, revision, occupied }) {
   $("capture-resume").hidden = !running || !job.paused;
   $("capture-cancel").hidden = !running;
   say($("capture-status"), running ? progressOf(job) : error ?? (current && statusOf(plan, job)));
-  const notices = job?.object === asked.object && (running || plan?.stored) ? job.notices.filter((text) => !text.startsWith("Not yet seen")).slice(-NOTICES) : [];
-  findings($("capture-notices"), notices.map((message) => ({ message })));
+  const notices = job?.object === asked.object && (running || plan?.stored) ? job.notices : [];
+  findings($("capture-notices"), asNotes(notices).slice(-NOTICES));
   $("capture-progress").value = plan ? 1 - plan.missing / plan.views : 0;
   fill($("capture-examples"), rig.examples, (example) => choice(example, null, () => name(example)));
   if (plan) fill($("capture-names"), plan.objects, (value) => element("option", { value }));

@@ -4,7 +4,7 @@ import { post, query } from "./api.js";
 import { $, action, findings, megabytes, plural, say } from "./dom.js";
 import { onChosen, send, sending } from "./files.js";
 import { Marking } from "./marking.js";
-import { Sphere, unseenOf } from "./sphere.js";
+import { Sphere, asNotes, unseenOf } from "./sphere.js";
 import { Webcam } from "./webcam.js";
 
 const MESH = /\.(3mf|dae|glb|gltf|obj|off|ply|stl)$/i;
@@ -74,7 +74,7 @@ export function render({ jobs, revision, occupied }) {
   $("import-webcam").textContent = webcam.on ? "Close the webcam" : "Use a webcam";
   $("import-progress").value = webcam.round ? webcam.share : sending.text ? sending.share : job?.running ? job.done / (job.total || 1) : 0;
   say($("import-status"), statusOf(job));
-  findings($("import-notes"), (job?.result?.notes ?? []).filter((note) => !note.startsWith("Not yet seen")).map((message) => ({ message })));
+  findings($("import-notes"), asNotes(job?.result?.notes ?? []));
 
   const { naturalWidth: width, naturalHeight: height } = $("import-picture");
   marking.offer(chosen.first && width && [width, height]);

@@ -6,6 +6,9 @@ export function unseenOf(sides) {
   return sides.length ? `Not yet seen: the ${sides.join(", ")}. To recognise it from there, lay it another way and go on.` : "Every side has been seen.";
 }
 
+/** A job's notes as findings, without that on unseen sides: `unseenOf` tells those as they are now. */
+export const asNotes = (notes) => notes.filter((note) => !note.startsWith("Not yet seen")).map((message) => ({ message }));
+
 export class Sphere {
   #canvas;
   #dots = [];
