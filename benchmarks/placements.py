@@ -71,7 +71,9 @@ def main() -> None:
             own = [query_error(mesh, opened_model, rng) for _ in range(options.queries)]
         errors += own
         print(f"{name}: {said}; {np.mean(np.less(own, RIGHT_DEG)):.0%} within {RIGHT_DEG:g}°", flush=True)
-    print(f"{np.mean(np.less(errors, RIGHT_DEG)):.1%} of {len(errors)} within {RIGHT_DEG:g}°; median {np.median(errors):.1f}°")
+    print(
+        f"{np.mean(np.less(errors, RIGHT_DEG)):.1%} of {len(errors)} within {RIGHT_DEG:g}°; median {np.median(errors):.1f}°"
+    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from acquisition.store import Dataset, DatasetError, NewView, Progress, parallel
 from acquisition.store.files import enlarged
 from recognition.errors import NoPoses
 from recognition.outlines import Prompt, find_outlines
-from recognition.outlines.finding import evenly
+from recognition.outlines.finding import evenly, outline_in_box
 from recognition.outlines.plain import is_plain, plain_area
 from recognition.placements import add_placement
 from recognition.reconstruction import FEWEST_VIEWS, Marks, Verdict, in_own_axes, place_pictures
@@ -98,11 +98,14 @@ def import_photographs(
     pictures = [each.picture for each in photographs]
     masks = outlines_in(pictures, wishes.empty_tables, _prompt(photographs, wishes), stages.next(50))
     verdict = place_pictures(pictures, masks, [each.exif.focal for each in photographs], stages.next(35))
+    if verdict.sound and verdict.scene.wide:
+        masks, verdict = _outlined_again(pictures, masks, verdict)
     notes = list(_left_out(photographs, masks, verdict))
-    if len(verdict.sound) < max(LEAST_PLACED * sum(mask is not None for mask in masks), 1):
+    outlined = sum(mask is not None for mask in masks)
+    if len(verdict.sound) < max(LEAST_PLACED * outlined, 1):
         raise NoPoses(
-            f"The poses of {wishes.name!r} could not be found: it is outlined in {sum(m is not None for m in masks)} of "
-            f"{len(pictures)} pictures, and {len(verdict.sound)} fit together for certain. Nothing was stored. {ADVICE}"
+            f"The poses of {wishes.name!r} could not be found: it is outlined in {outlined} of {len(pictures)} "
+            f"pictures, and {len(verdict.sound)} fit together for certain. Nothing was stored. {ADVICE}"
         )
     marks = {} if wishes.length else _board_marks(pictures, verdict.sound)
     poses, length = in_own_axes(verdict, wishes.length, marks)
@@ -141,6 +144,22 @@ def outlines_in(
     return find_outlines(
         pictures, hints=[np.argwhere(area[::16, ::16])[:, ::-1] * 16 for area in areas], progress=progress
     )
+
+
+def _outlined_again(
+    pictures: list[Image], masks: list[Mask | None], verdict: Verdict
+) -> tuple[list[Mask | None], Verdict]:
+    """A picture that the backdrop has placed gets a second outline, from where the others put the object."""
+    boxes = verdict.expected_boxes()
+    found = dict(
+        zip(
+            boxes,
+            parallel_map(lambda index: outline_in_box(pictures[index], boxes[index]), boxes, chunk=1),
+            strict=True,
+        )
+    )
+    again = [new if (new := found.get(index)) is not None and new.any() else mask for index, mask in enumerate(masks)]
+    return max((masks, verdict), (again, Verdict(verdict.scene, again)), key=lambda each: len(each[1].sound))
 
 
 def _prompt(photographs: list[Photograph], wishes: Wishes) -> Prompt | None:

@@ -103,12 +103,12 @@ def tangency_errors(first: Sequence[Silhouette], second: Sequence[Silhouette], m
     return np.where(reach > 1.5 * radius, (ends[0] - ends[1]) * reach / radius, np.nan)
 
 
-def frontier_points(silhouettes: Sequence[Silhouette]) -> Floats:
-    """Points (N, 3) of the surface: where a plane through two cameras, 15° to 70° apart, touches the body."""
+def frontier_points(silhouettes: Sequence[Silhouette], widest: float) -> Floats:
+    """Points (N, 3) of the surface: where a plane through two cameras, 15° to `widest` apart, touches the body."""
     middle, _ = bounding_sphere(silhouettes)
     points = []
     for one, other in combinations(silhouettes, 2):
-        if 0.34 < one.axis @ other.axis < 0.97:
+        if np.cos(np.radians(widest)) < one.axis @ other.axis < 0.97:
             along = other.pose.centre - one.pose.centre
             aside = _unit(np.cross(along, middle - one.pose.centre))
             slopes = [each.rays @ aside / (each.rays @ np.cross(aside, along)) for each in (one, other)]

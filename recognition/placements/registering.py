@@ -20,7 +20,8 @@ SAME_TURN = 12.0  # degrees
 FAMILIAR = 15.0  # degrees from an old view, within which a new one must be recognised
 FEWEST_VOTES = 3
 RECOGNISED = 0.6  # the share of those that must vote for a reading
-AGREEING, REFUTED = 0.75, 0.5  # shares of the outlines that agree with one
+AGREEING = 0.5  # the share of the outlines that must agree with it
+CONVINCING = 1.35  # the sum of both
 READINGS = 4
 VOTE_ERROR = np.radians(2.5)
 OTHER_SIZE = 1.12  # the ratio of two known sizes, from which they are of two objects
@@ -58,9 +59,10 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
         move, agreeing = _refined(*outlines, mean_rotation(beside(seed)[backers]))
         agree = separation(beside(move.turn), move.turn) < SAME_TURN
         familiar = (turns[:, 2] @ move.turn.T @ known.T).max(axis=1) > np.cos(np.radians(FAMILIAR))
+        familiar |= agree & (familiar.sum() < FEWEST_VOTES)
         free &= ~backers & ~agree
         if not any(separation(move.turn, each.move.turn) < SAME_TURN for each in readings):
-            readings.append(_Reading(move, agree, familiar | agree, agreeing))
+            readings.append(_Reading(move, agree, familiar, agreeing))
     move = _only_answer(readings, old.name)
     if old.calibration and new.calibration and abs(np.log(move.scale)) > np.log(OTHER_SIZE):
         raise NoPoses(
@@ -77,21 +79,25 @@ def mean_rotation(turns: Floats) -> Floats:
 
 def _only_answer(readings: list[_Reading], name: str) -> Similarity:
     # A view that is taken for a near twin of its side, which the outlines rule out, says nothing against the rest.
-    misled = np.any([each.backers for each in readings if each.agreeing < REFUTED], axis=0)
+    misled = np.any([each.backers for each in readings if each.agreeing < AGREEING], axis=0)
     fitting = [each for each in readings if each.agreeing >= AGREEING and each.backers.sum() >= FEWEST_VOTES]
-    shares = [each.backers.sum() / (each.backers | (each.familiar & ~misled)).sum() for each in fitting]
-    if sum(share > 0.5 * max(shares) for share in shares) > 1:
+    shares = np.array(
+        [(each.backers & each.familiar).sum() / max((each.familiar & ~misled).sum(), 1) for each in fitting]
+    )
+    agreeing = np.array([each.agreeing for each in fitting])
+    best = int(np.argmax(shares + agreeing)) if fitting else None
+    if best is not None and np.count_nonzero((shares > 0.5 * shares[best]) & (agreeing > agreeing[best] - 0.2)) > 1:
         raise NoPoses(
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
-    if max(shares, default=0) < RECOGNISED:
+    if best is None or shares[best] < max(RECOGNISED, CONVINCING - agreeing[best]):
         raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
             "placement from low down and from above. Another object needs another name."
         )
-    return fitting[int(np.argmax(shares))].move
+    return fitting[best].move
 
 
 def _recognised(old: ObjectViews, new: ObjectViews) -> tuple[Floats, Floats]:

@@ -73,10 +73,15 @@ def _axes(up: Floats, toward_first: Floats) -> Floats:
 def _upright_box(views: Sequence[Silhouette], sighted: Floats) -> tuple[Floats, float]:
     """Its middle and longest side. The hull gives the plan; seen from above, it ends in cones at top and bottom."""
     middle, radius = bounding_sphere(views)
-    surface = carve(views, np.vstack([frontier_points(views), sighted]), 0.02 * radius)
     low, high = middle - 1.6 * radius, middle + 1.6 * radius
-    if len(surface):
-        low[2], high[2] = np.quantile(surface[:, 2], [0.001, 0.999])
+    # Near cameras touch the top and the bottom. Along a straight edge that is ill defined, so many points stray.
+    heights = [
+        np.quantile(kept[:, 2], [strays, 1 - strays])
+        for points, strays in ((frontier_points(views, 70), 0.1), (sighted, 0.005))
+        if len(kept := carve(views, points, 0.02 * radius))
+    ]
+    if heights:
+        low[2], high[2] = np.min(heights), np.max(heights)
     rng, inside = np.random.default_rng(0), np.array([low, high])
     for _ in range(2):
         if len(found := carve(views, rng.uniform(low, high, (SAMPLES, 3)), 0.005 * radius)):

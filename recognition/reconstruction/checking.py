@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements
+from recognition.modelling.silhouettes import Silhouette, bounding_sphere, carve, disagreements, frontier_points
 from recognition.reconstruction.mapping import Scene
 from recognition.reconstruction.matching import Pair
 from viewsphere_core.frame import Mask
+from viewsphere_core.geometry import Floats
 
 FEWEST_VIEWS = 8
 MOST_DOUBT = 0.6  # degrees; true errors are some five times what the bundle adjustment expects
@@ -42,6 +43,13 @@ class Verdict:
     @property
     def worth(self) -> float:
         return len(self.sound) * (1 - 0.2 * self.misfit)
+
+    def expected_boxes(self) -> dict[int, Floats]:
+        """For the placed pictures that are not sound, two corners round where the sound ones put the object."""
+        views = [self.silhouettes[index] for index in self.sound[:: len(self.sound) // 32 + 1]]
+        points = carve(views, frontier_points(views, 150), 0.02 * bounding_sphere(views)[1])
+        others = {index: pose for index, pose in self.scene.poses.items() if index not in self.sound and len(points)}
+        return {index: np.quantile(pose.project(points), [0, 1], axis=0) for index, pose in others.items()}
 
     def allows(self, pair: Pair) -> bool:
         """Whether these two pictures can show the same parts. A logo on two faces of a box matches too."""

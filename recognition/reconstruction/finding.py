@@ -32,7 +32,9 @@ def place_pictures(
         for verdict in _readings(lenses, chosen, matches, masks):
             best = max(best, verdict, key=lambda each: (each.worth, len(each.scene.poses)))
             progress((len(pictures) + 2 * len(best.sound)) // 3, len(pictures))
-            if len(best.sound) >= ENOUGH * sum(mask is not None for mask in masks):
+            # Where the backdrop holds the poses, what disagrees is mostly the outline.
+            placed = len(best.scene.poses if best.sound and best.scene.wide else best.sound)
+            if best.sound and placed >= ENOUGH * sum(mask is not None for mask in masks):
                 return best
     return best
 

@@ -16,7 +16,7 @@ STILL = 1.0  # pixels that a keypoint before a fixed camera may seem to move
 LINGERS = 0.15  # of the picture's side, that one before a hand-held camera may
 GLANCE = 300  # keypoints on the object, and as many round it, by which pairs are ranked
 PARTNERS = 8
-LEAST_MATCHES = 12
+LEAST_MATCHES, MOST_MATCHES = 12, 250  # more only slow the bundle adjustment
 _RANSAC = pycolmap.RANSACOptions(max_error=1.5, confidence=0.999, min_num_trials=30, max_num_trials=1000, random_seed=0)
 
 Pair = tuple[int, int]
@@ -95,8 +95,15 @@ def nearest(first: Features, second: Features, ratio: float) -> Matches:
 
 
 def _moving(first: Features, second: Features, ratio: float) -> Matches:
-    matches = nearest(first, second, ratio)
-    return matches[_travel(first, second, matches) > STILL]
+    """Object is matched with object and backdrop with backdrop, which halves the work."""
+    parts = []
+    for wanted in (True, False):
+        here, there = (np.flatnonzero(each.on_object == wanted) for each in (first, second))
+        found = nearest(first.only(here), second.only(there), ratio)
+        found = np.column_stack([here[found[:, 0]], there[found[:, 1]]])
+        found = found[_travel(first, second, found) > STILL]
+        parts.append(found[np.argsort(-first.sizes[found[:, 0]])[:MOST_MATCHES]])
+    return np.concatenate(parts)
 
 
 def _travel(first: Features, second: Features, matches: Matches) -> Floats:

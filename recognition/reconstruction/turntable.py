@@ -20,7 +20,8 @@ HARMONICS = 6
 ROUNDS = 10
 MOST_TRACKS = 500
 MOST_DOUBT = 3.2  # degrees: the standard deviation of the least certain angle
-STEADY = 2.0  # degrees of lead that are no more than the measurement's own error
+MOST_DOUBT_IF_STEADY = 5.5  # a rough measurement seldom comes out steady by chance
+STEADY = 3.0  # degrees of lead that are no more than the measurement's own error
 _CAMERA = 4  # elevation, roll, the axis's offset, and the inverse of the focal length; lengths are picture sides
 _STIFFNESS = np.r_[np.ones(_CAMERA), np.tile(15.0 * np.arange(1, HARMONICS + 1) ** 2, 2)]
 _WORTH = ((60, 0.3), (24, 0.7))  # for tracks and outlines: as how many they count, and the quantile of the sound ones
@@ -81,7 +82,9 @@ def measure_turning(
         np.degrees(waves @ unknowns[_CAMERA:]),
         np.degrees(np.sqrt((waves @ covariance * waves).sum(axis=1).max())),
     )
-    if doubt > MOST_DOUBT or unknowns[0] < np.radians(-10):  # from below is how the wrong sense looks
+    if doubt > (MOST_DOUBT if abs(lead).max() > STEADY else MOST_DOUBT_IF_STEADY) or unknowns[0] < np.radians(
+        -10
+    ):  # from below is how the wrong sense looks
         return None
     return Turning(lead * (abs(lead).max() > max(STEADY, 1.5 * doubt)), float(np.degrees(unknowns[0])))
 

@@ -3,15 +3,16 @@ import numpy as np
 import pytest
 
 from acquisition.store import DatasetError, find_gaps
+from recognition.errors import NoPoses
 from simulators.objects import load_object
 from simulators.render import training_view
 from viewsphere.importing import import_views
 
 
-def film(path, name, azimuths, elevation=25):
-    video, rng = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, (160, 160)), np.random.default_rng(0)
+def film(path, name, azimuths, elevation=25, size=160):
+    video, rng = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, (size, size)), np.random.default_rng(0)
     for azimuth in azimuths:
-        video.write(training_view(load_object(name), azimuth, elevation, size=160, rng=rng)[0])
+        video.write(training_view(load_object(name), azimuth, elevation, size=size, rng=rng)[0])
     video.release()
     return path
 
@@ -45,24 +46,31 @@ def test_the_period_and_direction_are_found(tmp_path, dataset, name, azimuths):
 @pytest.mark.parametrize("elevation", [0, 30, 60])
 def test_the_elevation_is_estimated(tmp_path, dataset, elevation):
     import_views(film(tmp_path / "turn.avi", "cereal", np.arange(0, 400, 5), elevation), dataset, step=90)
-    assert abs(dataset.view(1).elevation - elevation) <= 10
+    assert abs(dataset.view(1).elevation - elevation) <= 7
 
 
 @pytest.mark.parametrize(
-    ("name", "azimuths", "message"),
-    [
-        ("mug", np.arange(0, 280, 5), "never shows the same side"),
-        ("brick", np.arange(0, 280, 5), "does not confirm"),
-        ("mug", np.zeros(30), "never shows the same side"),
-        ("cereal", np.r_[0:180:5, [180] * 20, 180:360:5], "seems to stop"),
-        ("cereal", np.arange(0, 460, 4) + 24 * np.sin(np.radians(np.arange(0, 460, 4))), "wavers"),
-    ],
-    ids=["part of a turn", "part of a symmetric turn", "no turn", "a pause", "a wavering speed"],
+    ("name", "speeds"),
+    [("mug", 4 + 1.7 * np.cos(np.arange(115) * np.pi / 45)), ("duck", 4 + 1.5 * np.sin(np.arange(115) * np.pi / 22.5))],
+    ids=["once a turn", "twice a turn"],
 )
-def test_what_is_not_one_steady_turn_is_refused(tmp_path, dataset, name, azimuths, message):
-    with pytest.raises(DatasetError, match=message):
-        import_views(film(tmp_path / "turn.avi", name, azimuths), dataset)
-    assert dataset.objects() == []
+def test_a_wavering_speed_is_measured(tmp_path, dataset, name, speeds):
+    path = film(tmp_path / "turn.avi", name, np.cumsum(speeds))
+    assert "wavers" in import_views(path, dataset, object=name, step=12).notes[1]
+    assert np.abs(label_errors(dataset, name, path, np.cumsum(speeds))).max() < 6
+
+
+def test_a_video_without_a_turn_is_refused(tmp_path, dataset):
+    with pytest.raises(NoPoses, match="--period"):
+        import_views(film(tmp_path / "turn.avi", "mug", np.zeros(14)), dataset)
+    assert (dataset.objects(), list(dataset.files.on_disk())) == ([], [])
+
+
+def test_part_of_a_turn_with_a_pause_is_placed_frame_by_frame(tmp_path, dataset):
+    azimuths = np.r_[0:100:10, [100] * 6, 100:230:14]
+    path = film(tmp_path / "turn.avi", "cereal", azimuths, size=256)
+    assert import_views(path, dataset).added >= 18
+    assert np.abs(label_errors(dataset, "turn", path, azimuths)).max() < 3
 
 
 def test_given_labels_are_used_and_never_doubled(tmp_path, dataset):
