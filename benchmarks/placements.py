@@ -42,7 +42,8 @@ def capture(mesh: Mesh, tipped: float, path: Path, rng: np.random.Generator, *, 
 def query_error(mesh: Mesh, model: Model, rng: np.random.Generator) -> float:
     angles = rng.uniform(0, 360), np.degrees(np.arcsin(rng.uniform(-1, 1))), rng.uniform(-180, 180)
     stage = Stage(background(SIZE, rng), 256)
-    place = Placement(*angles[:2], *rng.uniform(130, 190, 2), angles[2], rng.uniform(0.7, 1.0))
+    x, y = rng.uniform(130, 190, 2)
+    place = Placement(angles[0], angles[1], x, y, angles[2], rng.uniform(0.7, 1.0))
     stage.add(mesh, place, [room_light(rng, 0.15, 0.05)])
     found = model.recognize(expose(stage.picture, rng, 2.5, 0.5))[:1]
     turns = [rotation(each.azimuth, each.elevation, each.roll) for each in found]
@@ -61,7 +62,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             dataset, model = Path(scratch, "dataset"), Path(scratch, "model")
             try:
-                said = f"registered within {capture(mesh, options.tipped, dataset, rng, calibrated=not options.uncalibrated):.2f}°"
+                off = capture(mesh, options.tipped, dataset, rng, calibrated=not options.uncalibrated)
+                said = f"registered within {off:.2f}°"
             except NoPoses as refusal:
                 said = f"refused ({str(refusal)[:45]}...)"
                 with Dataset.open(dataset) as opened:
@@ -71,9 +73,8 @@ def main() -> None:
             own = [query_error(mesh, opened_model, rng) for _ in range(options.queries)]
         errors += own
         print(f"{name}: {said}; {np.mean(np.less(own, RIGHT_DEG)):.0%} within {RIGHT_DEG:g}°", flush=True)
-    print(
-        f"{np.mean(np.less(errors, RIGHT_DEG)):.1%} of {len(errors)} within {RIGHT_DEG:g}°; median {np.median(errors):.1f}°"
-    )
+    right = np.mean(np.less(errors, RIGHT_DEG))
+    print(f"{right:.1%} of {len(errors)} within {RIGHT_DEG:g}°; median {np.median(errors):.1f}°")
 
 
 if __name__ == "__main__":

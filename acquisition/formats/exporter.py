@@ -150,7 +150,7 @@ class _Export:
                 facts[name] = ObjectFacts(
                     symmetry=dataset.symmetry(name),
                     calibration=dataset.calibration(name),
-                    size=labelled and (labelled.width, labelled.height),
+                    size=(labelled.width, labelled.height) if labelled else None,
                     empty_table=list(empty_table(name, folder)),
                     frames=StoredFrames.of(dataset, name),
                     views=own,

@@ -35,7 +35,7 @@ def read_photographs(folder: Path, dataset: Dataset, progress: Progress) -> tupl
     paths = sorted(list_pictures(folder), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
     if len(paths) > MOST_PHOTOGRAPHS:
         raise DatasetError(
-            f"{folder} has {len(paths)} pictures, and up to {MOST_PHOTOGRAPHS} can be placed. Keep 30 to 60 of one object."
+            f"{folder} has {len(paths)} pictures, and up to {MOST_PHOTOGRAPHS} can be placed. Keep 30 to 60."
         )
     kept: dict[str, Photograph] = {}
     notes, copies = [], []

@@ -115,7 +115,7 @@ def plain_picture(data: bytes, name: str) -> tuple[str, int, int] | None:
 def exif_of(data: bytes, name: str) -> Exif:
     with _opened(data, name) as picture:
         tags, (width, height) = picture.getexif().get_ifd(_EXIF_TAGS), picture.size
-    millimetres, taken = tags.get(_FOCAL_35MM_TAG), tags.get(_TAKEN_TAG)
+    millimetres, taken = tags.get(_FOCAL_35MM_TAG, 0), tags.get(_TAKEN_TAG)
     known = isinstance(millimetres, int) and 10 <= millimetres <= 600
     return Exif(
         round(millimetres / _DIAGONAL_35MM * math.hypot(width, height) / max(width, height), 3) if known else None,

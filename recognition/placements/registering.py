@@ -52,7 +52,8 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
         """The votes, each as its equivalent that is nearest to this turn."""
         return nearest_equivalent(votes.swapaxes(1, 2), period, turn.T).swapaxes(1, 2)
 
-    readings, free = [], np.isfinite(votes).all(axis=(1, 2))
+    readings: list[_Reading] = []
+    free = np.isfinite(votes).all(axis=(1, 2))
     while free.sum() >= 2 and len(readings) < READINGS:
         seed = max(votes[free], key=lambda vote: np.count_nonzero(free & (separation(beside(vote), vote) < SAME_TURN)))
         backers = free & (separation(beside(seed), seed) < SAME_TURN)

@@ -35,7 +35,7 @@ def find_features(picture: Image, mask: Mask | None) -> Features:
     mask = np.zeros_like(grey) if mask is None else mask
     # The outline slides over the surface as the object turns, so what lies on it belongs to neither.
     inside, near = cv2.erode(mask, np.ones((3, 3), np.uint8)), cv2.dilate(mask, np.ones((7, 7), np.uint8))
-    found = [_found(grey, ~near, _zoom(PICTURE_EXTENT, max(grey.shape)), BACKDROP_KEYPOINTS)]
+    found = [_found(grey, 255 - near, _zoom(PICTURE_EXTENT, max(grey.shape)), BACKDROP_KEYPOINTS)]
     if inside.any():
         zoom = _zoom(OBJECT_EXTENT, max(cv2.boundingRect(mask)[2:]))
         found.append(_found(grey, inside, zoom, OBJECT_KEYPOINTS))

@@ -45,9 +45,11 @@ def _moving_with_the_object(
     """If the camera goes round, the backdrop helps. If the object turns, only its turntable may."""
     own, (still, usual) = [each.only(each.on_object) for each in features], lingering(features, side)
     if usual < LINGERING:
-        yield features, (matches := match_pictures(features))
-        if backdrop_share(features, matches) > TELLING:
-            yield own, match_pictures(own)
+        if np.median([np.count_nonzero(~each.on_object) for each in features]) > LINGERING:
+            matches = match_pictures(features)
+            if backdrop_share(features, matches) > TELLING:
+                yield features, matches
+        yield own, match_pictures(own)
     else:
         yield own, match_pictures(own)
         turning = [each.only(~stays) for each, stays in zip(features, still, strict=True)]
@@ -70,7 +72,7 @@ def _readings(
             first = read(frozenset(pairs), guess)
             second = read(frozenset(filter(first.allows, matches)), guess) if first.agreeing else first
             yield (better := max(second, first, key=lambda each: each.worth))
-            if better.sound:
+            if len(better.sound) > 0.75 * len(features):
                 guesses = (guess,)
                 break
 

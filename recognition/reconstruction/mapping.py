@@ -34,7 +34,7 @@ def reconstruct(
     guess: float,
 ) -> Scene:
     """The largest group of pictures that the matches hold together. `guess` stands for unknown focal lengths."""
-    pycolmap.logging.minloglevel = pycolmap.logging.Level.FATAL
+    pycolmap.logging.minloglevel = int(pycolmap.logging.Level.FATAL)
     found = pycolmap.ReconstructionManager()
     with pycolmap.Database.open(":memory:") as database:
         _fill(database, [lens._replace(focal=lens.focal or guess) for lens in lenses], features, matches)
@@ -48,7 +48,7 @@ def reconstruct(
     poses, sighted = {}, {}
     for id in doubts:
         image, size, own = model.image(id), lenses[id - 1].size, features[id - 1]
-        focal, _, _, k1 = image.camera.params.tolist()
+        focal, _, _, k1 = model.camera(image.camera_id).params.tolist()
         camera = Intrinsics(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2, (k1,) if k1 else (), size=size)
         matrix = image.cam_from_world().matrix()
         poses[id - 1] = CameraPose.of(camera, matrix[:, :3], matrix[:, 3] + 1e-12, metric=False)

@@ -19,7 +19,7 @@ from viewsphere_core.geometry import Floats, rotation
 HARMONICS = 6
 ROUNDS = 10
 MOST_TRACKS = 500
-MOST_DOUBT = 3.2  # degrees: the standard deviation of the least certain angle
+MOST_DOUBT = 4.5  # degrees: the standard deviation of the least certain angle
 MOST_DOUBT_IF_STEADY = 5.5  # a rough measurement seldom comes out steady by chance
 STEADY = 3.0  # degrees of lead that are no more than the measurement's own error
 _CAMERA = 4  # elevation, roll, the axis's offset, and the inverse of the focal length; lengths are picture sides

@@ -24,6 +24,7 @@ import viewsphere
 from benchmarks.picking import LENS, Cell
 from simulators.cell import CellCamera
 from simulators.objects import load_object
+from simulators.render import training_view
 from simulators.scenes import make_scenes, video, write_scenes
 from viewsphere import cli, demo
 from viewsphere.live import LiveResult
@@ -135,6 +136,10 @@ def test_the_examples_run_in_order(page, files, tmp_path, monkeypatch, request):
     monkeypatch.setattr(demo, "OBJECTS", ("mug",))
     monkeypatch.setattr(demo, "QUERIES", {"strong": 3, "wild": 3, "absent": 1})
     names = {}
+    if page.stem == "first-object":
+        Path("my-photos").mkdir()
+        for azimuth in range(0, 360, 24):
+            cv2.imwrite(f"my-photos/{azimuth}.jpg", training_view(load_object("cereal"), azimuth, 30)[0])
     for token in tokens(page):
         block = reduce(lambda text, change: text.replace(*change), CAMERA_STAND_INS.items(), token.content)
         if token.info == "sh":

@@ -43,9 +43,9 @@ def test_the_period_and_direction_are_found(tmp_path, dataset, name, azimuths):
     assert np.abs(label_errors(dataset, name, path, azimuths)).max() < 1.5
 
 
-@pytest.mark.parametrize("elevation", [0, 30, 60])
-def test_the_elevation_is_estimated(tmp_path, dataset, elevation):
-    import_views(film(tmp_path / "turn.avi", "cereal", np.arange(0, 400, 5), elevation), dataset, step=90)
+@pytest.mark.parametrize(("name", "elevation"), [("mug", 0), ("cereal", 30), ("cereal", 60)])
+def test_the_elevation_is_estimated(tmp_path, dataset, name, elevation):
+    import_views(film(tmp_path / "turn.avi", name, np.arange(0, 400, 5), elevation), dataset, step=90)
     assert abs(dataset.view(1).elevation - elevation) <= 7
 
 

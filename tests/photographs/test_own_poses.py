@@ -98,3 +98,9 @@ def test_other_formats_get_each_views_camera(dataset, tmp_path, poses):
             np.reshape(pose["cam_R_m2c"], (3, 3)) @ point + pose["cam_t_m2c"]
         )
         assert ray[:2] / ray[2] == pytest.approx(pixel)
+
+
+def test_teaching_from_very_close_keeps_distances_true(tmp_path, by_hand, photograph):
+    train(store(tmp_path / "dataset", by_hand(ANGLES, (170, 190), focal=190), photograph), tmp_path / "model")
+    queries = by_hand([(azimuth, 30) for azimuth in range(10, 360, 60)], seed=1)
+    assert errors(Model.load(tmp_path / "model"), queries, photograph)[1].max() < 0.02

@@ -12,7 +12,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "import",
         help="add photographs, a video, a mesh or labelled views to a dataset",
-        description="Add a folder of photographs, a video, a mesh, a folder with a poses.csv, COIL-20, COIL-100, ETH-80 "
+        description="Add a folder of photographs, a video, a mesh, a folder with a poses.csv, COIL, ETH-80 "
         "or BOP scenes. The kind is recognised. Views that the dataset has are not added again, and corrected ones "
         "replace them. Photographs or a video under a name in use show that object lying another way.",
     )
