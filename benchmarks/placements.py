@@ -30,7 +30,7 @@ def capture(mesh: Mesh, tipped: float, path: Path, rng: np.random.Generator, *, 
     with SimulatedRig() as simulated, Dataset.create(path) as dataset:
         rig = simulated.open() if calibrated else replace(simulated.open(), calibration=None)
         simulated.world.place(mesh)
-        acquire(rig, dataset, object="thing", illuminations=["left"])
+        acquire(rig, dataset, object="thing")
         simulated.world.place(mesh.moved(turn=tip), shift_mm=(6, -4))
         acquire(rig, dataset, object="thing", another_side=True, on_view=lambda view: taken.update({view.file: view}))
         joined = dataset.views("thing")[-1]

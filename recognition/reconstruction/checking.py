@@ -1,6 +1,7 @@
 """Which of a reconstruction's poses to believe. Keypoints can agree on a wrong one; outlines then do not."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,20 +9,23 @@ from recognition.modelling.silhouettes import Silhouette, bounding_sphere, carve
 from recognition.reconstruction.mapping import Scene
 from recognition.reconstruction.matching import Pair
 from viewsphere_core.frame import Mask
-from viewsphere_core.geometry import Floats
+from viewsphere_core.geometry import Floats, separation
 
 FEWEST_VIEWS = 8
 MOST_DOUBT = 0.6  # degrees; true errors are some five times what the bundle adjustment expects
 AGREEING = 0.75  # the share of the other outlines that a sound one agrees with
 # The mean disagreement, at most. A small patch of keypoints can be bent, or fooled by a pattern that repeats.
 MISFIT_ALONE, MISFIT_WITH_BACKDROP = 0.33, 0.55
-LEAST_ARC = 60.0  # degrees between the farthest views: nearer ones hardly test each other
+# Degrees between the farthest views. Nearer ones hardly test each other, and on a round object may all be squeezed.
+ARC_ALONE, ARC_WITH_BACKDROP = 135.0, 60.0
+LEAP = 30.0  # degrees, beyond three usual steps, that a picture cannot be from a like one just before it
 OVERLAP = 65.0  # degrees within which two views can share keypoints
 GROSS = 4.0  # a disagreement that no drift explains
 
 
 class Verdict:
-    def __init__(self, scene: Scene, masks: Sequence[Mask | None]) -> None:
+    def __init__(self, scene: Scene, masks: Sequence[Mask | None], followed: Collection[int] = ()) -> None:
+        """`followed` are the pictures that have much in common with the next one."""
         self.scene = scene
         self.silhouettes = {
             index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
@@ -36,7 +40,8 @@ class Verdict:
         self.agreeing = kept = self._agreeing(
             [index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT]
         )
-        if len(kept) >= FEWEST_VIEWS and self._goes_round(kept) and not self._is_inside_out(kept):
+        enough = len(kept) >= FEWEST_VIEWS and self._goes_round(kept)
+        if enough and not self._is_inside_out(kept) and not (self._leaps(kept, followed) and not scene.wide):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
             self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
 
@@ -73,8 +78,18 @@ class Verdict:
         return indices
 
     def _goes_round(self, indices: list[int]) -> bool:
-        axes = np.array([self.silhouettes[index].axis for index in indices])
-        return bool((axes @ axes.T).min() < np.cos(np.radians(LEAST_ARC)))
+        turns = np.array([self.silhouettes[index].pose.turn for index in indices])
+        return bool(separation(turns[:, None], turns).max() > (ARC_WITH_BACKDROP if self.scene.wide else ARC_ALONE))
+
+    def _leaps(self, indices: list[int], followed: Collection[int]) -> bool:
+        """As where a pattern that repeats has folded one part of the round onto another."""
+        steps = [
+            (np.degrees(np.arccos(min(self.silhouettes[one].axis @ self.silhouettes[other].axis, 1))), other - one)
+            for one, other in pairwise(indices)
+            if all(index in followed for index in range(one, other))
+        ]
+        usual = np.median([degrees / count for degrees, count in steps] or [0])
+        return any(degrees > LEAP + 3 * usual * count for degrees, count in steps)
 
     def _is_inside_out(self, indices: list[int]) -> bool:
         """Through a long lens, the mirror image in depth fits too (Necker). Its cameras look up, at its far side."""

@@ -62,9 +62,15 @@ def _readings(
 ) -> Iterator[Verdict]:
     """One that holds up in part is made again, from all the pairs that it allows, which closes loops."""
 
+    links = {first: len(rows) for (first, second), rows in matches.items() if second == first + 1}
+    strong = np.median(list(map(len, matches.values())) or [0])
+    followed = {index for index, count in links.items() if count >= strong}
+
     @cache
     def read(pairs: frozenset[Pair], guess: float) -> Verdict:
-        return Verdict(reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks)
+        return Verdict(
+            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks, followed
+        )
 
     guesses = FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]
     for pairs in _likely_pairs(matches, len(features)):
