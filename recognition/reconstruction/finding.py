@@ -32,7 +32,9 @@ def place_pictures(
         for verdict in _readings(lenses, chosen, matches, masks):
             best = max(best, verdict, key=lambda each: (each.worth, len(each.scene.poses)))
             progress((len(pictures) + 2 * len(best.sound)) // 3, len(pictures))
-            if len(best.sound) >= ENOUGH * sum(mask is not None for mask in masks):
+            # Where the backdrop holds the poses, what disagrees is mostly the outline.
+            placed = len(best.scene.poses if best.sound and best.scene.wide else best.sound)
+            if best.sound and placed >= ENOUGH * sum(mask is not None for mask in masks):
                 return best
     return best
 
@@ -43,9 +45,11 @@ def _moving_with_the_object(
     """If the camera goes round, the backdrop helps. If the object turns, only its turntable may."""
     own, (still, usual) = [each.only(each.on_object) for each in features], lingering(features, side)
     if usual < LINGERING:
-        yield features, (matches := match_pictures(features))
-        if backdrop_share(features, matches) > TELLING:
-            yield own, match_pictures(own)
+        if np.median([np.count_nonzero(~each.on_object) for each in features]) > LINGERING:
+            matches = match_pictures(features)
+            if backdrop_share(features, matches) > TELLING:
+                yield features, matches
+        yield own, match_pictures(own)
     else:
         yield own, match_pictures(own)
         turning = [each.only(~stays) for each, stays in zip(features, still, strict=True)]
@@ -58,9 +62,15 @@ def _readings(
 ) -> Iterator[Verdict]:
     """One that holds up in part is made again, from all the pairs that it allows, which closes loops."""
 
+    links = {first: len(rows) for (first, second), rows in matches.items() if second == first + 1}
+    strong = np.median(list(map(len, matches.values())) or [0])
+    followed = {index for index, count in links.items() if count >= strong}
+
     @cache
     def read(pairs: frozenset[Pair], guess: float) -> Verdict:
-        return Verdict(reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks)
+        return Verdict(
+            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks, followed
+        )
 
     guesses = FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]
     for pairs in _likely_pairs(matches, len(features)):
@@ -68,7 +78,7 @@ def _readings(
             first = read(frozenset(pairs), guess)
             second = read(frozenset(filter(first.allows, matches)), guess) if first.agreeing else first
             yield (better := max(second, first, key=lambda each: each.worth))
-            if better.sound:
+            if len(better.sound) > 0.75 * len(features):
                 guesses = (guess,)
                 break
 
