@@ -26,7 +26,7 @@ def start(tab, name, spacing="", symmetry=None):
     if symmetry:
         tab.select_option("#capture-symmetry", label=symmetry)
     with tab.expect_response(re.compile("capture/start")):
-        tab.dblclick("#capture-start", delay=150)
+        tab.dblclick("#capture-start", delay=150, position={"x": 200, "y": 15})  # where Cancel then appears
 
 
 def test_a_hand_rig_with_a_real_camera_teaches_two_objects_in_a_row(visit, show, expect, monkeypatch):

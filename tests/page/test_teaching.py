@@ -8,6 +8,7 @@ import pytest
 import trimesh
 
 from acquisition.charuco import CharucoBoard
+from acquisition.formats import ImportReport
 from acquisition.store.frames import own_frames
 from benchmarks.picking import board_poses
 from simulators.cell import CellCamera
@@ -79,26 +80,36 @@ def test_a_mesh_gets_a_grasp_point_that_a_calibrated_camera_finds(visit, show, e
         assert np.linalg.norm(place - truth.points(point)) < 15 and 0 < bound < 30, line
 
 
-def round_of(mesh, elevation=25, count=24):
+def round_of(mesh, count):
     for azimuth in np.arange(count) * 360 / count:
-        scene, viewpoint = filled(SIZE, 10), Viewpoint(rotation(azimuth, elevation), (0, 0, 420), LENS, SIZE)
+        scene, viewpoint = filled(SIZE, 10), Viewpoint(rotation(azimuth, 25), (0, 0, 420), LENS, SIZE)
         render(mesh, viewpoint, [lamp(0)]).lay_over(scene)
         yield expose(scene, np.random.default_rng(0), 1.0)
 
 
-def test_a_round_before_the_webcam_fills_the_sphere_and_asks_for_the_rest(visit, show, expect, webcam_film):
-    frames = (cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420) for picture in round_of(load_object("cereal")))
-    header = b"YUV4MPEG2 W640 H480 F2:1 Ip A1:1 C420jpeg\n"
-    webcam_film.write_bytes(header + b"".join(b"FRAME\n" + frame.tobytes() for frame in frames))
-    page = visit()
-    tab = show(page, "import")
+def test_a_round_before_the_webcam_fills_the_sphere_and_asks_for_the_rest(
+    visit, show, expect, webcam_film, monkeypatch
+):
+    """Each side stays for a second. Poses are given here; tests/photographs finds them."""
+    sides, seen = list(round_of(load_object("cereal"), count=4)), []
+    frames = b"".join(b"FRAME\n" + cv2.cvtColor(side, cv2.COLOR_BGR2YUV_I420).tobytes() for side in sides)
+    webcam_film.write_bytes(b"YUV4MPEG2 W640 H480 F1:1 Ip A1:1 C420jpeg\n" + frames)
+
+    def placed(source, dataset, object, **_):
+        for picture in map(cv2.imread, sorted(source.iterdir())):
+            seen.append(int(np.argmin([cv2.norm(picture, side) for side in sides])))
+            dataset.add_view(object, picture, azimuth=90 * seen[-1], elevation=25)
+        return ImportReport("photographs", (object,), len(seen), 0)
+
+    monkeypatch.setattr("viewsphere.ui.routes.importing.import_views", placed)
+    tab = show(visit(), "import")
     tab.fill("#import-object", "cereal")
     tab.click("text=Use a webcam")
     tab.click("text=Record a round")
-    expect(tab.locator("#import-status")).to_have_text(re.compile(r"^(2[4-9]|[3-6]\d) pictures"))
+    expect(tab.locator("#import-status")).to_have_text(re.compile(r"^[6-9] pictures"))
     tab.click("text=Finish the round")
-    expect(tab.locator("#import-status")).to_have_text(re.compile(r"Added \d\d views of cereal"))
     expect(tab.locator("#import-unseen")).to_contain_text("Not yet seen: the top, underside.")
+    assert np.diff(seen).all()
 
 
 def test_a_dropped_folder_and_its_mark_reach_the_import(visit, show, expect, drop, tmp_path, monkeypatch):
