@@ -26,7 +26,7 @@ def start(tab, name, spacing="", symmetry=None):
     if symmetry:
         tab.select_option("#capture-symmetry", label=symmetry)
     with tab.expect_response(re.compile("capture/start")):
-        tab.dblclick("#capture-start", delay=150, position={"x": 200, "y": 15})  # where Cancel then appears
+        tab.click("#capture-start")
 
 
 def test_a_hand_rig_with_a_real_camera_teaches_two_objects_in_a_row(visit, show, expect, monkeypatch):
@@ -58,6 +58,9 @@ def test_a_hand_rig_with_a_real_camera_teaches_two_objects_in_a_row(visit, show,
 def test_the_simulated_hand_rig_asks_too(visit, show, expect):
     tab = show(visit("webcam"), "capture")
     start(tab, "mug")
+    tab.hover("#capture-cancel")
+    for half in (tab.mouse.down, tab.mouse.up):  # the second click of a double one, where Start has just been
+        half(click_count=2)
     for angle in ("0°", "20°"):
         expect(tab.locator("#question-text")).to_contain_text(f"table to {angle}")
         expect(tab.locator("#question-done")).to_be_focused()

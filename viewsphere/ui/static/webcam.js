@@ -46,6 +46,8 @@ export class Webcam {
     const round = (this.round = []);
     this.#finishing = false;
     for (let last; this.on && !this.#finishing && round.length < MOST_PICTURES; ) {
+      await new Promise((resolve) => setTimeout(resolve, EVERY_MS));
+      if (this.#video.readyState < HTMLMediaElement.HAVE_CURRENT_DATA) continue;
       const sketch = this.#frame(SKETCH_SIDE, SKETCH_SIDE).getImageData(0, 0, SKETCH_SIDE, SKETCH_SIDE).data;
       if (!last || sketch.filter((level, at) => Math.abs(level - last[at]) > CHANGED_LEVEL).length > LEAST_CHANGED * sketch.length) {
         const { canvas } = this.#frame(this.#video.videoWidth, this.#video.videoHeight);
@@ -55,7 +57,6 @@ export class Webcam {
         last = sketch;
         redraw();
       }
-      await new Promise((resolve) => setTimeout(resolve, EVERY_MS));
     }
     this.round = null;
     return this.on ? round : [];
