@@ -122,9 +122,18 @@ def drop():
 
     def dropped(tab, *paths):
         session, data = tab.context.new_cdp_session(tab), {"items": [], "files": list(map(str, paths))}
-        for event in ("dragEnter", "dragOver", "drop"):
+
+        def send(event):
             place = {"type": event, "x": 300, "y": 300, "data": data | {"dragOperationsMask": 1}}
             session.send("Input.dispatchDragEvent", place)
+
+        deadline = time.monotonic() + PATIENCE_S
+        while not tab.locator("body.dragging").count():  # a tab that has not been painted yet hears nothing
+            assert time.monotonic() < deadline
+            send("dragEnter")
+            send("dragOver")
+        send("dragOver")
+        send("drop")
 
     return dropped
 

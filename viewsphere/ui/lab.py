@@ -56,12 +56,13 @@ class Lab:
     def state(self) -> dict[str, Any]:
         lanes = (self.bench.lane, self.computing, self.live.lane)
         jobs = {kind: job.as_json() for lane in lanes for kind, job in lane.jobs.items()}
-        # Read after the jobs, so that one that has ended shows in them. Other programs' changes do too.
+        # Read after the jobs, so that one that has ended shows in them.
         watched = (self.dataset.index.journal.path, self.model_path / MANIFEST, self.model_path, self.cameras_path)
         stamps = [(status.st_mtime_ns, status.st_size) for status in (path.stat() for path in watched if path.exists())]
         return {
             "jobs": jobs,
-            "revision": str(stamps),
+            # Another program writes the journal before it commits, and this number changes only then.
+            "revision": str([stamps, self.dataset.index.value("PRAGMA data_version")]),
             "occupied": self.occupant is not None,
             "rig": self.bench.state(),
             "question": self.bench.questions.open,

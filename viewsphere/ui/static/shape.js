@@ -28,7 +28,8 @@ export function render(state) {
   const { answer: shape, error, current } = object ? shapeOf({ object }, state.revision) : { error: "There is no object yet." };
   say($("shape-empty"), error ?? (!shape && "Looking…"));
   $("shape-view").hidden = $("shape-hint").hidden = !shape;
-  $("frame-controls").disabled = !shape?.metric || !current || state.occupied;
+  $("frame-controls").disabled = !shape?.metric;
+  $("frame-set").disabled = !current || state.occupied;
   $("frame-unsized").hidden = !shape || shape.metric;
   $("frame-naming").hidden = $("frame-name").disabled = forOrigin();
   $("frame-reset").hidden = !forOrigin() || !shape?.moved;
