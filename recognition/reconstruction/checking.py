@@ -1,7 +1,6 @@
 """Which of a reconstruction's poses to believe. Keypoints can agree on a wrong one; outlines then do not."""
 
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -18,14 +17,14 @@ AGREEING = 0.75  # the share of the other outlines that a sound one agrees with
 MISFIT_ALONE, MISFIT_WITH_BACKDROP = 0.33, 0.55
 # Degrees between the farthest views. Nearer ones hardly test each other, and on a round object may all be squeezed.
 ARC_ALONE, ARC_WITH_BACKDROP = 135.0, 60.0
-LEAP = 30.0  # degrees, beyond three usual steps, that a picture cannot be from a like one just before it
+CLOSED = 150.0  # degrees from every view to some other, in a round without a wide gap
 OVERLAP = 65.0  # degrees within which two views can share keypoints
 GROSS = 4.0  # a disagreement that no drift explains
 
 
 class Verdict:
-    def __init__(self, scene: Scene, masks: Sequence[Mask | None], followed: Collection[int] = ()) -> None:
-        """`followed` are the pictures that have much in common with the next one."""
+    def __init__(self, scene: Scene, masks: Sequence[Mask | None], alike: Collection[Pair] = ()) -> None:
+        """`alike` are the pairs that have about as much in common as next neighbours."""
         self.scene = scene
         self.silhouettes = {
             index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
@@ -40,8 +39,10 @@ class Verdict:
         self.agreeing = kept = self._agreeing(
             [index for index in self.silhouettes if scene.doubts[index] <= MOST_DOUBT]
         )
-        enough = len(kept) >= FEWEST_VIEWS and self._goes_round(kept)
-        if enough and not self._is_inside_out(kept) and not (self._leaps(kept, followed) and not scene.wide):
+        enough = len(kept) >= FEWEST_VIEWS and self._farthest(kept).max() > (
+            ARC_WITH_BACKDROP if scene.wide else ARC_ALONE
+        )
+        if enough and not self._is_inside_out(kept) and not self._parts(kept, alike):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
             self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
 
@@ -77,19 +78,21 @@ class Verdict:
             del indices[shares.argmin()]
         return indices
 
-    def _goes_round(self, indices: list[int]) -> bool:
+    def _farthest(self, indices: list[int]) -> Floats:
+        """For each of these views, the degrees to the one most turned from it."""
         turns = np.array([self.silhouettes[index].pose.turn for index in indices])
-        return bool(separation(turns[:, None], turns).max() > (ARC_WITH_BACKDROP if self.scene.wide else ARC_ALONE))
+        return separation(turns[:, None], turns).max(axis=1)
 
-    def _leaps(self, indices: list[int], followed: Collection[int]) -> bool:
-        """As where a pattern that repeats has folded one part of the round onto another."""
-        steps = [
-            (np.degrees(np.arccos(min(self.silhouettes[one].axis @ self.silhouettes[other].axis, 1))), other - one)
-            for one, other in pairwise(indices)
-            if all(index in followed for index in range(one, other))
-        ]
-        usual = np.median([degrees / count for degrees, count in steps] or [0])
-        return any(degrees > LEAP + 3 * usual * count for degrees, count in steps)
+    def _parts(self, indices: list[int], alike: Collection[Pair]) -> bool:
+        """Whether pictures that look the same lie far apart, as when a round is squeezed, or folded onto a pattern.
+
+        If the round is closed, or the backdrop holds it, it is just that a box has one print on two faces.
+        """
+        if self.scene.wide or self._farthest(indices).min() > CLOSED:
+            return False
+        axes = {index: self.silhouettes[index].axis for index in indices}
+        cosines = [axes[first] @ axes[second] for first, second in alike if first in axes and second in axes]
+        return bool(np.count_nonzero(np.less(cosines, np.cos(np.radians(OVERLAP)))) >= 2)
 
     def _is_inside_out(self, indices: list[int]) -> bool:
         """Through a long lens, the mirror image in depth fits too (Necker). Its cameras look up, at its far side."""

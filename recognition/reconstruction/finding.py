@@ -16,6 +16,7 @@ FOCAL_GUESSES = (1.0, 4.0)  # a phone's or a webcam's, and a long lens's
 ENOUGH = 0.9  # of the outlined pictures
 LINGERING = 25  # keypoints, from which a backdrop is taken to stand still
 TELLING = 0.1  # the share of matches, from which the backdrop makes a difference
+ALIKE = 0.6  # of the matches that a picture usually has with its best partner
 STRONGEST = 3
 
 
@@ -62,14 +63,15 @@ def _readings(
 ) -> Iterator[Verdict]:
     """One that holds up in part is made again, from all the pairs that it allows, which closes loops."""
 
-    links = {first: len(rows) for (first, second), rows in matches.items() if second == first + 1}
-    strong = np.median(list(map(len, matches.values())) or [0])
-    followed = {index for index, count in links.items() if count >= strong}
+    most = [
+        max((len(rows) for pair, rows in matches.items() if index in pair), default=0) for index in range(len(masks))
+    ]
+    alike = {pair for pair, rows in matches.items() if len(rows) >= ALIKE * np.median(most)}
 
     @cache
     def read(pairs: frozenset[Pair], guess: float) -> Verdict:
         return Verdict(
-            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks, followed
+            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks, alike
         )
 
     guesses = FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]
