@@ -74,9 +74,7 @@ def rigid_matches(first: Features, second: Features) -> Matches:
     found = pycolmap.estimate_fundamental_matrix(here, there, _RANSAC, False)
     kept = matches[found["inlier_mask"]] if found else matches[:0]
     offered, fitting = (int(first.on_object[each[:, 0]].sum()) for each in (matches, kept))
-    parted = (
-        offered > 4 * max(fitting, LEAST_MATCHES) and fitting < len(kept) / 2
-    )  # the object moved against its backdrop
+    parted = offered > 4 * max(fitting, LEAST_MATCHES)  # the object moved against its backdrop
     return kept[:0] if parted or len(kept) < LEAST_MATCHES + 0.1 * len(matches) else kept
 
 
