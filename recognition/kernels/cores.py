@@ -1,8 +1,8 @@
-"""Sharing the work on one picture or object among the cores that no other is using. Results do not depend on how many."""
+"""Sharing the work on one picture or object among the cores that no other is using. Results are the same on any."""
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import TypeVar
@@ -31,12 +31,19 @@ def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Re
     if parts <= 1:
         return [work(slice(0, count))]
     first, *others = (slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1)))
-    futures = [_helpers.submit(work, each) for each in others]
+    futures = [_offered(work, each) for each in others]
     results = [work(first)]
     # A helper that has not yet begun may be long in coming.
     return results + [
         work(each) if future.cancel() else future.result() for each, future in zip(others, futures, strict=True)
     ]
+
+
+def _offered(work: Callable[[slice], Result], part: slice) -> Future[Result]:
+    try:
+        return _helpers.submit(work, part)
+    except RuntimeError:  # pools end with the main thread, which a program's other threads may outlive
+        return Future()
 
 
 def side_by_side(*tasks: Callable[[], Result]) -> list[Result]:
