@@ -25,7 +25,7 @@ from recognition.scoring.odds import clutter_odds, final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
 from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
-from viewsphere_core.geometry import separation
+from viewsphere_core.geometry import nearest_equivalent, separation
 
 ADMISSION = (  # to each stage; a budget sets how many
     Quota(0, behind=9.0, apart=0.2, degrees=20.0, least=-8.5, fairness=1.5),
@@ -106,14 +106,19 @@ class Query(NamedTuple):
         favourites["score"] += 1
         return budget.entrants(joined(favourites, pool), 2)
 
-    def alternatives(self, leaders: NDArray) -> NDArray:
+    def alternatives(self, leaders: NDArray, *, rivals_only: bool = False) -> NDArray:
         """The better of the poses that could be mistaken for these, through the first two stages."""
-        others = self.align(alternatives(self.library, leaders, self.upright), 0)
+        others = alternatives(self.library, leaders, self.upright)
+        if rivals_only and len(leaders):  # a declared symmetry's like poses fit best, and would fill the quota
+            own, periods = leaders["rotation"].repeat(len(others) // len(leaders), 0), self.library.periods
+            like = separation(nearest_equivalent(others["rotation"], periods[others["object"]], own), own) < 1
+            others = others.take(np.flatnonzero(~like | (periods[others["object"]] == 360)))
+        others = self.align(others, 0)
         return self.align(distinct(others, ADMISSION[1]._replace(most=len(others), per_place=12, behind=3.0)), 1)
 
     def contenders(self, leaders: NDArray, done: NDArray) -> NDArray:
         """The leaders' likeliest alternative poses, compared. Far ones come first, as they say most about a doubt."""
-        others = _unlike(self.alternatives(leaders), leaders, SAME_POSE, 0.35)
+        others = _unlike(self.alternatives(leaders, rivals_only=True), leaders, SAME_POSE, 0.35)
         for stage, kept in ((1, 5), (2, 3)):
             if not len(others):
                 return others

@@ -31,6 +31,7 @@ class Library:
         self.grey, self.is_printed, self.view_spacing = grey, cache(self._is_printed), cache(self._view_spacing)
         self.names = list(objects)
         self.labellings = [labelling_of(arrays) for arrays in objects.values()]
+        self.periods = np.array([arrays.get("period", [360.0])[0] for arrays in objects.values()])  # of a symmetry
         # Kept for as long as `views` holds the addresses of their points and patches.
         self.arrays = [
             {name.removeprefix(PREFIX): array for name, array in arrays.items() if name.startswith(PREFIX)}
