@@ -9,7 +9,7 @@ from recognition.modelling.keyviews import RADIUS, SIDE, KeyView
 from viewsphere_core.geometry import Floats
 
 
-class Sight(NamedTuple):
+class PosedView(NamedTuple):
     """A key view with its camera. Lengths are in the object's unit."""
 
     key: KeyView
@@ -23,7 +23,7 @@ class Sight(NamedTuple):
         return np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]]) @ self.matrix
 
 
-def sights(keys: list[KeyView], rotations: Floats, projection: Projection, ray: Floats) -> list[Sight]:
+def posed_views(keys: list[KeyView], rotations: Floats, projection: Projection, ray: Floats) -> list[PosedView]:
     """`ray` leads from the camera to the pivot, which need not lie on its axis."""
     found = []
     for key, turn in zip(keys, rotations, strict=True):
@@ -31,5 +31,5 @@ def sights(keys: list[KeyView], rotations: Floats, projection: Projection, ray: 
         matrix[2] = *(projection.inverse_depth * key.nearness * turn[2]), 1
         matrix[:2, :3] = projection.unit * (turn[:2] - np.outer(ray[:2] / ray[2], turn[2]))
         matrix[:2] += np.outer(projection.pivot, matrix[2])
-        found.append(Sight(key, turn, matrix))
+        found.append(PosedView(key, turn, matrix))
     return found

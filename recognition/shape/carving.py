@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.kernels.simd import LANE, WIDTH, kernel, larger, largest, load, smaller, store
-from recognition.kernels.simd import bilinear as colours_at
-from recognition.shape.cameras import Sight
+from recognition.kernels.simd import LANE, WIDTH, bilinear, kernel, larger, largest, load, smaller, store
+from recognition.shape.cameras import PosedView
 from recognition.shape.meshing import surface_nets
 from viewsphere_core.geometry import Floats
 from viewsphere_core.raster import Faces, rasterise
@@ -37,7 +36,7 @@ class Volume(NamedTuple):
         return np.column_stack([matrix[:, :3] * self.pitch, matrix @ (*self.corner, 1)])
 
 
-def _erosion(volume: Volume, views: list[Sight]) -> float:
+def _erosion(volume: Volume, views: list[PosedView]) -> float:
     """The pixels by which a hull usually lies inside the outlines: every error of a mask or a pose carves some off."""
     (vertices, faces), gaps = volume.surface(), []
     for view in views[:SURVEYED_VIEWS]:
@@ -49,7 +48,7 @@ def _erosion(volume: Volume, views: list[Sight]) -> float:
     return float(np.median(gaps))
 
 
-def carve(views: list[Sight], unit: float) -> Volume:
+def carve(views: list[PosedView], unit: float) -> Volume:
     """`unit` is in pixels. A coarse grid finds the box that the fine one must fill."""
     pictures = [_distance_picture(view) for view in views]
     _, coarse = _carved(views, pictures, unit, np.full(3, -REACH), np.full(3, REACH), COARSE_PITCH)
@@ -60,13 +59,13 @@ def carve(views: list[Sight], unit: float) -> Volume:
     return hull._replace(distances=hull.distances + np.float32(np.clip(lost / (unit * PITCH), 0, MOST_GROWTH)))
 
 
-def _mask(view: Sight) -> NDArray:
+def _mask(view: PosedView) -> NDArray:
     """With the holes that its silhouette lacks."""
     outlines = [each.astype(np.int32) for each in view.key.outlines]
     return cv2.drawContours(np.zeros_like(view.key.silhouette), outlines, -1, 255, cv2.FILLED)
 
 
-def _distance_picture(view: Sight) -> NDArray[np.uint32]:
+def _distance_picture(view: PosedView) -> NDArray[np.uint32]:
     """LEVELS times the pixels by which each place lies inside the outline, plus 128; with a margin all round."""
     # An object that leaves the picture goes on beyond it.
     inside = np.pad(_mask(view), _MARGIN, "edge")
@@ -76,7 +75,7 @@ def _distance_picture(view: Sight) -> NDArray[np.uint32]:
 
 
 def _carved(
-    views: list[Sight], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
+    views: list[PosedView], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
 ) -> tuple[Volume, Volume]:
     """The space inside all outlines, and that inside all but one."""
     counts = np.ceil((high - low) / pitch).astype(int) + 1
@@ -105,7 +104,7 @@ def _carve(least: NDArray, second: NDArray, picture: NDArray, matrix: Floats, pi
                 depth = larger(matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 3] + matrix[2, 2] * along, 0.1)
                 x = (matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 3] + matrix[0, 2] * along) / depth
                 y = (matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 3] + matrix[1, 2] * along) / depth
-                value = (colours_at(pixels, 0, width, height, x, y)[0] - 128) * depth * pitches_per_level
+                value = (bilinear(pixels, 0, width, height, x, y)[0] - 128) * depth * pitches_per_level
                 before = load(least, at)
                 store(second, at, smaller(load(second, at), larger(value, before)))
                 store(least, at, smaller(before, value))

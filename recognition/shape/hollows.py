@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recognition.kernels.simd import WIDTH, Vector, bilinear, inlined, kernel, load, part, splat, total
 from recognition.modelling.keyviews import SIDE
-from recognition.shape.cameras import Sight
+from recognition.shape.cameras import PosedView
 from recognition.shape.carving import BAND, Volume
 from viewsphere_core.geometry import Floats
 
@@ -26,7 +26,7 @@ _WINDOW = np.ascontiguousarray(np.mgrid[-3:4:2, -3:4:2].reshape(2, WIDTH), np.fl
 _PIXELS = np.moveaxis(np.mgrid[:CELLS, :CELLS][::-1], 0, -1) * STRIDE + (STRIDE - 1) / 2
 
 
-def hollowed(volume: Volume, views: list[Sight], references: list[int]) -> Volume:
+def hollowed(volume: Volume, views: list[PosedView], references: list[int]) -> Volume:
     """The volume without the space through which the references see their surface."""
     pictures = np.stack([_texture(view) for view in views]).view(np.uint32).ravel()
     matrices = np.array([volume.voxel_matrix(view.cutout_matrix) for view in views])
@@ -49,7 +49,7 @@ def hollowed(volume: Volume, views: list[Sight], references: list[int]) -> Volum
     return volume._replace(distances=np.minimum(volume.distances, seen, dtype=np.float32))
 
 
-def _texture(view: Sight) -> NDArray[np.uint8]:
+def _texture(view: PosedView) -> NDArray[np.uint8]:
     image = cv2.cvtColor(view.key.cutout.image, cv2.COLOR_BGR2BGRA)
     return np.asarray(cv2.addWeighted(cv2.GaussianBlur(image, (3, 3), 0), 1, cv2.blur(image, (7, 7)), -1, 128), "u1")
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from recognition.kernels.simd import kernel
 from recognition.modelling.keyviews import SIDE
-from recognition.shape.cameras import Sight
+from recognition.shape.cameras import PosedView
 from viewsphere_core.geometry import Floats
 from viewsphere_core.raster import Faces, rasterise
 
@@ -14,7 +14,7 @@ HIDDEN_BEHIND = 0.05  # of the object's unit
 GRAZING = 0.2  # the cosine below which a view shows nothing of a place
 
 
-def paint(vertices: Floats, faces: Faces, views: list[Sight]) -> NDArray[np.uint8]:
+def paint(vertices: Floats, faces: Faces, views: list[PosedView]) -> NDArray[np.uint8]:
     """Each vertex's blue, green and red. Those that no view shows get the mean colour."""
     normals, sums = _normals(vertices, faces), np.zeros((len(vertices), 4))
     for view in views:

@@ -9,7 +9,7 @@ from recognition.learned import Arrays
 from recognition.modelling.hull import Projection
 from recognition.modelling.keyviews import KeyView
 from recognition.modelling.views import farthest_first
-from recognition.shape.cameras import Sight, sights
+from recognition.shape.cameras import PosedView, posed_views
 from recognition.shape.carving import PITCH, carve
 from recognition.shape.hollows import hollowed
 from recognition.shape.meshing import subdivided
@@ -56,7 +56,7 @@ def make_surface(
     """From the `mesh`, in the rig camera's distances, or else from the views. None if their outlines share no space."""
     pivot = np.array(rig.pivot_mm if rig else (0.0, 0.0, 1.0))
     length = projection.inverse_depth * pivot[2] if rig else 1.0
-    views = sights(keys, rotations, projection, pivot)
+    views = posed_views(keys, rotations, projection, pivot)
     order = farthest_first(rotations[:, 2], CARVING_VIEWS)
     if mesh and rig:
         vertices, faces = subdivided(mesh[0] / projection.inverse_depth, mesh[1], GIVEN_EDGE)
@@ -70,7 +70,7 @@ def make_surface(
     return Surface(vertices * length, faces, colours, bool(mesh and rig))
 
 
-def _flatten_base(vertices: Floats, views: list[Sight]) -> None:
+def _flatten_base(vertices: Floats, views: list[PosedView]) -> None:
     """Seen only from above, a hull tapers on below the object.
 
     Planes a little steeper than the lowest line of sight touch the object itself. Two such slopes give the rounding of
