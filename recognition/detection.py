@@ -17,6 +17,7 @@ from viewsphere_core.transform import Transform
 Box = tuple[int, int, int, int]  # left, top, width, height
 EVEN_ODDS = 0.5
 SAME_POSE = 10.0  # degrees
+FAR_RIVAL = 45.0  # degrees; such a rival shows a symmetry, of whose poses only a few are listed
 RIVAL_MERIT = 3.0  # by which a pose must fall behind another to be ruled out
 MOST_EXPECTED = 1000
 # Bounds over the roots of the summed variances. A position errs mostly along one line, and a rotation about any axis.
@@ -89,6 +90,8 @@ class Detection:
         turn = max(
             (float(separation(np.array(each.rotation), np.array(self.rotation))) for each in rivals), default=0.0
         )
+        if turn > FAR_RIVAL:
+            shift, turn = shift / math.sin(math.radians(turn) / 2), 180.0  # from a chord to its circle's diameter
         shifts, turns = np.sqrt(np.diagonal(self.covariance).reshape(2, 3).sum(axis=1)).tolist()
         return Uncertainty(shift + POSITION_BOUND * shifts, min(turn + ROTATION_BOUND * math.degrees(turns), 180.0))
 

@@ -1,11 +1,10 @@
-"""Render and compare: a solid's edges are found in one or more pictures, and Gauss-Newton steps move it onto them.
+"""Render and compare: a solid's edges are found in a picture, and Gauss-Newton steps move it onto them.
 
 Blur, sharpening and a mesh's own errors all move a contour outward or inward. That would pass for a change of depth,
 so it is a seventh unknown.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -30,10 +29,9 @@ START_TRUST = 2.0
 UNKNOWNS = 7
 
 
-class Shot(NamedTuple):
+class CalibratedImage(NamedTuple):
     image: Image
     camera: Intrinsics
-    pose: Floats  # (4, 4): from the axes of the estimates to this camera's
 
 
 class Evidence(NamedTuple):
@@ -46,43 +44,36 @@ class Evidence(NamedTuple):
     on_contour: NDArray[np.bool_]
 
 
-def align(solid: Solid, start: Estimate, shots: Sequence[Shot]) -> tuple[Estimate, Evidence]:
-    """The estimate moved onto the pictures; and the last evidence, with the offsets that are left."""
+def align(solid: Solid, start: Estimate, shot: CalibratedImage) -> tuple[Estimate, Evidence]:
+    """The estimate moved onto the picture; and the last evidence, with the offsets that are left."""
     estimate, moved = start, np.zeros(UNKNOWNS)
     prior = np.diag(np.full(UNKNOWNS, SWELLING**-2))
     prior[:6, :6] = START_TRUST * np.linalg.inv(start.covariance)
-    sizes = [_radius(solid, start, shot) for shot in shots]
-    limits = [COLOURED] * ROUNDS + [
-        each for each in (math.sqrt(COLOURED * LARGEST), LARGEST) if max(sizes) > each / 1.8
-    ]
-    coarse: list[Evidence] = []
+    size = shot.camera.magnification(start.place) * solid.radius / float(np.linalg.norm(start.place))
+    limits = [COLOURED] * ROUNDS + [each for each in (math.sqrt(COLOURED * LARGEST), LARGEST) if size > each / 1.8]
+    inner = None
     while limits:
         limit = limits.pop(0)
-        fresh = [_measure(solid, estimate, shot, size, limit) for shot, size in zip(shots, sizes, strict=True)]
-        evidence = Evidence(*map(np.concatenate, zip(*fresh, *coarse[: limit > COLOURED], strict=True)))
+        evidence = _measure(solid, estimate, shot, size, limit)
+        if inner and limit > COLOURED:  # only the contour was measured anew
+            evidence = Evidence._make(map(np.concatenate, zip(evidence, inner, strict=True)))
         step = _solve(evidence, prior, moved)
         estimate, moved[:6] = estimate.changed(step), moved[:6] + step[:6]
         shift = evidence.slopes[:, :6] @ step[:6]
         evidence = evidence._replace(offsets=evidence.offsets - shift)
-        coarse = [Evidence._make(each[~evidence.on_contour] for each in evidence)]
-        if limit == COLOURED and shift @ shift < len(shift) * (STILL * max(max(sizes) / COLOURED, 1)) ** 2:
+        inner = Evidence._make(each[~evidence.on_contour] for each in evidence)
+        if limit == COLOURED and shift @ shift < len(shift) * (STILL * max(size / COLOURED, 1)) ** 2:
             limits = [each for each in limits if each > COLOURED]
     return estimate, evidence._replace(offsets=evidence.offsets - evidence.slopes[:, 6] * step[6])
 
 
-def _radius(solid: Solid, estimate: Estimate, shot: Shot) -> float:
-    place = shot.pose[:3, :3] @ estimate.place + shot.pose[:3, 3]
-    return shot.camera.magnification(place) * solid.radius / float(np.linalg.norm(place))
-
-
-def _measure(solid: Solid, estimate: Estimate, shot: Shot, size: float, limit: float) -> Evidence:
+def _measure(solid: Solid, estimate: Estimate, shot: CalibratedImage, size: float, limit: float) -> Evidence:
     """In a close-up: the picture of a pinhole that stands where the camera does, and faces the solid."""
-    place = shot.pose[:3, :3] @ estimate.place + shot.pose[:3, 3]
-    aside, distance = facing(place), float(np.linalg.norm(place))
-    turn, radius = aside @ shot.pose[:3, :3], min(max(size, SMALLEST), limit)
+    turn, distance = facing(estimate.place), float(np.linalg.norm(estimate.place))
+    radius = min(max(size, SMALLEST), limit)
     zoom, focal = radius / size, radius * distance / solid.radius
     side = 2 * round(radius / math.sqrt(max(1 - (solid.radius / distance) ** 2, 0.25)) + 8)
-    picture, inside = _close_up(shot, aside, focal, side, round(1 / zoom + 0.2))
+    picture, inside = _close_up(shot, turn, focal, side, round(1 / zoom + 0.2))
     planes = render(solid, turn @ estimate.turn, np.array([0, 0, distance]), focal, side)
     expected = cv2.GaussianBlur(lit(planes, picture), (0, 0), BLUR * max(zoom, 1))
     edges = choose_edges(planes, expected, max(4, side // 48), limit <= COLOURED)
@@ -100,7 +91,9 @@ def _measure(solid: Solid, estimate: Estimate, shot: Shot, size: float, limit: f
     return Evidence(slopes, offsets / zoom, variances, likenesses, on_contour > 0)
 
 
-def _close_up(shot: Shot, aside: Floats, focal: float, side: int, finer: int) -> tuple[Image, NDArray[np.bool_]]:
+def _close_up(
+    shot: CalibratedImage, aside: Floats, focal: float, side: int, finer: int
+) -> tuple[Image, NDArray[np.bool_]]:
     """Resampled `finer` times too large and then averaged; and which of its pixels the picture holds."""
     finer = min(max(finer, 1), 4)
     lens = Intrinsics(focal * finer, focal * finer, (side * finer - 1) / 2, (side * finer - 1) / 2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recognition.metric.alignment import Shot, align
+from recognition.metric.alignment import CalibratedImage, align
 from recognition.metric.solid import Estimate, Solid
 from recognition.metric.uncertainty import searched
 from recognition.modelling.keyviews import KeyView
@@ -28,6 +28,6 @@ def unbiased(surface: Surface, views: ObjectViews, keys: list[KeyView], rotation
             pivot / key.nearness + turn @ solid.middle,
         )
         start = Estimate(turn, place, searched(place, solid.radius))
-        ratios.append(place[2] / align(solid, start, [Shot(views.image(key.view), camera, np.eye(4))])[0].place[2])
+        ratios.append(place[2] / align(solid, start, CalibratedImage(views.image(key.view), camera))[0].place[2])
     foot = np.append(solid.middle[:2], surface.vertices[:, 2].min())
     return surface._replace(vertices=foot + (surface.vertices - foot) * np.median(ratios))

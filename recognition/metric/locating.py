@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recognition.detection import Detection, Search
+from recognition.detection import Detection, Search, box_round
 from recognition.kernels.cores import in_parts
 from recognition.labelling import Labelling
 from recognition.metric import uncertainty
-from recognition.metric.alignment import Shot, align
+from recognition.metric.alignment import CalibratedImage, align
 from recognition.metric.solid import Estimate, Solid
 from recognition.metric.support import Plane, on_shared_plane, on_table
 from viewsphere_core.geometry import Floats
+from viewsphere_core.transform import Transform
 
 NEAREST = 1.2  # radii from the camera; a nearer solid cannot be drawn
+SEEN_AGAIN = 0.1  # the score from which another picture shows an object where the first one puts it
 
 
 class Known(NamedTuple):
@@ -24,43 +26,93 @@ class Known(NamedTuple):
     symmetry: str
 
 
+class OtherView(NamedTuple):
+    """A further picture of the scene."""
+
+    shot: CalibratedImage
+    pose: Transform  # of the first camera, in this one
+    follow: Callable[[list[Detection]], list[Detection | None]]  # refines detections in this picture's pixels
+
+
 def located(
-    detections: Sequence[Detection], known: Callable[[str], Known], shots: Sequence[Shot], search: Search
+    detections: Sequence[Detection],
+    known: Callable[[str], Known],
+    shot: CalibratedImage,
+    search: Search,
+    others: Sequence[OtherView] = (),
 ) -> list[Detection]:
-    """The detections are in the first shot, and so are the results."""
-    camera = shots[0].camera
-    results = [known(each.object).labelling.located(each, camera) for each in detections]
-    solids = {}
+    """The detections are in `shot`, and so are the results."""
+    results = [known(each.object).labelling.located(each, shot.camera) for each in detections]
+    estimates = _estimates(dict(enumerate(results)), known, shot)
+    solids = {number: solid for number in estimates if (solid := known(results[number].object).solid)}
+    for view in others:
+        expected = {}
+        for number, estimate in estimates.items():
+            found, there = results[number], estimate.seen_by(view.pose.matrix)
+            if start := _expected(found, known(found.object).labelling, solids[number], there, view.shot):
+                expected[number] = start
+        seen = {
+            number: known(each.object).labelling.located(each, view.shot.camera)
+            for number, each in zip(expected, view.follow([*expected.values()]), strict=True)
+            if each and each.score >= SEEN_AGAIN
+        }
+        for number, estimate in _estimates(seen, known, view.shot).items():
+            estimates[number] = estimates[number].fused(estimate.seen_by(view.pose.inverse.matrix))
+    estimates = dict(zip(estimates, _supported([*solids.values()], [*estimates.values()], search), strict=True))
     for number, found in enumerate(results):
-        solid, place = known(found.object).solid, np.array(found.translation_mm)
-        if found.pose and solid and np.linalg.norm(found.pose.points(solid.middle)) > NEAREST * solid.radius:
-            solids[number] = solid
-        elif found.pose:
-            radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / camera.magnification(place)
+        if not found.pose:
+            continue
+        (labelling, _, symmetry), place = known(found.object), np.array(found.translation_mm)
+        if number in estimates:
+            estimate, solid = estimates[number], solids[number]
+            doubt = uncertainty.mistaken(estimate.place, solid.radius, found.score)
+            turn, place, covariance = estimate._replace(covariance=estimate.covariance + doubt).about(-solid.middle)
+            found = labelling.relocated(found, turn, place, shot.camera, upright=search.mode == "rig")
+        else:
+            radius = max(found.box[2:]) / 2 * float(np.linalg.norm(place)) / shot.camera.magnification(place)
             covariance = uncertainty.UNALIGNED * uncertainty.searched(place, radius)
-            results[number] = _with_covariance(found, covariance, known(found.object).symmetry)
-    parts = in_parts(lambda part: [_aligned(results[n], solids[n], shots) for n in [*solids][part]], len(solids), 1)
-    estimates = [each for part in parts for each in part]
-    for number, estimate in zip(solids, _supported([*solids.values()], estimates, search), strict=True):
-        labelling, _, symmetry = known(results[number].object)
-        turn, place, covariance = estimate.about(-solids[number].middle)
-        found = labelling.relocated(results[number], turn, place, camera, upright=search.mode == "rig")
+            covariance += uncertainty.mistaken(place, radius, found.score)
         results[number] = _with_covariance(found, covariance, symmetry)
     return results
 
 
-def _aligned(found: Detection, solid: Solid, shots: Sequence[Shot]) -> Estimate:
+def _estimates(
+    detections: dict[int, Detection], known: Callable[[str], Known], shot: CalibratedImage
+) -> dict[int, Estimate]:
+    """Aligned with one picture, for those that have a solid to draw."""
+    drawable = [
+        (number, found, solid)
+        for number, found in detections.items()
+        if found.pose and (solid := known(found.object).solid)
+        if np.linalg.norm(found.pose.points(solid.middle)) > NEAREST * solid.radius
+    ]
+    parts = in_parts(lambda part: [(n, _aligned(d, s, shot)) for n, d, s in drawable[part]], len(drawable), 1)
+    return dict(each for part in parts for each in part)
+
+
+def _aligned(found: Detection, solid: Solid, shot: CalibratedImage) -> Estimate:
     turn = np.array(found.rotation)
     middle = turn @ solid.middle + found.translation_mm
     start = Estimate(turn, middle, uncertainty.searched(middle, solid.radius))
-    estimate, evidence = align(solid, start, [shots[0], *(each for each in shots[1:] if _sees(each, start, solid))])
+    estimate, evidence = align(solid, start, shot)
     return estimate._replace(
         covariance=uncertainty.aligned(start.covariance, evidence) + uncertainty.unlike(middle, found.cue_odds)
     )
 
 
-def _sees(shot: Shot, estimate: Estimate, solid: Solid) -> bool:
-    return bool(estimate.seen_by(shot.pose).place[2] > NEAREST * solid.radius)
+def _expected(
+    found: Detection, labelling: Labelling, solid: Solid, estimate: Estimate, shot: CalibratedImage
+) -> Detection | None:
+    """The detection that this estimate would be in another picture, if its middle lies in it."""
+    if estimate.place[2] < NEAREST * solid.radius:
+        return None
+    middle = shot.camera.project(estimate.place[None])[0]
+    if not ((middle >= 0) & (middle < shot.image.shape[1::-1])).all():
+        return None
+    turn, place, _ = estimate.about(-solid.middle)
+    points = shot.camera.project(solid.extremes @ turn.T + estimate.place)
+    found = replace(found, box=box_round(points), outline=tuple(map(tuple, points.tolist())), alternatives=())
+    return labelling.relocated(found, turn, place, shot.camera, upright=False)
 
 
 def _supported(solids: list[Solid], estimates: list[Estimate], search: Search) -> list[Estimate]:

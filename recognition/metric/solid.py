@@ -4,10 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from recognition.shape.surface import Surface
 from viewsphere_core.geometry import Floats, covariance_about, from_rotation_vectors
+
+# A table or another picture can mislead: the part lies on a spacer, or has moved. So a corrected estimate has the
+# covariance of a mixture with the uncorrected one. That one's share puts it within the bounds of a large correction.
+MISLED = 0.3
+LARGE_BY_PICTURE = 3.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +36,10 @@ class Solid:
 
     @cached_property
     def centroid(self) -> Floats:
-        """Of its surface, which stands in for its centre of mass."""
-        return self.vertices.mean(axis=0)
+        """Of its surface, which stands in for its centre of mass. By area: a CAD mesh has its vertices at details."""
+        corners = self.vertices[self.surface.faces]
+        areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+        return areas @ corners.mean(axis=1) / areas.sum()
 
     @cached_property
     def extremes(self) -> Floats:
@@ -58,6 +66,22 @@ class Estimate(NamedTuple):
 
     def changed(self, change: Floats) -> "Estimate":
         return self._replace(turn=from_rotation_vectors(change[3:6]) @ self.turn, place=self.place + change[:3])
+
+    def updated(self, misses: Floats, slopes: Floats, covariance: Floats, large: float) -> "Estimate":
+        """A Kalman update. `slopes` are the misses' by a change, and their `covariance` includes this estimate's.
+
+        A correction by `large` standard deviations is doubted in full, and a small one hardly.
+        """
+        gain = np.linalg.solve(covariance, slopes @ self.covariance).T
+        step, left = -gain @ misses, self.covariance - gain @ slopes @ self.covariance
+        share = MISLED * min(step @ np.linalg.solve(self.covariance, step) / large**2, 1) ** 2
+        mixed = (1 - share) * (left + left.T) / 2 + share * (self.covariance + np.outer(step, step))
+        return self.changed(step)._replace(covariance=mixed)
+
+    def fused(self, other: "Estimate") -> "Estimate":
+        """With an independent estimate in the same axes."""
+        misses = np.append(self.place - other.place, cv2.Rodrigues(self.turn @ other.turn.T)[0]).astype(np.float64)
+        return self.updated(misses, np.eye(6), self.covariance + other.covariance, LARGE_BY_PICTURE)
 
     def about(self, point: Floats) -> "Estimate":
         """With this point of the object as its origin."""

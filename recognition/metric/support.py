@@ -13,6 +13,7 @@ LEAST_FOOTPRINT = 0.1  # of its radius, each way; with less it may roll
 MESH_BASE, CARVED_BASE = 0.003, 0.015  # of its radius: how well a solid's underside is known
 LEVEL = np.radians(1.5)  # and its tilt
 RESTS = 9.0  # the squared deviations at which an object is as likely to stand on something else
+LARGE_BY_TABLE = 1.3  # standard deviations; parts often lie on something thin
 LEAST_SHARING = 3
 _GRID = np.mgrid[-1:1:7j, -1:1:7j].reshape(2, -1).T
 _RING = np.column_stack([np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)])
@@ -47,12 +48,10 @@ def on_table(solid: Solid, estimate: Estimate, table: Plane) -> Estimate:
 
 
 def _rested(estimate: Estimate, contact: Contact) -> Estimate:
-    """By a Kalman update; unchanged if the picture shows that the object does not lie there."""
+    """Unchanged if the picture shows that the object does not lie there."""
     if contact.surprise > RESTS:
         return estimate
-    gain = np.linalg.solve(contact.covariance, contact.by_pose @ estimate.covariance).T
-    covariance = estimate.covariance - gain @ contact.by_pose @ estimate.covariance
-    return estimate.changed(-gain @ contact.misses)._replace(covariance=(covariance + covariance.T) / 2)
+    return estimate.updated(contact.misses, contact.by_pose, contact.covariance, LARGE_BY_TABLE)
 
 
 def on_shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> list[Estimate]:
@@ -79,7 +78,11 @@ def on_shared_plane(solids: Sequence[Solid], estimates: Sequence[Estimate]) -> l
     results, contacts = list(estimates), [each.after(step) for each in contacts]
     if sum(each.surprise < RESTS for each in contacts) >= LEAST_SHARING:
         for k, contact in zip(members, contacts, strict=True):
-            results[k] = _rested(estimates[k], contact)._replace(covariance=estimates[k].covariance)
+            rested, own = _rested(estimates[k], contact), estimates[k].covariance
+            # In each direction, its position keeps the wider of the two covariances.
+            values, vectors = np.linalg.eigh(rested.covariance[:3, :3] - own[:3, :3])
+            wider = own + np.pad(vectors * values.clip(0) @ vectors.T, (0, 3))
+            results[k] = rested._replace(covariance=wider)
     return results
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recognition.detection import EVEN_ODDS
 from recognition.metric.alignment import SWELLING, UNKNOWNS, Evidence
 from viewsphere_core.geometry import Floats
 
@@ -14,6 +15,7 @@ LEAST_SCATTER = 0.2
 # A picture unlike the model, through a hidden part or a poor scan, errs in ways that its edges' scatter does not show.
 UNLIKE_ALONG, UNLIKE_TURN = 0.02, 0.075
 HALF_UNLIKE = 2.65  # the log odds of the cues at which half of that applies
+MISTAKEN_ALONG, MISTAKEN_TURN = 0.25, 1.5  # the errors of a pose that is simply wrong; across, a radius
 
 
 def searched(place: Floats, radius: float) -> Floats:
@@ -26,6 +28,13 @@ def unlike(place: Floats, cue_odds: float) -> Floats:
     covariance = np.diag([0.0] * 3 + [UNLIKE_TURN**2] * 3)
     covariance[:3, :3] = np.outer(place, place) * UNLIKE_ALONG**2
     return covariance / (1 + np.exp(min(cue_odds - HALF_UNLIKE, 30))) ** 2
+
+
+def mistaken(place: Floats, radius: float, score: float) -> Floats:
+    """Under even odds, where only a user's word or a track keeps a detection, it may be another pose or thing."""
+    covariance = np.diag([radius**2] * 3 + [MISTAKEN_TURN**2] * 3)
+    covariance[:3, :3] += np.outer(place, place) * MISTAKEN_ALONG**2
+    return covariance * max(1 - score / EVEN_ODDS, 0) ** 4
 
 
 def aligned(start: Floats, evidence: Evidence) -> Floats:

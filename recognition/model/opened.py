@@ -1,9 +1,9 @@
 """A trained model, ready to recognise."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -17,8 +17,8 @@ from recognition.frames import framed
 from recognition.kernels.cores import taking_a_core
 from recognition.labelling import Labelling
 from recognition.methods import find_method
-from recognition.metric.alignment import Shot
-from recognition.metric.locating import Known, located
+from recognition.metric.alignment import CalibratedImage
+from recognition.metric.locating import Known, OtherView, located
 from recognition.metric.solid import Solid
 from recognition.model.migration import current
 from recognition.model.storage import MANIFEST, Manifest
@@ -66,7 +66,7 @@ class Model:
     @taking_a_core()
     def recognize(self, image: Image, search: Search = DEFAULT_SEARCH) -> list[Detection]:
         """The known objects in a picture (uint8; grey, BGR or BGRA, as OpenCV reads it), best first."""
-        return self._finished(self._searched(image, search), _shots(image, search), search)
+        return self._finished(self._searched(image, search), image, search)
 
     @taking_a_core()
     def recognize_together(
@@ -76,7 +76,7 @@ class Model:
         camera_poses: Sequence[Transform],
         search: Search = DEFAULT_SEARCH,
     ) -> list[Detection]:
-        """The objects in the first of several pictures of one scene, aligned with all of them at once.
+        """The objects in the first of several pictures of one scene, refined with the others that show them.
 
         `camera_poses` say where each camera stands in one frame, such as a robot's base. Each detection's `base` is
         in that frame; all else, the search's table included, is in the first picture and camera.
@@ -84,11 +84,15 @@ class Model:
         if not len(images) == len(cameras) == len(camera_poses) > 0:
             raise QueryError("Give one or more pictures, and a camera and a camera's pose for each.")
         search = replace(search, intrinsics=cameras[0], camera_pose=camera_poses[0])
-        shots = [
-            _shot(image, camera, pose.inverse @ camera_poses[0])
-            for image, camera, pose in zip(images, cameras, camera_poses, strict=True)
+        others = [
+            OtherView(
+                _shot(image, camera),
+                pose.inverse @ camera_poses[0],
+                partial(self._followed, image, search=Search(intrinsics=camera)),
+            )
+            for image, camera, pose in zip(images[1:], cameras[1:], camera_poses[1:], strict=True)
         ]
-        return self._finished(self._searched(images[0], search), shots, search)
+        return self._finished(self._searched(images[0], search), images[0], search, others)
 
     @taking_a_core()
     def follow(
@@ -98,15 +102,9 @@ class Model:
         detections = list(detections)
         if not all(isinstance(each, Detection) and each.object in self._arrays for each in detections):
             raise QueryError("Only detections of this model's objects can be followed. Leave out those that are None.")
-        recogniser, viewport, picture = self._prepared(image, replace(search, objects=(), expect={}))
-        if isinstance(recogniser, Follower):
-            starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
-            moved = recogniser.follow(picture, starts, viewport.search(search))
-            seen = [self._in_picture(each, viewport) for each in moved if each]
-            finished = iter(self._finished(seen, _shots(image, search), search))
-            return [each and next(finished) for each in moved]
-        found = self.recognize(image, replace(search, max_objects=None))
-        return [_nearest(before, found) for before in detections]
+        moved = self._followed(image, detections, search)
+        finished = iter(self._finished([each for each in moved if each], image, search))
+        return [each and next(finished) for each in moved]
 
     def trained_on(self, digest: str) -> bool:
         """Whether the picture with this `View.digest` was a training view."""
@@ -141,7 +139,11 @@ class Model:
 
     def _make_recogniser(self, names: tuple[str, ...]) -> Recogniser:
         method = find_method(self.method, self.config)
-        return method.recogniser({name: self._arrays[name] for name in names}, method.config)
+        objects = {name: {**self._arrays[name], "period": self._period(name)[None]} for name in names}
+        return method.recogniser(objects, method.config)
+
+    def _period(self, name: str) -> Floats:
+        return np.array(PERIODS[self.symmetry(name)])
 
     def _make_known(self, name: str) -> Known:
         surface = Surface.stored_in(self._arrays[name])
@@ -158,6 +160,15 @@ class Model:
         found = recogniser.detect(picture, viewport.search(search))[: search.max_objects]
         return [self._in_picture(each, viewport) for each in found]
 
+    def _followed(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
+        recogniser, viewport, picture = self._prepared(image, replace(search, objects=(), expect={}))
+        if not isinstance(recogniser, Follower):
+            found = self._searched(image, replace(search, max_objects=None)) if detections else []
+            return [_nearest(before, found) for before in detections]
+        starts = [viewport.inward(each, self.labelling(each.object)) for each in detections]
+        moved = recogniser.follow(picture, starts, viewport.search(search))
+        return [each and self._in_picture(each, viewport) for each in moved]
+
     def _prepared(self, image: Image, search: Search) -> tuple[Recogniser, Viewport, Image]:
         self._require(sought := {*search.objects, *search.expect})
         if search.intrinsics is not None and not any("rig" in arrays for arrays in self._arrays.values()):
@@ -171,36 +182,42 @@ class Model:
         return viewport.recogniser(self._recogniser_of(names), self.labelling), viewport, viewport.picture(image)
 
     def _in_picture(self, found: Detection, viewport: Viewport) -> Detection:
-        rivals = tuple(self._in_picture(each, viewport) for each in found.alternatives if self._differs(each, found))
+        rivals = tuple(self._in_picture(each, viewport) for each in self._rivals(found))
         return viewport.outward(replace(found, alternatives=rivals), self.labelling(found.object))
 
-    def _differs(self, rival: Detection, found: Detection) -> bool:
-        """Other than by a declared symmetry."""
-        if rival.object != found.object or (symmetry := self.symmetry(found.object)) == "none":
-            return True
-        own, other = (self.labelling(found.object).pose(each).rotation for each in (found, rival))
-        return bool(separation(nearest_equivalent(other, np.array(PERIODS[symmetry]), own), own) > SAME_POSE)
+    def _rivals(self, found: Detection) -> Iterator[Detection]:
+        """Under a declared symmetry, each pose once, in its form that is nearest to the one found."""
+        labelling, period = self.labelling(found.object), self._period(found.object)
+        listed = [labelling.pose(found).rotation]
+        for rival in found.alternatives:
+            if rival.object != found.object or self.symmetry(found.object) == "none":
+                yield rival
+                continue
+            pose = labelling.pose(rival)
+            forms = [nearest_equivalent(pose.rotation, period, each) for each in listed]
+            if separation(np.array(forms), np.array(listed)).min() > SAME_POSE:
+                listed.append(forms[0])
+                yield replace(rival, **labelling.labels(replace(pose, rotation=forms[0])))
 
-    def _finished(self, found: list[Detection], shots: list[Shot], search: Search) -> list[Detection]:
+    def _finished(
+        self, found: list[Detection], image: Image, search: Search, others: Sequence[OtherView] = ()
+    ) -> list[Detection]:
         """With poses in millimetres, if the camera is known."""
-        if not shots:
+        if not search.intrinsics:
             return found
+        shot = _shot(image, search.intrinsics)
 
         def in_frames(each: Detection) -> Detection:
-            rivals = (self.labelling(rival.object).located(rival, shots[0].camera) for rival in each.alternatives)
+            rivals = (self.labelling(rival.object).located(rival, shot.camera) for rival in each.alternatives)
             each = replace(each, alternatives=tuple(map(in_frames, rivals)))
             return framed(each, self.frames(each.object), search.camera_pose)
 
-        return [in_frames(each) for each in located(found, self._known, shots, search)]
+        return [in_frames(each) for each in located(found, self._known, shot, search, others)]
 
 
-def _shots(image: Image, search: Search) -> list[Shot]:
-    return [_shot(image, search.intrinsics, Transform())] if search.intrinsics else []
-
-
-def _shot(image: Image, camera: Intrinsics, pose: Transform) -> Shot:
+def _shot(image: Image, camera: Intrinsics) -> CalibratedImage:
     image = _as_colour(image)
-    return Shot(image, camera.for_picture((image.shape[1], image.shape[0])), pose.matrix)
+    return CalibratedImage(image, camera.for_picture((image.shape[1], image.shape[0])))
 
 
 def view_mark(digest: str) -> int:

@@ -8,7 +8,7 @@ import pytest
 
 from acquisition.store import Dataset
 from benchmarks.precision import CAMERA, errors, photograph, scenes
-from recognition.detection import Search
+from recognition.detection import POSITION_BOUND, Detection, Search
 from recognition.errors import QueryError
 from recognition.metric import edges as fields
 from recognition.metric.edges import choose_edges, match_edges
@@ -19,7 +19,8 @@ from recognition.model.opened import Model
 from recognition.model.training import train
 from recognition.shape.surface import Surface
 from simulators.objects.shapes import box, combine
-from simulators.render import DISTANCE_MM, studio_intrinsics, training_view
+from simulators.render import DISTANCE_MM, expose, studio_intrinsics, training_view
+from simulators.scenes import background
 from viewsphere_core.camera import Calibration
 from viewsphere_core.geometry import from_rotation_vectors, rotation, separation
 from viewsphere_core.transform import Transform
@@ -70,6 +71,22 @@ def test_errors_are_small_and_within_their_bounds(measured, kind, millimetres):
     assert np.median(table[:, 3]) < 8
 
 
+def test_a_picture_that_does_not_show_the_object_changes_nothing(model, meshes):
+    rng, search = np.random.default_rng(3), replace(METRIC, quick=True)
+    poses, (image, _) = next(scenes(meshes[2], 1, rng))
+    aside = Transform.of(np.eye(3), (900, 0, 0)) @ poses[1]
+    (alone,), clutter = model.recognize(image, search), expose(background(CAMERA.size, rng), rng)
+    cameras = [pose.inverse for pose in (*poses, aside)]
+    (found,) = model.recognize_together([image, clutter, clutter], [CAMERA] * 3, cameras, search)
+    assert (found.pose, found.uncertainty) == (alone.pose, alone.uncertainty)
+
+
+def test_an_expected_object_that_is_not_there_has_no_narrow_bounds(model):
+    rng = np.random.default_rng(4)
+    (found,) = model.recognize(expose(background(CAMERA.size, rng), rng), replace(METRIC, expect={"drill": 1}))
+    assert found.uncertainty.mm > 200 and found.uncertainty.degrees > 90
+
+
 def test_the_labels_say_the_same_as_the_millimetres(model, meshes):
     (_, _), (image, _) = next(scenes(meshes[2], 1, np.random.default_rng(1)))
     (found,) = model.recognize(image, METRIC)
@@ -116,6 +133,22 @@ def test_a_rival_pose_widens_the_bounds_unless_it_is_declared_and_a_twin_is_list
     assert {each.object for each in (found, *found.alternatives)} == {"brick", "declared"}
 
 
+def test_a_far_rival_stands_for_all_the_poses_of_its_symmetry():
+    def turned(degrees):
+        turn = from_rotation_vectors(np.radians([0, 0, degrees]))
+        pose, covariance = Transform.of(turn, turn @ (50, 0, 700)), ((0.0,) * 6,) * 6
+        return Detection("nut", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1), covariance=covariance, **vars(pose))
+
+    assert replace(turned(0), alternatives=(turned(20),)).uncertainty == pytest.approx((17.4, 20), abs=0.1)
+    assert replace(turned(0), alternatives=(turned(60),)).uncertainty == pytest.approx((100, 180))
+
+
+def test_a_rival_of_a_symmetric_object_is_listed_once_in_its_nearest_form(bricks):
+    found = Detection("declared", 1, 300, 200, 10, 30, 0, 1, (0, 0, 1, 1))
+    rivals = tuple(replace(found, azimuth=azimuth) for azimuth in (191, 210, 30))
+    assert [each.azimuth for each in bricks._rivals(replace(found, alternatives=rivals))] == pytest.approx([30])
+
+
 SOLID = Solid(Surface(BRICK.vertices, BRICK.faces, BRICK.colours.astype(np.uint8), True))
 TURN, FOOT = rotation(20, 40), np.array([0, 0, 700.0])
 TABLE = Plane(TURN[:, 2], float(TURN[:, 2] @ FOOT))
@@ -133,9 +166,23 @@ def test_a_table_pins_depth_and_tilt_but_not_of_an_object_held_above_it():
     place, start = guess(too_far=10, tilt=0.05)
     rested = on_table(SOLID, start, TABLE)
     assert np.linalg.norm(rested.place - place) < 0.2 and separation(rested.turn, TURN) < 0.8
-    assert np.trace(rested.covariance[:3, :3]) < 1
+    assert np.trace(on_table(SOLID, guess(too_far=1)[1], TABLE).covariance[:3, :3]) < 1
     _, held = guess(height=40)
     assert on_table(SOLID, held, TABLE) is held
+
+
+@pytest.mark.parametrize("spacer", [5, 10, 15])
+def test_an_object_on_a_spacer_is_within_its_bound(spacer):
+    place, start = guess(height=spacer)
+    rested = on_table(SOLID, start, TABLE)
+    assert np.linalg.norm(rested.place - place) < POSITION_BOUND * np.trace(rested.covariance[:3, :3]) ** 0.5
+
+
+def test_a_finely_divided_corner_does_not_move_the_centre_of_mass():
+    specks = BRICK.vertices.max(axis=0) - np.random.default_rng(0).uniform(0, 0.1, (900, 3))
+    faces = np.vstack([BRICK.faces, len(BRICK.vertices) + np.arange(900, dtype=np.int32).reshape(-1, 3)])
+    detailed = Solid(SOLID.surface._replace(vertices=np.vstack([BRICK.vertices, specks]), faces=faces))
+    assert detailed.centroid == pytest.approx(0, abs=0.01)
 
 
 def test_objects_on_one_plane_pin_each_other_but_two_do_not():
@@ -145,7 +192,8 @@ def test_objects_on_one_plane_pin_each_other_but_two_do_not():
     stacked = guess(-150, 60)[1]
     *rested, unmoved = on_shared_plane([SOLID] * 6, [*starts, stacked])
     assert np.linalg.norm([each.place for each in rested] - np.array(places), axis=1).mean() < 2.5
-    assert np.array_equal(unmoved.place, stacked.place) and rested[0].covariance is starts[0].covariance
+    assert np.array_equal(unmoved.place, stacked.place)
+    assert np.linalg.eigvalsh([a.covariance - b.covariance for a, b in zip(rested, starts, strict=True)]).min() > -1e-9
     assert on_shared_plane([SOLID] * 2, starts[:2])[0] is starts[0]
 
 
