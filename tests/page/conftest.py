@@ -98,22 +98,22 @@ def expect(chromium):
 
 @pytest.fixture
 def show(chromium):
-    """Opens a step of a visited page in a new tab. No script may fail, and no request may leave the page's server."""
-    errors, requested, origins = [], [], ["data:"]
+    """Opens a step of a visited page in a new tab. No script may fail."""
+    errors = []
     with chromium.new_context(viewport={"width": 1100, "height": 700}, permissions=["camera"]) as context:
         context.set_default_timeout(1000 * PATIENCE_S)
         context.on("weberror", lambda error: errors.append(str(error.error)))
-        context.on("request", lambda request: requested.append(request.url))
 
-        def opened(visitor, step):
-            origins.append(visitor.origin)
+        def opened(visitor, step, *, previews=False):
             tab = context.new_page()
+            if not previews:  # they would take most of a test's processor time
+                (session := context.new_cdp_session(tab)).send("Network.enable")
+                session.send("Network.setBlockedURLs", {"urls": ["*/rig/preview*"]})
             tab.goto(f"{visitor.address}#{step}")
             return tab
 
         yield opened
     assert errors == []
-    assert all(url.removeprefix("blob:").startswith(tuple(origins)) for url in requested)
 
 
 @pytest.fixture

@@ -14,8 +14,9 @@ MARKUP = "<b>Größe & co</b>"
 
 
 def test_the_whole_job(visit, show, drop, capture_may_begin, tmp_path, monkeypatch):
-    server = visit()
-    tab = show(server, "rig")
+    server, requested = visit(), []
+    tab = show(server, "rig", previews=True)
+    tab.context.on("request", lambda request: requested.append(request.url))
     drive_the_rig(tab)
 
     start_capture(tab, "cereal", 30)
@@ -23,7 +24,7 @@ def test_the_whole_job(visit, show, drop, capture_may_begin, tmp_path, monkeypat
     expect(tab.locator("#capture-status")).to_contain_text("Paused")
     capture_may_begin.set()
     tab.close()
-    tab = show(server, "capture")
+    tab = show(server, "capture", previews=True)
     expect(tab.locator("#capture-object")).to_have_value("cereal")
     tab.click("#capture-resume")
     expect(tab.locator("#capture-status")).to_have_text(re.compile(r"Done: (\d+) of \1 views"))
@@ -36,6 +37,7 @@ def test_the_whole_job(visit, show, drop, capture_may_begin, tmp_path, monkeypat
     recognise(tab, tmp_path, drop)
     fit_a_phone(tab)
     follow_the_dataset(tab, server.lab.dataset, tmp_path)
+    assert all(url.removeprefix("blob:").startswith((server.origin, "data:")) for url in requested)
 
 
 def test_the_method_and_the_evaluation_are_the_models_after_a_restart(visit, show, tmp_path):

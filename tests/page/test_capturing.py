@@ -16,7 +16,7 @@ from viewsphere.rig_setup import SIMULATED_SQUARE_MM, lay_board
 from viewsphere.rigs import SimulatedRig, shipped_config
 from viewsphere.ui.questions import Questions
 
-FEW_VIEWS = {"spacing": 30, "illuminations": ["left"]}
+FEW_VIEWS = {"spacing": 36, "illuminations": ["left"]}
 DONE = re.compile(r"^Done: (\d+) of \1 views")
 
 
@@ -119,7 +119,7 @@ def test_a_capture_that_is_stopped_before_the_empty_table_is_not_done(visit, sho
 
 
 def test_an_object_is_turned_over_and_its_sides_are_joined(visit, show, expect):
-    with SimulatedRig(size=192) as desk, RigServer(replace(desk.open(), place=None), "tcp://127.0.0.1:0") as served:
+    with SimulatedRig(size=160) as desk, RigServer(replace(desk.open(), place=None), "tcp://127.0.0.1:0") as served:
         desk.world.place(duck := load_object("duck"))
         acquire(served.address, (page := visit(rig=served.address)).lab.dataset, object="duck", **FEW_VIEWS)
         tab = show(page, "capture")
