@@ -198,7 +198,7 @@ class Query(NamedTuple):
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         """The same array, with its final odds set again under this query's prior."""
         odds = final_odds(compared, self.library.grey, self.dimness, len(self.library.names))
-        if not self.upright:
+        if not (self.upright or self.library.grey):  # in grey, all need more evidence already
             odds[:, 1] -= clutter_odds(compared["radius"], self.library.views["fill"][compared["view"]])
         return self.prior.added(compared, odds, proven=proven)
 

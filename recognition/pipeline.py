@@ -113,16 +113,25 @@ class DenseRecogniser:
         )
 
     def detect(self, image: Image, search: Search) -> list[Detection]:
-        state = self.start(image, search)
-        for each in self.passes(search.quick):
-            each(state)
-        return [
-            with_rivals(self.library, each, state.found, state.query.upright)
-            for each in reported(self.library, state.found, search)
-        ]
+        states = [self.start(each, search) for each in self._versions(image)]
+        for state in states:
+            for each in self.passes(search.quick):
+                each(state)
+        found, upright = joined(*(state.found for state in states)), search.mode == "rig"
+        return [with_rivals(self.library, each, found, upright) for each in reported(self.library, found, search)]
 
     def follow(self, image: Image, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
-        query = self.prepare(image, search)
+        queries = [self.prepare(each, search) for each in self._versions(image)]
+        answers = [self._followed(query, detections, search) for query in queries]
+        return [
+            max(filter(None, each), key=lambda found: found.score, default=None) for each in zip(*answers, strict=True)
+        ]
+
+    def _versions(self, image: Image) -> list[Image]:
+        """Objects taught without colour may be grey, as machined parts are, or of any colour. Both are tried."""
+        return [image, without_colour(image)] if self.library.colourless and not is_grey(image) else [image]
+
+    def _followed(self, query: Query, detections: Sequence[Detection], search: Search) -> list[Detection | None]:
         followed = query.follow(from_detections(self.library, detections))
         others = query.contenders(followed, followed) if search.intrinsics and len(followed) else followed[:0]
         return [
@@ -146,7 +155,6 @@ class DenseRecogniser:
         radii = self._expectations.usual_radii if upright else (smallest / 2, largest / 2 * STEP)
         # Levels finer than the last stage needs for the smallest object are of no use.
         needless = max(math.floor(math.log2(min(radii[0], height, width) / STAGES[-1].radius) + 0.5), 0)
-        image = without_colour(image) if self.library.colourless else image
         usual = Intrinsics(0.9 * max(width, height), 0.9 * max(width, height), (width - 1) / 2, (height - 1) / 2)
         prior = ScenePrior(
             self.library.objects, not upright, radii, 0.0 if upright else search.max_roll, camera or usual

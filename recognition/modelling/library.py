@@ -34,7 +34,11 @@ class Library:
         self.periods = np.array([arrays.get("period", [360.0])[0] for arrays in objects.values()])  # of a symmetry
         # Kept for as long as `views` holds the addresses of their points and patches.
         self.arrays = [
-            {name.removeprefix(PREFIX): array for name, array in arrays.items() if name.startswith(PREFIX)}
+            {
+                name.removeprefix(PREFIX): np.ascontiguousarray(array)
+                for name, array in arrays.items()
+                if name.startswith(PREFIX)
+            }
             for arrays in objects.values()
         ]
         for arrays in self.arrays if grey else ():

@@ -10,6 +10,7 @@ import trimesh
 from PIL import Image
 
 import viewsphere
+from benchmarks.precision import scenes
 from simulators.objects import load_object
 from simulators.objects.built_in import GREEN, TEAL, YELLOW
 from simulators.objects.lookalikes import mirrored
@@ -150,3 +151,13 @@ def test_a_symmetric_object_with_a_missing_view_is_not_taken_for_its_mirror_imag
         viewsphere.train(dataset, tmp_path / "model")
     model = viewsphere.Model.load(tmp_path / "model")
     assert model.recognize(training_view(drill, 315, 20)[0])
+
+
+def test_a_bare_mesh_is_found_as_a_grey_part_and_in_any_colour(tmp_path):
+    trimesh.creation.cylinder(12, 160).export(tmp_path / "rod.stl")
+    viewsphere.import_views(tmp_path / "rod.stl", tmp_path / "dataset", step=18)
+    viewsphere.train(tmp_path / "dataset", tmp_path / "model", method="dense")
+    model, grey = viewsphere.Model.load(tmp_path / "model"), load_object(tmp_path / "rod.stl").fitted(140)
+    for mesh, least in ((grey, 5), (replace(grey, colours=grey.colours * (0.4, 1, 1.3)), 1)):
+        pictures = [images[0] for _, images in scenes(mesh, 6, np.random.default_rng(0))]
+        assert sum(bool(model.recognize(picture)) for picture in pictures) >= least
