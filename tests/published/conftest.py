@@ -2,11 +2,11 @@
 
 import functools
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from acquisition.store import View
 from recognition.modelling.views import ObjectViews
 from simulators.objects import load_object
 from simulators.render import training_view
@@ -44,9 +44,7 @@ def views_of():
         poses = poses or itertools.product(range(0, 360, 20), (10, 30, 50))
         width, height = size
         views = [
-            SimpleNamespace(
-                id=number, azimuth=azimuth, elevation=elevation, illumination=lamp, width=width, height=height
-            )
+            View(number, name, azimuth, elevation, lamp, None, {}, width, height, None, "", None)
             for number, ((azimuth, elevation), lamp) in enumerate(itertools.product(poses, lamps))
         ]
         return ObjectViews(Rendered(name, retouch), name, views)
