@@ -19,9 +19,8 @@ QUERIES, OUTLINES = 60, 32
 SAME_TURN = 12.0  # degrees
 FAMILIAR = 15.0  # degrees from an old view, within which a new one must be recognised
 FEWEST_VOTES = 3
-RECOGNISED = 0.6  # the share of those that must vote for a reading
-AGREEING = 0.5  # the share of the outlines that must agree with it
-CONVINCING = 1.35  # the sum of both
+AGREEING = 0.5  # the share of the outlines that must agree with a reading
+CONVINCING = 1.35  # that share, plus the share of the familiar views that vote for it
 READINGS = 4
 VOTE_ERROR = np.radians(2.5)
 OTHER_SIZE = 1.12  # the ratio of two known sizes, from which they are of two objects
@@ -92,7 +91,7 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
-    if best is None or shares[best] < max(RECOGNISED, CONVINCING - agreeing[best]):
+    if best is None or shares[best] < CONVINCING - agreeing[best]:
         raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
@@ -104,8 +103,7 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
 def _recognised(old: ObjectViews, new: ObjectViews) -> tuple[Floats, Floats]:
     """For some new views, their own rotations, and the turn that recognition votes for; NaN where it finds nothing."""
     method = find_method("fused")
-    learned = method.train_object(old, method.config)
-    arrays = {name: np.ascontiguousarray(each) for name, each in learned.arrays.items()}  # as a model stores them
+    arrays = method.train_object(old, method.config).arrays
     recogniser, labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
     turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
     chosen, votes = farthest_first(turns[:, 2], min(QUERIES, len(new.poses()))), []
