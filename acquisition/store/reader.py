@@ -210,16 +210,22 @@ class DatasetReader:
         query = f"SELECT file FROM views WHERE object = {OBJECT_ID} AND removal IS NOT NULL"
         return {file for (file,) in self.index.rows(query, [object_name(object)])}
 
+    def vacated(self, object: str) -> list[View]:
+        """One removed view for each pose that a rig took, and that no view fills now."""
+        filled = {view.key for view in self.views(object)}
+        removed = self._select_views(f"object = {OBJECT_ID} AND time IS NOT NULL", [object_name(object)], removed=True)
+        return list({view.key: view for view in removed if view.key and view.key not in filled}.values())
+
     def _property(self, object: str, column: str) -> Any:
         return self.index.value(f"SELECT {column} FROM objects WHERE id = {OBJECT_ID}", [object_name(object)])
 
-    def _select_views(self, condition: str, values: Sequence[object]) -> list[View]:
+    def _select_views(self, condition: str, values: Sequence[object], *, removed: bool = False) -> list[View]:
         origin, pose, placement = map(self.index.column, ("mask_origin", "pose", "placement"))
         rows = self.index.rows(
             "SELECT views.id, name, azimuth, elevation, illumination, time, settings, width, height, key, file, "
             f"mask_file, iif(mask_file IS NULL, NULL, coalesce({origin}, 'given')), {pose}, {placement} "
-            f"FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL AND {condition} "
-            "ORDER BY views.id",
+            "FROM views JOIN objects ON objects.id = object "
+            f"WHERE views.removal IS {'NOT ' * removed}NULL AND {condition} ORDER BY views.id",
             values,
         )
         settings = {text: self.index.parsed(text) for text in {row[6] for row in rows}}
