@@ -43,6 +43,19 @@ def test_gaps_are_those_of_the_plan_and_a_retake_takes_one_view(visit, show, exp
     expect(review).to_have_text(f"{len(whole)} views, 0 gaps, 0 suspect views.")
 
 
+def test_a_removed_view_is_a_gap_without_the_rig_too(visit, tmp_path):
+    page = visit()
+    dataset = page.lab.dataset
+    acquire(tmp_path / "rig.yaml", dataset, object="mug", spacing=45, elevations=[25, 90], illuminations=["left"])
+    page.lab.bench.close()
+    top = dataset.views("mug")[-1]
+    dataset.remove_views([top.id])
+    listed = page.get("dataset/views", object="mug")
+    assert not listed["planned"] and [round(gap["elevation"]) for gap in listed["gaps"]] == [90]
+    acquire(tmp_path / "rig.yaml", dataset, object="mug")
+    assert page.get("dataset/views", object="mug")["gaps"] == []
+
+
 def test_objects_are_renamed_replaced_and_restored_in_every_tab(visit, show, expect, tmp_path):
     page = visit()
     dataset, picture = page.lab.dataset, page.lab.bench.client.preview().image

@@ -54,14 +54,13 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
 
     @api.get("/dataset/views")
     def views() -> dict:
-        """The gaps are those of the object's plan, or without one, those that `dataset review` finds."""
         name = Named.read().object
         listed, plan = dataset.views(name), own_plan(lab, name)
         planned, stored = {shot.key: shot for shot in plan or ()}, {view.key for view in listed}
         missing = [Gap(**asdict(shot)) for key, shot in planned.items() if key not in stored]
         return {
             "views": [_described(view) | {"planned": view.key in planned} for view in listed],
-            "gaps": [asdict(gap) for gap in (missing if plan else find_gaps(listed))],
+            "gaps": [asdict(gap) for gap in (missing if plan else _unplanned_gaps(listed, dataset.vacated(name)))],
             "planned": plan is not None,
             "unseen": missing_sides(listed) if listed else [],
         }
@@ -129,6 +128,13 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         declared = Declared.read()
         dataset.set_symmetry(dataset.require_object(declared.object), declared.symmetry)
         return {}
+
+
+def _unplanned_gaps(views: list[View], vacated: list[View]) -> list[Gap]:
+    """Without the rig there is no plan. The views that it once took are known, and so are the holes between all."""
+    if not views or any(view.pose for view in views):  # joining has changed the axes that removed views refer to
+        vacated = []
+    return [Gap(view.azimuth, view.elevation, view.illumination) for view in vacated] + find_gaps(views + vacated)
 
 
 def _described(view: View) -> dict:

@@ -89,7 +89,7 @@ function renderObject(object, facts, { views, gaps, planned, unseen }, state) {
   );
   $("dataset-name").textContent = object;
   const doubts = review.current && review.answer ? plural(suspects.length, "suspect view") : "suspect views not yet looked for";
-  say($("dataset-review"), `${plural(views.length, "view")}, ${plural(gaps.length, "gap")}${planned ? "" : " between them"}, ${doubts}.`);
+  say($("dataset-review"), `${plural(views.length, "view")}, ${plural(gaps.length, "gap")}, ${doubts}.`);
   $("dataset-unproven").hidden = !facts.unproven || occupied;
   fill($("dataset-suspects"), suspects, (suspect) => {
     const button = choice(`${degrees(suspect.azimuth)}, ${degrees(suspect.elevation)}: ${suspect.reason}`, null, () => look(suspect));
