@@ -129,7 +129,8 @@ def test_bad_requests_are_explained(visit):
     page = visit()
     assert "azimuth" in page.post("rig/jog", azimuth=float("nan"))["error"]
     assert "cannot name" in page.post("capture/start", object=" ")["error"]
-    assert "invisible" in page.post("capture/start", object="\u200b")["error"]
+    for blank in ("\u200b", "\u3164", "mug\u2800"):
+        assert "invisible" in page.post("capture/start", object=blank)["error"]
     assert "apart" in page.get("capture/plan", object="", spacing=0.01)["error"]
     assert "no view" in page.get("dataset/picture", view=10**30)["error"]
     assert "source" in page.post("live/start", source="film.mp4")["error"]
@@ -152,8 +153,8 @@ def test_uploads_stay_in_their_folder_and_within_their_limits(visit, monkeypatch
     for name in ("../a.jpg", str(tmp_path / "a.jpg"), "a\\..\\b", "C:a", "a\0", "a/" * 9 + "a", "é" * 200, ""):
         assert "cannot be taken" in upload(name)
     assert [upload("a.mp4"), upload("a.mp4")[:3], upload("b", bytes(7))[:11]] == [None, "Two", "The most is"]
-    assert upload("b.mp4", batch="second") is None
-    assert [file.name for file in scratch.rglob("*.*")] == ["b.mp4"]
+    assert upload("10:22 b.mp4", batch="second") is None
+    assert [file.name for file in scratch.rglob("*.*")] == ["10:22 b.mp4"]
     assert "Not all" in page.post("import", object="mug", batch="first", files=1)["error"]
     page.post("import", object="mug", batch="second", files=1)
     error = page.idle()["jobs"]["import"]["error"]

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import threading
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from viewsphere.ui.errors import PageError
@@ -60,6 +60,6 @@ class Uploads:
 
 
 def _is_file_name(name: str) -> bool:
-    """On any system, and of nothing outside its folder."""
-    odd = any(letter in "\\:" or letter < " " for letter in name)
+    """Of nothing outside its folder, on any system. A time of day, with its colons, is welcome."""
+    odd = PureWindowsPath(name).name != name or any(letter < " " for letter in name)
     return bool(name.strip(". ")) and not odd and len(name.encode()) <= _LONGEST_NAME

@@ -16,6 +16,7 @@ LARGEST_REQUEST = 1 << 20  # bytes, but for a file
 LIMITS = {"photograph": 256 << 20, "file": 1 << 30, "batch": 8 << 30, "files": 10_000}  # in bytes, but for the last
 SHOWN_SIDE = 1280
 _JOINERS = "\u200c\u200d"  # invisible, but part of words in some scripts
+_BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"  # letters and marks by their category, which print as nothing
 
 
 class Form(BaseModel):
@@ -46,7 +47,8 @@ class Named(Form):
 def new_name(text: str) -> str:
     """A name that can be told from every other by reading it."""
     name = object_name(text)
-    if name != name.strip(_JOINERS) or any(unicodedata.category(c) == "Cf" and c not in _JOINERS for c in name):
+    invisible = {letter for letter in name if unicodedata.category(letter) == "Cf" or letter in _BLANKS}
+    if name != name.strip(_JOINERS) or invisible - set(_JOINERS):
         raise PageError("That name has an invisible character in it. Type it anew.")
     return name
 
