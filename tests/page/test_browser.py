@@ -48,9 +48,15 @@ def test_the_method_and_the_evaluation_are_the_models_after_a_restart(visit, sho
         first.post(path, **body)
     assert first.idle()["jobs"]["evaluate"]["error"] is None
     first.lab.close()
-    tab = show(visit(), "train")
+    tab = show(second := visit(), "train")
     expect(tab.locator("#evaluation-objects")).to_contain_text("cereal")
     expect(tab.locator("#train-method")).to_have_value("sparse")
+    tab.select_option("#train-method", "sparse")
+    with tab.expect_response(re.compile("api/train")):
+        tab.click("#train-start")
+    second.idle()
+    second.post("train", method="dense")
+    expect(tab.locator("#train-method")).to_have_value("dense")
 
 
 def drive_the_rig(tab):
@@ -147,9 +153,11 @@ def fit_a_phone(tab):
 
 
 def follow_the_dataset(tab, dataset, folder):
+    tab.set_input_files("#photograph", folder / "photograph.png")
+    expect(tab.locator("#sight-time")).to_contain_text("128 × 128")
+    expect(tab.locator("#found")).to_contain_text("cereal")
     dataset.remove_object("cereal")
     expect(tab.locator("#recognise-page .freshness")).to_contain_text("cereal is not in the dataset")
-    tab.set_input_files("#photograph", folder / "photograph.png")
     expect(tab.locator("#found-none")).to_have_text("No known object.")
     tab.click("nav >> text=Train")
     expect(tab.locator("#evaluation")).to_be_hidden()

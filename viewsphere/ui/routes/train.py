@@ -57,7 +57,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         def work(job: Job) -> dict:
             return asdict(train(dataset, folder, method=method, progress=job.progress, outlining=job.progress))
 
-        return lab.compute("train", "Training", work)
+        return lab.compute("train", "Training", work, method=method)
 
     @api.post("/evaluate")
     def start_evaluating() -> dict:

@@ -2,7 +2,7 @@
 
 import { address, get, post, upload } from "./api.js";
 import { renderCameras } from "./cameras.js";
-import { $, AXIS_COLOURS, action, degrees, element, fill, options, say, shape } from "./dom.js";
+import { $, AXIS_COLOURS, action, degrees, element, fill, notify, options, say, shape } from "./dom.js";
 import { onChosen } from "./files.js";
 import { renderFreshness } from "./train.js";
 
@@ -12,6 +12,8 @@ let live = false;
 let lastFrame = -1;
 let showing = null; // "frame" or "photograph"
 let waiting = false;
+let photograph = null; // the file that is shown, with the lens and the revision that it was searched at
+let revision = null;
 
 /** Each new name goes on by the golden angle, so that those seen together differ most. */
 function colourOf(name) {
@@ -19,16 +21,19 @@ function colourOf(name) {
   return `hsl(${hues.get(name)} 95% 72%)`;
 }
 
-export async function frame() {
+export async function frame({ occupied }) {
+  const outdated = photograph && (photograph.lens !== $("lens").value || (photograph.revision !== revision && !occupied));
+  if (outdated && !live) await search(photograph.file).catch((error) => notify(error.message));
   if (!live) return;
   const sight = await get("live/frame", { after: lastFrame });
   if (!live || !sight.picture) return;
-  lastFrame = sight.frame;
+  [lastFrame, photograph] = [sight.frame, null];
   await show(sight, "frame");
 }
 
 export function render(state) {
   const { rig, jobs, trained, source } = state;
+  revision = state.revision;
   renderFreshness($("recognise-page"), state);
   live = !waiting && !!jobs.live?.running && !jobs.live.cancelled;
   renderCameras(state, live);
@@ -69,7 +74,9 @@ function reveal(kind) {
   const on = ($("sight-empty").hidden = !!kind);
   $("sight-time").hidden = !on;
   $("sight").style.visibility = on ? "visible" : "hidden";
-  if (!on) list([]);
+  if (on) return;
+  photograph = null;
+  list([]);
 }
 
 function marks({ object, box: [left, top, width, height], outline, marks: frames }, letters) {
@@ -134,13 +141,25 @@ function list(detections) {
   });
 }
 
+/** An answer is dropped if something else has been asked for meanwhile. */
+async function search(file) {
+  const asked = (photograph = { file, lens: $("lens").value, revision });
+  try {
+    const sight = await upload("recognise", file, "photograph", { name: file.name, lens: asked.lens });
+    if (photograph === asked) await show(sight, "photograph");
+  } catch (error) {
+    if (photograph === asked) reveal(null);
+    throw error;
+  }
+}
+
 export async function drop(files) {
   if (files.length > 1) throw new Error("Recognise takes one photograph at a time. To teach an object, drop them on Import.");
   [live, waiting] = [false, true];
   reveal(null);
   try {
     await post("live/stop");
-    await show(await upload("recognise", files[0].file, "photograph", { name: files[0].file.name, lens: $("lens").value }), "photograph");
+    await search(files[0].file);
   } finally {
     waiting = false;
   }

@@ -7,7 +7,7 @@ const RATES = { classified: "Classified", localized: "Localized", precision: "Pr
 const CHANGES = { new: "is new", removed: "is not in the dataset", views: "must be learned anew", frames: "has another symmetry or frame" };
 const MOST_NAMED = 4;
 const modelOf = query("model");
-let method = null; // the user's choice; until there is one, the model's own
+let method = null; // the user's choice, until training starts; otherwise the model's own is shown
 
 /** Show the page's bar if the model is behind the dataset. Gives what is known of the model. */
 export function renderFreshness(page, { revision, occupied }) {
@@ -35,7 +35,7 @@ export function render(state) {
   const running = !!job?.running;
   const upToDate = current && !!model?.method && !Object.keys(model.outdated).length;
   facts($("train-facts"), model ? [["Objects", model.objects], ["Views", model.views.toLocaleString("en")]] : []);
-  choose($("train-method"), method ?? model?.method ?? "fused");
+  choose($("train-method"), method ?? (running ? job.method : null) ?? model?.method ?? "fused");
   $("train-start").hidden = $("train-evaluate").hidden = running;
   $("train-cancel").hidden = !running;
   $("train-start").disabled = !current || model?.objects === 0 || state.occupied;
@@ -66,6 +66,7 @@ function renderEvaluation(evaluation) {
 
 $("evaluation-report").href = address("evaluation/report");
 $("train-method").oninput = () => (method = $("train-method").value);
-$("train-start").onclick = action(() => post("train", { method: $("train-method").value }));
+const train = (control) => action(() => post("train", { method: control.value }).then(() => (method = null)));
+$("train-start").onclick = train($("train-method"));
 $("train-evaluate").onclick = action(() => post("evaluate"));
-for (const button of document.querySelectorAll(".freshness button")) button.onclick = action(() => post("train", { method: button.value }));
+for (const button of document.querySelectorAll(".freshness button")) button.onclick = train(button);
