@@ -72,7 +72,10 @@ def test_a_mesh_gets_a_grasp_point_that_a_calibrated_camera_finds(visit, show, e
     expect(tab.locator("#lens")).to_have_value("Zelle 1")
     truth = Transform.of(rotation(40, 30, 10), (30, -20, 520))
     cv2.imwrite(tmp_path / "scene.png", camera.picture(duck, truth))
+    tab.select_option("#lens", "")
     drop(tab, tmp_path / "scene.png")
+    expect(tab.locator("#sight-marks text")).to_have_text(["part"])
+    tab.select_option("#lens", "Zelle 1")
     expect(tab.locator("#sight-marks text")).to_have_text(["<u>grip", "part"])
     lines = tab.locator("#found .hint li").all_inner_texts()
     for line, point in zip(lines, ((10, 0, -20), grasp.translation_mm), strict=False):
@@ -106,6 +109,10 @@ def test_a_round_before_the_webcam_fills_the_sphere_and_asks_for_the_rest(
     tab.fill("#import-object", "cereal")
     tab.click("text=Use a webcam")
     tab.click("text=Record a round")
+    tab.click("#import-cancel")
+    expect(tab.locator("#import-webcam")).to_be_enabled()
+    tab.click("text=Use a webcam")
+    tab.click("text=Record a round")
     expect(tab.locator("#import-status")).to_have_text(re.compile(r"^[6-9] pictures"))
     tab.click("text=Finish the round")
     expect(tab.locator("#import-unseen")).to_contain_text("Not yet seen: the top, underside.")
@@ -133,3 +140,21 @@ def test_a_dropped_folder_and_its_mark_reach_the_import(visit, show, expect, dro
     marked = {"picture": "9.jpg", "point": pytest.approx((320, 240), abs=2), "box": None}
     assert told == [(["10.jpg", "11.jpg", "9.jpg"], {"object": "Größe 2", "length": 190, **marked})]
     assert "--" not in tab.inner_text("#import-status")
+
+    drop(tab, folder := folder.rename(tmp_path / "next"))
+    expect(tab.locator("#import-object")).to_have_value("next")
+    held = []
+    tab.route("**/api/upload?*", lambda route: held.append(route), times=1)
+    tab.click("#import-start")
+    while not held:
+        expect(tab.locator("#import-status")).to_contain_text("Sending file 1 of 3")
+    tab.click("#import-cancel")
+    held[0].continue_()
+    expect(tab.locator("#notice")).to_contain_text("cancelled")
+    assert len(told) == 1
+
+    (folder / "poses.csv").write_text("file,object,azimuth,elevation\n9.jpg,cereal,0,25\n")
+    tab.fill("#import-length", "")
+    tab.set_input_files("#import-choose", list(folder.iterdir()))
+    tab.click("#import-start")
+    expect(tab.locator("#import-notes")).to_contain_text("'next' is not used")

@@ -52,7 +52,8 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
             with scratch as job.scratch:
                 source, options = _source(Path(job.scratch), name, asked)
                 report = import_views(source, lab.dataset, progress=job.progress, **options)
-                return asdict(report) | {"notes": [job.worded(note) for note in report.notes]}
+                unused = [] if name in report.objects else [f"These views name their objects, so {name!r} is not used."]
+                return asdict(report) | {"notes": [*unused, *map(job.worded, report.notes)]}
 
         return lab.compute("import", f"Importing {name}", work, object=name)
 

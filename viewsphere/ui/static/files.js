@@ -35,8 +35,8 @@ export async function dropped(transfer) {
   return files;
 }
 
-/** How far `send` has come. */
-export const sending = { text: "", share: 0 };
+/** How far `send` has come, and whether it is to give up. */
+export const sending = { text: "", share: 0, cancelled: false };
 
 /** One by one, so that the page's other requests get through. Gives what names them to the server. */
 export async function send(files) {
@@ -48,9 +48,10 @@ export async function send(files) {
       Object.assign(sending, { text: `Sending file ${done + 1} of ${files.length}…`, share: done / files.length });
       redraw();
       await upload("upload", file, "file", { batch, name: path });
+      if (sending.cancelled) throw new Error("Sending was cancelled, and nothing was added.");
     }
   } finally {
-    sending.text = "";
+    Object.assign(sending, { text: "", cancelled: false });
   }
   return { batch, files: files.length };
 }

@@ -15,6 +15,7 @@ const webcam = new Webcam($("import-video"));
 const marking = new Marking($("import-marks"), (mark) => marking.draw((chosen.mark = mark)));
 let chosen = { files: [] };
 let inUse = false;
+let suggested = ""; // the name that earlier files gave, which is not that of the next ones
 let imported = null; // the job that has the chosen files
 
 export async function drop(files) {
@@ -24,8 +25,8 @@ export async function drop(files) {
   const first = mesh ? null : pictures.toSorted((a, b) => a.path.localeCompare(b.path, "en", { numeric: true }))[0];
   choose({ files, mesh, first });
   const [top, ...inner] = (mesh ?? files[0]).path.split("/");
-  if (!$("import-object").value && (inner.length || mesh || files.length === 1)) {
-    $("import-object").value = inner.length ? top : top.replace(/\.\w+$/, "");
+  if (["", suggested].includes($("import-object").value) && (inner.length || mesh || files.length === 1)) {
+    $("import-object").value = suggested = inner.length ? top : top.replace(/\.\w+$/, "");
   }
 }
 
@@ -63,14 +64,15 @@ export function render({ jobs, revision, occupied }) {
   const bytes = chosen.files.reduce((sum, { file }) => sum + file.size, 0);
   const files = chosen.files.length === 1 ? chosen.files[0].path : plural(chosen.files.length, "file");
   say($("import-files"), chosen.files.length && `${files}, ${megabytes(bytes)}`);
-  say($("import-in-use"), inUse && !busy && `“${object}” has ${plural(stored.views.length, "view")}. Other photographs or another video add it lying another way; the same files correct it.`);
+  const adding = chosen.mesh ? "Another mesh needs another name" : "Other photographs or another video add it lying another way";
+  say($("import-in-use"), inUse && !busy && `“${object}” has ${plural(stored.views.length, "view")}. ${adding}; the same files correct it.`);
   $("import-settings").disabled = busy || !!webcam.round;
   $("import-measuring").hidden = !chosen.mesh;
   $("import-length").disabled = !!chosen.mesh && !!$("import-unit").value;
-  const verb = webcam.round ? "Finish the round" : webcam.on ? "Record a round" : inUse ? "Add to it" : "Import";
+  const verb = webcam.round ? "Finish the round" : webcam.on ? "Record a round" : !inUse ? "Import" : chosen.mesh ? "Import it again" : "Add to it";
   $("import-start").textContent = verb;
   $("import-start").disabled = busy || !(webcam.on || chosen.files.length);
-  $("import-cancel").hidden = !job?.running;
+  $("import-cancel").hidden = !(job?.running || webcam.round || sending.text);
   $("import-webcam").textContent = webcam.on ? "Close the webcam" : "Use a webcam";
   $("import-progress").value = webcam.round ? webcam.share : sending.text ? sending.share : job?.running ? job.done / (job.total || 1) : 0;
   say($("import-status"), statusOf(job));
@@ -94,6 +96,7 @@ async function start(object) {
 }
 
 $("import-form").onsubmit = action(() => (webcam.round ? webcam.finish() : start($("import-object").value)));
+$("import-cancel").onclick = action(() => (webcam.round ? webcam.close() : sending.text ? (sending.cancelled = true) : post("cancel")));
 $("import-webcam").onclick = action(() => (webcam.on ? webcam.close() : (choose({ files: [] }), webcam.open())));
 addEventListener("hashchange", () => location.hash === "#import" || webcam.close());
 onChosen($("import-choose"), drop);
