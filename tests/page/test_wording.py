@@ -4,7 +4,11 @@ import ast
 import re
 from pathlib import Path
 
+import pytest
+
 from viewsphere.ui.wording import reworded
+from viewsphere_core.camera import Intrinsics
+from viewsphere_core.errors import ViewsphereError
 
 ROOT = Path(__file__).parents[2]
 REACHED = (
@@ -35,6 +39,12 @@ def test_remedies_name_the_pages_steps():
     remedies = [text for file in files for text in messages(ast.parse(file.read_bytes())) if COMMAND_LINE.search(text)]
     assert len(remedies) > 40
     assert [text for text in map(reworded, remedies) if COMMAND_LINE.search(text)] == []
+
+
+def test_a_lens_that_does_not_fit_the_picture_is_called_a_lens():
+    with pytest.raises(ViewsphereError) as refusal:
+        Intrinsics(700, 700, 320, 240, size=(640, 480)).for_picture((500, 500))
+    assert reworded(str(refusal.value)).endswith("or choose another lens.")
 
 
 def test_sentences_stay_whole_and_addresses_inside_the_program_stay_there():

@@ -39,6 +39,7 @@ _IN_THE_PAGE = {
     r"(its )?--(length|unit)": r"its \2",
     r"Run `viewsphere dataset calibrate` first, .*": "Import it with its length, or capture it on a calibrated rig.",
     r"Add it with `viewsphere dataset calibrate` .*": "Import an object with its length, or set the lens to Unknown.",
+    r"or intrinsics for this size": "or choose another lens",
     r"Print the one from `viewsphere calibrate board`": "Print the page's board",
 }
 
