@@ -14,7 +14,7 @@ from viewsphere_core.frame import Image
 SQUARES = 7
 SQUARE_MM = 20.0
 MARGIN = 0.25  # of a square, left white around them
-FEWEST_CORNERS = 10
+FEWEST_CORNERS, FEWEST_MARKERS = 10, 2
 _PIXELS_A_SQUARE = 240
 
 Corners = tuple[NDArray[np.float32], NDArray[np.float32]]
@@ -55,6 +55,14 @@ class CharucoBoard:
             return None
         on_board = np.asarray(self._board.getChessboardCorners(), np.float32)[numbers.ravel().astype(int)]
         return on_board.reshape(-1, 3), np.asarray(in_picture, np.float32).reshape(-1, 2) - self._offset
+
+    def markers(self, image: Image) -> Corners | None:
+        """The middles of its markers, which show also where something stands on the board and hides most of it."""
+        corners, numbers, _ = cv2.aruco.ArucoDetector(self._board.getDictionary()).detectMarkers(image)
+        printed = np.mean(self._board.getObjPoints(), axis=1, dtype=np.float32)
+        if numbers is None or (own := numbers.ravel() < len(printed)).sum() < FEWEST_MARKERS:
+            return None
+        return printed[numbers.ravel()[own]], np.mean(corners, axis=(1, 2), dtype=np.float32)[own]
 
     @cached_property
     def _offset(self) -> np.float32:
