@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from recognition.model.training import train as train
     from recognition.outlines import Prompt as Prompt
     from recognition.outlines import outline as outline
+    from recognition.placements import join as join
     from viewsphere.calibrating import calibrate_camera as calibrate_camera
     from viewsphere.calibrating import calibrate_robot as calibrate_robot
     from viewsphere.calibrating import calibrate_table as calibrate_table
@@ -58,6 +59,7 @@ _EXPORTS = {
     "recognition.model.opened": ["Model"],
     "recognition.model.training": ["train"],
     "recognition.outlines": ["Prompt", "outline"],
+    "recognition.placements": ["join"],
     "viewsphere.capture": ["acquire", "connect"],
     "viewsphere.evaluation": ["evaluate"],
     "viewsphere.importing": ["import_views"],
