@@ -119,8 +119,9 @@ class _Admitting:
             )
         self._outdated |= corrected
         others = [view for view in others if view.id not in corrected]
-        if others and files.isdisjoint(by_file):  # a source that has some of the pictures vouches for its others
-            require_same_object(self._dataset, others, fresh, in_scenes=self._arrival.in_scenes)
+        strange = others and files.isdisjoint(by_file)  # a source that has some of the pictures vouches for its others
+        if strange and not require_same_object(self._dataset, others, fresh, in_scenes=self._arrival.in_scenes):
+            self._notes.append(f"These views lie too far from the others of {name!r} to compare their looks.")
         self._set_facts(name, held, views, sole_source=not others)
         return fresh
 

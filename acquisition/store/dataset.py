@@ -1,11 +1,12 @@
 """A dataset: opening it, and checking that it is whole."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from acquisition.store.durable import sync_folder
 from acquisition.store.editor import DatasetEditor
-from acquisition.store.errors import DatasetError, IndexDamaged
+from acquisition.store.errors import DatasetError
 from acquisition.store.index import INDEX_NAME, Index, has_stored_data
 from acquisition.store.merging import merge
 from acquisition.store.ownership import contents
@@ -25,7 +26,7 @@ class Dataset(DatasetEditor):
             raise DatasetError(
                 f"There is no dataset at {path}. Check the path, or make one with `viewsphere acquire` or `import`."
             )
-        return cls(path, Index(path, create=False))
+        return cls(path, _caught_up(Index(path, create=False)))
 
     @classmethod
     def create(cls, path: str | Path) -> Self:
@@ -38,7 +39,7 @@ class Dataset(DatasetEditor):
             if has_stored_data(path):
                 return cls.open(path)  # which says how to rebuild the index
             raise DatasetError(f"{path} holds other files and is not a dataset. Choose a new or empty folder.")
-        dataset = cls(path, Index(path, create=True))
+        dataset = cls(path, _caught_up(Index(path, create=True)))
         if not dataset.files.folder.exists():
             dataset.files.folder.mkdir(exist_ok=True)
             sync_folder(path)
@@ -58,7 +59,8 @@ class Dataset(DatasetEditor):
         """Check the index, and every file against its digest. An empty list means that all is whole."""
         try:
             self.index.require_whole()
-        except IndexDamaged as error:
+            self.index.catch_up()
+        except DatasetError as error:
             return [Damage(str(error))]
         damage = []
         done, total = 0, self.view_count()
@@ -90,3 +92,9 @@ class Dataset(DatasetEditor):
 
     def _problem_of(self, view: View) -> str | None:
         return self.files.problem(view.file) or (view.mask_file and self.files.problem(view.mask_file))
+
+
+def _caught_up(index: Index) -> Index:
+    with suppress(DatasetError):  # a read-only one is read as it is, and `verify` says so
+        index.catch_up()
+    return index

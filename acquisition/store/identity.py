@@ -21,8 +21,8 @@ _COLOURS, _COLOURS_IN_SCENES, _COLOURS_WITHIN_DEG = 0.88, 0.7, 50
 
 def require_same_object(
     dataset: DatasetReader, held: Sequence[View], arriving: Sequence[NewView], *, in_scenes: bool
-) -> None:
-    """Compares the arriving views that lie nearest to held ones. Views of far-apart sides cannot be judged."""
+) -> bool:
+    """Compares the arriving views that lie nearest to held ones. False if they all lie too far apart to judge."""
     if any(view.pose for views in (held, arriving) for view in views):
         raise DatasetError(
             f"{dataset.path} has other views of {held[0].object!r}, whose axes need not be those of these. Rename the "
@@ -48,6 +48,7 @@ def require_same_object(
             "dataset rename` or `viewsphere dataset remove`. If it was turned, `viewsphere dataset join` then makes "
             "the two one. If the labels of both do agree, list all the pictures in one poses.csv."
         )
+    return bool(pairs)
 
 
 def _nearest_pairs(held: Sequence[View], arriving: Sequence[NewView]) -> list[tuple[float, View, NewView]]:

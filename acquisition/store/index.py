@@ -115,6 +115,16 @@ class Index:
         ):
             self.parsed("null" if text is None else text)
 
+    def catch_up(self) -> None:
+        """An index that is an older copy gets the later changes from the journal."""
+        try:
+            with self._guarded():
+                if self.journal.is_ahead():
+                    with self.transaction():
+                        pass
+        except (DatasetError, OSError) as error:
+            raise DatasetError(f"The index lacks changes that {self.journal.path} has. {error}") from error
+
     def damaged(self, finding: str) -> IndexDamaged:
         folder = shlex.quote(str(self.path.parent))
         return IndexDamaged(f"The index {self.path} {finding}. Run `viewsphere dataset rebuild {folder}`.")

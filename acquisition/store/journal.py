@@ -25,10 +25,14 @@ Row = tuple[str, int, list[Any] | None]
 
 
 class Journal:
-    """Its methods are called inside a transaction, which keeps other writers out."""
+    """Its methods that write are called inside a transaction, which keeps other writers out."""
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.path, self._connection = folder / JOURNAL_NAME, connection
+
+    def is_ahead(self) -> bool:
+        """Whether it has changes that the index lacks."""
+        return self._name_and_size() > self._noted()
 
     def begin(self) -> None:
         """Start noting which rows change, and bring the index and the journal level."""
@@ -40,8 +44,7 @@ class Journal:
                     f"CREATE TEMP TRIGGER IF NOT EXISTS {table}_{event} AFTER {event} ON {table} "
                     f"BEGIN INSERT OR IGNORE INTO changed VALUES ('{table}', {row}.rowid); END"
                 )
-        name, length = execute("SELECT name, length FROM journal").fetchone() or ("", 0)
-        found, size = self._name_and_size()
+        (name, length), (found, size) = self._noted(), self._name_and_size()
         if (found, size) == (name, length) and name:
             return
         if (found, size) > (name, length):  # the index is an older copy, or a crash came just before a commit
@@ -75,6 +78,11 @@ class Journal:
         self._connection.execute("DELETE FROM journal")
         self._connection.execute("INSERT INTO journal VALUES (?, ?)", (name, length))
         self._connection.execute("DELETE FROM changed")
+
+    def _noted(self) -> tuple[str, int]:
+        execute = self._connection.execute
+        has_table = execute("SELECT 1 FROM sqlite_master WHERE name = 'journal'").fetchone()
+        return (has_table and execute("SELECT name, length FROM journal").fetchone()) or ("", 0)
 
     def _name_and_size(self) -> tuple[str, int]:
         if not self.path.is_file():

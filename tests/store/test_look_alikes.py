@@ -23,12 +23,12 @@ def with_an_olive_nose(rocket):
     return replace(rocket, colours=np.where(nose[:, None], (40.0, 180.0, 40.0), rocket.colours))
 
 
-def ring(folder, mesh, *, first=0, lamp=0):
+def ring(folder, mesh, *, first=0, lamp=0, elevation=30):
     folder.mkdir()
     azimuths = range(first, 360, 90)
     for azimuth in azimuths:
-        cv2.imwrite(str(folder / f"{azimuth}.png"), training_view(mesh, azimuth, 30, lamp, size=160)[0])
-    rows = [f"{azimuth}.png,thing,{azimuth},30" for azimuth in azimuths]
+        cv2.imwrite(str(folder / f"{azimuth}.png"), training_view(mesh, azimuth, elevation, lamp, size=160)[0])
+    rows = [f"{azimuth}.png,thing,{azimuth},{elevation}" for azimuth in azimuths]
     (folder / "poses.csv").write_text("\n".join(["file,object,azimuth,elevation", *rows]), encoding="utf-8")
     return folder
 
@@ -50,3 +50,9 @@ def test_a_look_alike_is_refused_and_the_object_itself_is_not(tmp_path, pair):
             import_views(ring(tmp_path / "alike", look_alike, lamp=1), dataset)
         for first in (0, 5):
             assert import_views(ring(tmp_path / f"at {first}", mesh, first=first, lamp=1), dataset).added == 4
+
+
+def test_views_that_are_too_far_to_compare_get_a_note(tmp_path):
+    import_views(ring(tmp_path / "level", load_object("mug"), elevation=0), tmp_path / "dataset")
+    report = import_views(ring(tmp_path / "above", load_object("can"), elevation=80), tmp_path / "dataset")
+    assert "too far from the others of 'thing'" in report.notes[0]

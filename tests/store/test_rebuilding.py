@@ -58,7 +58,7 @@ def test_nothing_is_purged_by_an_index_that_is_damaged_within(dataset):
 
 
 @pytest.mark.parametrize("journal_is_new", [False, True])
-def test_an_older_copy_of_the_index_catches_up_before_a_purge(dataset, picture, journal_is_new):
+def test_an_older_copy_of_the_index_catches_up(dataset, picture, journal_is_new):
     older = dataset.index.path.read_bytes()
     if journal_is_new:
         (dataset.path / JOURNAL_NAME).unlink()
@@ -67,7 +67,7 @@ def test_an_older_copy_of_the_index_catches_up_before_a_purge(dataset, picture, 
     dataset.close()
     dataset.index.path.write_bytes(older)
     with Dataset.open(dataset.path) as again:
-        assert (again.purge(), again.views("cup")) == (0, [later])
+        assert (again.views("cup"), again.verify(), again.purge()) == ([later], [], 0)
 
 
 @pytest.mark.parametrize(("damage", "least"), [("cut short", 47), ("emptied", 0)])
