@@ -3,6 +3,9 @@
 The unknowns are the camera, and a Fourier series for how far the table is ahead of a steady one. So few can be found
 even for a plain object. Each corner is triangulated anew for every trial of them (variable projection), and the
 outlines must meet their epipolar tangents, as in Wong and Cipolla's circular motion (2001).
+
+A second, rougher measurement checks that one, and stands in for it where the camera is not quite fixed, as in
+stabilised or cropped frames: the corners' turn about the line of sight (cyclotorsion), which no shift or zoom changes.
 """
 
 from collections.abc import Mapping
@@ -20,8 +23,10 @@ HARMONICS = 6
 ROUNDS = 10
 MOST_TRACKS = 500
 MOST_DOUBT = 4.5  # degrees: the standard deviation of the least certain angle
-MOST_DOUBT_IF_STEADY = 5.5  # a rough measurement seldom comes out steady by chance
 STEADY = 3.0  # degrees of lead that are no more than the measurement's own error
+# Too rough to correct a turn, a measurement can still show it steady: with at most this lead and doubt, in degrees.
+STEADY_BY_FIT, STEADY_BY_CYCLOTORSION = (6.5, 9.0), (9.5, 13.0)
+FEWEST_CORNERS = 6  # that are tracked together
 _CAMERA = 4  # elevation, roll, the axis's offset, and the inverse of the focal length; lengths are picture sides
 _STIFFNESS = np.r_[np.ones(_CAMERA), np.tile(15.0 * np.arange(1, HARMONICS + 1) ** 2, 2)]
 _WORTH = ((60, 0.3), (24, 0.7))  # for tracks and outlines: as how many they count, and the quantile of the sound ones
@@ -32,6 +37,26 @@ class Turning(NamedTuple):
     elevation: float
 
 
+class _Measurement(NamedTuple):
+    lead: Floats
+    doubt: float  # the standard deviation of the least certain lead
+    elevation: float
+
+    @classmethod
+    def of(cls, series: Floats, covariance: Floats, elevation: float, wanted: Floats) -> "_Measurement":
+        waves = _waves(wanted)
+        doubt = np.sqrt((waves @ covariance * waves).sum(axis=1).max())
+        return cls(np.degrees(waves @ series), float(np.degrees(doubt)), float(np.degrees(elevation)))
+
+    def is_within(self, lead: float, doubt: float) -> bool:
+        return bool(abs(self.lead).max() <= lead and self.doubt <= doubt)
+
+    def refutes(self, lead: Floats, doubt: float) -> bool:
+        """Only a measurement of like precision can: corners that slide over a plain object give a wild one."""
+        apart = abs(self.lead - lead).max()
+        return bool(self.doubt <= 3 * doubt and apart > max(STEADY_BY_CYCLOTORSION[0], 1.7 * self.doubt))
+
+
 def measure_turning(
     phases: Floats, tracks: Floats, masks: Mapping[float, Mask], sense: int, elevation: float, wanted: Floats
 ) -> Turning | None:
@@ -40,6 +65,51 @@ def measure_turning(
     `tracks` (N, T, 2) are seen at `phases` (N, T), in lengths of the picture's longer side from its middle. `masks`
     are by phase, and `elevation` is a first guess.
     """
+    rough, steady = _by_cyclotorsion(phases, tracks, sense, wanted), np.zeros(len(wanted))
+    fit = _by_fit(phases, tracks, masks, sense, elevation, wanted) if masks else None
+    if fit and fit.elevation > -10:  # from below is how the wrong sense looks
+        lead = fit.lead if abs(fit.lead).max() > max(STEADY, 1.5 * fit.doubt) else steady
+        if fit.doubt <= MOST_DOUBT and not (rough and rough.refutes(lead, fit.doubt)):
+            return Turning(lead, fit.elevation)
+        if fit.is_within(*STEADY_BY_FIT) and not (rough and rough.refutes(steady, fit.doubt)):
+            return Turning(steady, fit.elevation)
+    if rough and rough.elevation > 0 and rough.is_within(*STEADY_BY_CYCLOTORSION):
+        return Turning(steady, rough.elevation)
+    return None
+
+
+def _by_cyclotorsion(phases: Floats, tracks: Floats, sense: int, wanted: Floats) -> _Measurement | None:
+    """While the table turns by a, corners fall by -2 tan(a / 2) sin(elevation) x, plus a zoom's and a shift's share."""
+    groups = [np.flatnonzero(phases[:, 0] == start) for start in np.unique(phases[:, 0])]
+    if len(groups := [rows for rows in groups if len(rows) >= FEWEST_CORNERS]) < 2:
+        return None
+    slopes, doubts = np.array([_fall_across(tracks[rows]) for rows in groups]).T
+    began, ended = phases[[rows[0] for rows in groups]][:, [0, -1]].T
+    arcs, slopes = 2 * np.tan(np.pi * (ended - began)), -sense * slopes
+    design = np.column_stack([arcs, np.median(slopes / arcs) * (_waves(ended) - _waves(began))])
+    # The groups overlap, so each counts for less than it would alone.
+    weighted = design.T / (np.square(2 * doubts) + np.square(0.05 * np.median(slopes)))
+    covariance = np.linalg.inv(weighted @ design + np.diag(_STIFFNESS[_CAMERA - 1 :]))
+    sine, *series = covariance @ weighted @ slopes
+    return _Measurement.of(np.array(series), covariance[1:, 1:], np.arcsin(np.clip(sine, -1, 1)), wanted)
+
+
+def _fall_across(tracks: Floats) -> tuple[float, float]:
+    """The slope in x of how far these corners fall, with Cauchy weights, and its standard deviation."""
+    design = np.column_stack([(tracks[:, 0] + tracks[:, -1]) / 2, np.ones(len(tracks))])
+    fall, weights = tracks[:, -1, 1] - tracks[:, 0, 1], np.ones(len(tracks))
+    for _ in range(6):
+        inverse = np.linalg.inv((design.T * weights) @ design + 1e-9 * np.eye(3))
+        slopes = inverse @ (design.T * weights) @ fall
+        left = fall - design @ slopes
+        noise = 1.5 * np.median(abs(left)) * len(left) / (len(left) - 4) + 0.001
+        weights = 1 / (1 + np.square(left / noise / 2))
+    return slopes[0], noise * np.sqrt(inverse[0, 0])
+
+
+def _by_fit(
+    phases: Floats, tracks: Floats, masks: Mapping[float, Mask], sense: int, elevation: float, wanted: Floats
+) -> _Measurement | None:
     stride = len(tracks) // MOST_TRACKS + 1
     phases, tracks = phases[::stride], tracks[::stride]
     outlines = [Silhouette(_straight_on(mask), mask) for mask in masks.values()]
@@ -68,25 +138,14 @@ def measure_turning(
                 return None
             slopes, left = slopes[known], here[kind][known]
             misfit = np.sqrt(np.square(left).mean(axis=1))
-            weights = (
-                count / left.size / (np.square(np.quantile(misfit, quantile) + 0.03 * pixel) + misfit**2)
-            )  # Cauchy
+            scale = np.quantile(misfit, quantile) + 0.03 * pixel
+            weights = count / left.size / (scale**2 + misfit**2)  # Cauchy
             normal += np.einsum("nri,nrj,n->ij", slopes, slopes, weights, optimize=True)
             gradient += np.einsum("nri,nr,n->i", slopes, left, weights)
         step = np.linalg.solve(normal, gradient)
         unknowns -= step / max(1, abs(step).max() / 0.2)
         unknowns[3] = np.clip(unknowns[3], 0.02, 0.4 / radius)
-
-    waves, covariance = _waves(wanted), np.linalg.inv(normal)[_CAMERA:, _CAMERA:]
-    lead, doubt = (
-        np.degrees(waves @ unknowns[_CAMERA:]),
-        np.degrees(np.sqrt((waves @ covariance * waves).sum(axis=1).max())),
-    )
-    if doubt > (MOST_DOUBT if abs(lead).max() > STEADY else MOST_DOUBT_IF_STEADY) or unknowns[0] < np.radians(
-        -10
-    ):  # from below is how the wrong sense looks
-        return None
-    return Turning(lead * (abs(lead).max() > max(STEADY, 1.5 * doubt)), float(np.degrees(unknowns[0])))
+    return _Measurement.of(unknowns[_CAMERA:], np.linalg.inv(normal)[_CAMERA:, _CAMERA:], unknowns[0], wanted)
 
 
 def _straight_on(mask: Mask) -> CameraPose:

@@ -2,17 +2,24 @@ import cv2
 import numpy as np
 import pytest
 
+from acquisition.formats.video import Video
 from acquisition.store import DatasetError, find_gaps
 from recognition.errors import NoPoses
+from recognition.reconstruction import measure_turning
 from simulators.objects import load_object
 from simulators.render import training_view
 from viewsphere.importing import import_views
 
 
-def film(path, name, azimuths, elevation=25, size=160):
+def film(path, name, azimuths, elevation=25, size=160, cropped=False):
     video, rng = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, (size, size)), np.random.default_rng(0)
     for azimuth in azimuths:
-        video.write(training_view(load_object(name), azimuth, elevation, size=size, rng=rng)[0])
+        frame, coverage = training_view(load_object(name), azimuth, elevation, size=size, rng=rng)
+        if cropped:  # each to its object, as in COIL
+            left, top, width, height = cv2.boundingRect(np.uint8(coverage > 0.5))
+            square = cv2.getRectSubPix(frame, (max(width, height) + 4,) * 2, (left + width / 2, top + height / 2))
+            frame = cv2.resize(square, (size, size))
+        video.write(frame)
     video.release()
     return path
 
@@ -58,6 +65,16 @@ def test_a_wavering_speed_is_measured(tmp_path, dataset, name, speeds):
     path = film(tmp_path / "turn.avi", name, np.cumsum(speeds))
     assert "wavers" in import_views(path, dataset, object=name, step=12).notes[1]
     assert np.abs(label_errors(dataset, name, path, np.cumsum(speeds))).max() < 6
+
+
+def test_frames_that_shift_and_zoom_can_show_a_turn_steady_and_no_other(tmp_path, dataset):
+    steady = np.arange(0, 420, 5)
+    path = film(tmp_path / "steady.avi", "cereal", steady, cropped=True)
+    assert import_views(path, dataset).notes[0].startswith("One turn takes 2.88 s")
+    assert np.abs(label_errors(dataset, "steady", path, steady)).max() < 1
+    video = Video(film(tmp_path / "wavering.avi", "cereal", steady + 15 * np.sin(np.radians(steady)), cropped=True))
+    turn = video.find_turn()
+    assert measure_turning(*video.tracks(turn), {}, 1, 25, video.phases(turn)) is None
 
 
 def test_a_video_without_a_turn_is_refused(tmp_path, dataset):
