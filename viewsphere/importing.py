@@ -70,25 +70,23 @@ def import_views(
     kind = _kind_of(path, {option for option, value in (given | others).items() if value is not None})
     if not (length is None or 0 < length < np.inf):
         raise DatasetError(f"The length is {length}. Give millimetres, as a length above 0.")
+    if picture is not None and point is None and box is None:
+        raise DatasetError(f"Nothing is marked in {picture}. Give a point on the object or a box round it too.")
     if kind == "a mesh":
         return _import_mesh(path, dataset, object, step, length, unit, progress)
     empty_tables = read_empty_tables([empty_table] if isinstance(empty_table, str | Path) else empty_table)
     if kind == "a source that labels its own views":
         report = formats.import_views(path, dataset, progress=progress)
-    else:
-        from viewsphere.photographs import Stages, Wishes, import_folder
-        from viewsphere.videos import import_video
-
-        wishes, stages = (
-            Wishes(object_name(object or path.stem), length, point, box, picture, empty_tables),
-            Stages(progress),
-        )
         with created(dataset) as target:
-            if kind != "a video":
-                return import_folder(path, target, wishes, stages)
-            report = import_video(path, target, wishes, stages, step=step, elevation=elevation, period=period)
+            return replace(report, notes=(*report.notes, *add_empty_tables(target, report.objects, empty_tables)))
+    from viewsphere.photographs import Stages, Wishes, import_folder
+    from viewsphere.videos import import_video
+
+    wishes = Wishes(object_name(object or path.stem), length, point, box, picture, empty_tables)
     with created(dataset) as target:
-        return replace(report, notes=(*report.notes, *add_empty_tables(target, report.objects, empty_tables)))
+        if kind == "a video":
+            return import_video(path, target, wishes, Stages(progress), step=step, elevation=elevation, period=period)
+        return import_folder(path, target, wishes, Stages(progress))
 
 
 def _kind_of(path: Path, options: set[str]) -> str:
@@ -101,8 +99,10 @@ def _kind_of(path: Path, options: set[str]) -> str:
     else:
         kind = "a source that labels its own views"
     if (unfit := options - _OPTIONS[kind]) and path.exists():
-        remedy = "" if labels_its_views(path) or path.is_file() else " For photographs, give the object's name too."
-        raise DatasetError(f"{path} is taken as {kind}. Leave out these options: {', '.join(sorted(unfit))}.{remedy}")
+        if kind == "a source that labels its own views" and not labels_its_views(path):
+            raise DatasetError(f"{path} has no labels. For photographs, give their folder and the name with --object.")
+        listed = ", ".join(sorted(option.replace("_", "-") for option in unfit))
+        raise DatasetError(f"{path} is taken as {kind}. Leave out these options: {listed}.")
     return kind
 
 

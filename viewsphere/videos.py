@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from acquisition.formats import ImportReport
+from acquisition.formats.empty_table import add_empty_tables
 from acquisition.formats.ingest import ingest, may_join
-from acquisition.formats.photographs import shrunk, stored_frame
+from acquisition.formats.photographs import shrunk, stored_frame, tidying
 from acquisition.formats.source import Source
 from acquisition.formats.video import Turn, Video
 from acquisition.store import Dataset, DatasetError, parallel_map
 from recognition.errors import NoPoses
 from recognition.modelling.views import spread
+from recognition.outlines import find_outlines
 from recognition.placements import join, next_placement
 from recognition.reconstruction import Turning, measure_turning
-from viewsphere.photographs import Stages, Wishes, import_photographs, outlines_in, tidying
+from viewsphere.photographs import Stages, Wishes, import_photographs
 from viewsphere_core.framing import CameraPose
 
 TURN_STEP = 3.0
@@ -47,8 +49,11 @@ def import_video(
     if turn and turning:
         source = _labelled(video, turn, turning, wishes.name, step or TURN_STEP, elevation)
         if period or may_join(dataset, source):
-            return ingest(source, dataset, stages.next(100))
-        return _as_placement(video, turn, turning, dataset, wishes.name, step or TURN_STEP, stages)
+            return _stored(source, dataset, wishes, stages)
+        apart = next_placement(dataset, wishes.name)  # its zero of azimuth is its own, so it is registered first
+        report = _stored(_labelled(video, turn, turning, apart, step or TURN_STEP, None), dataset, wishes, stages)
+        joined = join(dataset, wishes.name, apart)
+        return ImportReport("video", (wishes.name,), joined.added, report.added - joined.added, joined.notes)
     try:
         report = _placed(video, dataset, wishes, stages, step)
     except NoPoses as refusal:
@@ -65,10 +70,10 @@ def _measured(video: Video, turn: Turn, wishes: Wishes) -> Turning | None:
     phases = video.phases(turn)
     numbers = {int(abs(phases - each).argmin()) for each in np.arange(OUTLINED_FRAMES) / OUTLINED_FRAMES}
     frames = {number: shrunk(frame) for number, frame in video.frames(numbers)}
-    found = zip(frames, outlines_in(list(frames.values()), wishes.empty_tables), strict=True)
+    outlines = find_outlines(list(frames.values()), empty_tables=wishes.empty_tables_of(frames.values()))
+    found = zip(frames, outlines, strict=True)
     masks = {float(phases[number]): mask for number, mask in found if mask is not None}
-    if len(masks) < OUTLINED_FRAMES / 2:
-        return None
+    masks = masks if len(masks) >= OUTLINED_FRAMES / 2 else {}
     return measure_turning(*video.tracks(turn), masks, turn.spin.direction, turn.spin.elevation, phases)
 
 
@@ -84,16 +89,9 @@ def _labelled(video: Video, turn: Turn, turning: Turning, name: str, step: float
     return replace(source, notes=tuple(notes))
 
 
-def _as_placement(
-    video: Video, turn: Turn, turning: Turning, dataset: Dataset, name: str, step: float, stages: Stages
-) -> ImportReport:
-    """Its zero of azimuth is its own, so it is stored apart until it has been registered."""
-    apart = next_placement(dataset, name)
-    report = ingest(_labelled(video, turn, turning, apart, step, None), dataset, stages.next(100))
-    joined = join(dataset, name, apart)
-    return replace(
-        report, objects=(name,), added=joined.added, already_there=report.added - joined.added, notes=joined.notes
-    )
+def _stored(source: Source, dataset: Dataset, wishes: Wishes, stages: Stages) -> ImportReport:
+    report = ingest(source, dataset, stages.next(100))
+    return replace(report, notes=(*report.notes, *add_empty_tables(dataset, report.objects, wishes.empty_tables)))
 
 
 def _placed(video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None) -> ImportReport:

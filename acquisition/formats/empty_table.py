@@ -1,6 +1,6 @@
 """Pictures of the empty table that come beside a source. Which ring and lamp each is of, its look tells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -33,19 +33,19 @@ def empty_table_of(picture: Image, empty_tables: Sequence[Image]) -> Image | Non
     return min((each for each in empty_tables if shares_backdrop(picture, each)), key=difference, default=None)
 
 
-def add_empty_tables(dataset: Dataset, objects: Sequence[str], empty_tables: dict[Path, Image]) -> list[str]:
+def add_empty_tables(dataset: Dataset, objects: Sequence[str], empty_tables: Mapping[Path, Image]) -> list[str]:
     """Give each ring of these objects its picture. Returns a note on those that fit none."""
-    used = set()
+    used = []
     for name in objects if empty_tables else ():
         views = dataset.views(name)
         for lamp in {view.illumination for view in views}:
             for first, *_ in rings_of([view for view in views if view.illumination == lamp and not view.pose]):
                 if (image := empty_table_of(dataset.read(first), list(empty_tables.values()))) is not None:
                     dataset.link_backdrop(name, lamp, first.elevation, dataset.put_picture(image)[0])
-                    used.add(id(image))
-    return unused_note([path for path, image in empty_tables.items() if id(image) not in used])
+                    used.append(image)
+    return unused_note(empty_tables, used)
 
 
-def unused_note(paths: Sequence[Path]) -> list[str]:
-    names = ", ".join(path.name for path in paths)
-    return [f"Not used, as the camera, light or backdrop is not that of the views: {names}."] if paths else []
+def unused_note(empty_tables: Mapping[Path, Image], used: Sequence[Image | None]) -> list[str]:
+    names = ", ".join(path.name for path, image in empty_tables.items() if not any(image is each for each in used))
+    return [f"Not used, as the camera, light or backdrop is not that of the views: {names}."] if names else []

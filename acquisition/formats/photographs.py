@@ -1,7 +1,8 @@
 """A folder of photographs that have no angles, as phones and cameras save them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,17 @@ class Photograph:
     exif: Exif
 
 
+@contextmanager
+def tidying(dataset: Dataset) -> Iterator[None]:
+    """Delete the files that the block writes, unless a view has come to name them."""
+    with dataset.files.noting() as written:
+        try:
+            yield
+        finally:
+            with dataset.index.transaction():
+                dataset.files.delete(map(dataset.files.path, written - dataset.named_files()))
+
+
 def read_photographs(folder: Path, dataset: Dataset, progress: Progress) -> tuple[list[Photograph], list[str]]:
     """In the order of their taking, as far as times or names tell it; and notes on those that were passed over."""
     paths = sorted(list_pictures(folder), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
@@ -47,7 +59,7 @@ def read_photographs(folder: Path, dataset: Dataset, progress: Progress) -> tupl
         progress(done, len(paths))
     photographs = list(kept.values())
     if sum(bool(each.exif.taken) for each in photographs) > len(photographs) / 2:
-        photographs.sort(key=lambda each: each.exif.taken)
+        photographs.sort(key=lambda each: (not each.exif.taken, each.exif.taken))  # a stray is never the first
     return photographs, notes + ([f"Left out, as copies of others: {listed(copies)}."] if copies else [])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +26,11 @@ class Prompt:
     """Which thing is meant, in the pixels of one view: a point on it, or a box (left, top, width, height) round it."""
 
     view: int
-    point: tuple[float, float] | None = None
-    box: tuple[float, float, float, float] | None = None
+    point: Sequence[float] | None = None
+    box: Sequence[float] | None = None
 
-    def shares(self, width: int, height: int) -> NDArray:
-        """The point (1, 2) or the box's corners (2, 2), as shares of a picture of this size."""
+    def shares(self, width: int, height: int, called: str = "") -> NDArray:
+        """The point (1, 2) or the box's corners (2, 2), as shares of a picture of this size, which is so `called`."""
         if self.point is not None and self.box is None and len(self.point) == 2:
             places = (np.array([self.point]) + 0.5) / (width, height)
             inside = ((places >= 0) & (places < 1)).all()
@@ -40,8 +41,9 @@ class Prompt:
             raise ModelError("Give either a point (x, y) on the object or a box (left, top, width, height) round it.")
         if not inside:
             raise ModelError(
-                f"{self.point or self.box} marks nothing in view {self.view}, which is {width}x{height}. "
-                "Count pixels from its top left corner, and give a box as left, top, width and height."
+                f"{self.point or self.box} marks nothing in {called or f'view {self.view}'}, which is "
+                f"{width}x{height}. Count pixels from its top left corner, and give a box as left, top, width and "
+                "height."
             )
         return places
 
@@ -49,21 +51,17 @@ class Prompt:
 def find_outlines(
     pictures: Sequence[Image],
     *,
-    prompt: Prompt | None = None,
-    hints: Sequence[NDArray | None] | None = None,
+    marks: Mapping[int, NDArray] | None = None,
+    empty_tables: Sequence[Image | None] = (),
     progress: Progress | None = None,
 ) -> list[Mask | None]:
-    """The object's mask in each picture, or None where it is not sure. `hints` are pixels (N, 2) that lie on it."""
+    """The object's mask in each picture, or None where it is not sure. `marks` are as from `Prompt.shares`."""
+    views = list(zip_longest(pictures, empty_tables))
     found: Iterator[Mask | None]
-    if prompt is None and is_plain((pictures[index], None) for index in evenly(len(pictures), 3 * SURVEY_VIEWS)):
-        found = (area if area.any() else None for area in parallel_map(plain_area, pictures, chunk=1))
+    if not marks and is_plain(views[index] for index in evenly(len(views), 3 * SURVEY_VIEWS)):
+        found = (area if area.any() else None for area in parallel_map(lambda view: plain_area(*view), views, chunk=1))
     else:
-        marks = {prompt.view: prompt.shares(*pictures[prompt.view].shape[1::-1])} if prompt else {}
-        places = [
-            None if pixels is None or not len(pixels) else (pixels + 0.5) / picture.shape[1::-1]
-            for picture, pixels in zip(pictures, hints or [None] * len(pictures), strict=True)
-        ]
-        found = segmented(len(pictures), pictures.__getitem__, marks, hints=places.__getitem__)
+        found = segmented(len(views), pictures.__getitem__, marks or {}, empty_table=lambda index: views[index][1])
     masks = []
     for mask in found:
         masks.append(mask)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -34,8 +35,11 @@ def next_placement(dataset: Dataset, object: str) -> str:
     return f"{object[:180]} (placement {number})"
 
 
-def join(dataset: Dataset, object: str, other: str) -> Joined:
+def join(dataset: Dataset | str | Path, object: str, other: str) -> Joined:
     """Move the views of `other`, which shows the object lying another way, into it. `Dataset.undo` parts them again."""
+    if not isinstance(dataset, Dataset):
+        with Dataset.open(dataset) as opened:
+            return join(opened, object, other)
     name, other = dataset.require_object(object), dataset.require_object(other)
     if name == other:
         raise ModelError(f"{name!r} cannot be joined to itself. Name the object that shows it lying another way.")

@@ -5,10 +5,19 @@ import threading
 
 from recognition.reconstruction.axes import Marks, in_own_axes
 from recognition.reconstruction.checking import FEWEST_VIEWS, Verdict
-from recognition.reconstruction.finding import place_pictures
+from recognition.reconstruction.finding import outlined_again, place_pictures
 from recognition.reconstruction.turntable import Turning, measure_turning
 
-__all__ = ["FEWEST_VIEWS", "Marks", "Turning", "Verdict", "in_own_axes", "measure_turning", "place_pictures"]
+__all__ = [
+    "FEWEST_VIEWS",
+    "Marks",
+    "Turning",
+    "Verdict",
+    "in_own_axes",
+    "measure_turning",
+    "outlined_again",
+    "place_pictures",
+]
 
 # Loading COLMAP makes its logger answer SIGTERM with a stack trace, in place of the program's own handler.
 if threading.current_thread() is threading.main_thread():

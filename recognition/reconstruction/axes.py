@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, carve, frontier_points, nearest_point
 from recognition.reconstruction.checking import Verdict
@@ -21,8 +22,8 @@ BOARD_FITS = 0.015  # of the board's size
 class Marks(NamedTuple):
     """Points of a printed board."""
 
-    millimetres: Floats  # (N, 3)
-    pixels: Floats  # (N, 2)
+    millimetres: NDArray[np.floating]  # (N, 3)
+    pixels: NDArray[np.floating]  # (N, 2)
 
 
 def in_own_axes(

@@ -25,7 +25,7 @@ GROSS = 4.0  # a disagreement that no drift explains
 class Verdict:
     def __init__(self, scene: Scene, masks: Sequence[Mask | None], alike: Collection[Pair] = ()) -> None:
         """`alike` are the pairs that have about as much in common as next neighbours."""
-        self.scene = scene
+        self.scene, self.masks = scene, masks
         self.silhouettes = {
             index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
         }

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from acquisition.store import Progress, parallel_map
+from recognition.outlines.finding import outline_in_box
 from recognition.reconstruction.checking import Verdict
 from recognition.reconstruction.features import Features, find_features
 from recognition.reconstruction.mapping import Lens, Scene, reconstruct
@@ -38,6 +39,18 @@ def place_pictures(
             if best.sound and placed >= ENOUGH * sum(mask is not None for mask in masks):
                 return best
     return best
+
+
+def outlined_again(pictures: Sequence[Image], verdict: Verdict) -> Verdict:
+    """A picture that the backdrop has placed gets a second outline, from where the others put the object."""
+    if not (verdict.sound and verdict.scene.wide):
+        return verdict
+    boxes, masks = verdict.expected_boxes(), list(verdict.masks)
+    found = parallel_map(lambda index: outline_in_box(pictures[index], boxes[index]), boxes, chunk=1)
+    for index, mask in zip(boxes, found, strict=True):
+        if mask is not None and mask.any():
+            masks[index] = mask
+    return max(verdict, Verdict(verdict.scene, masks), key=lambda each: len(each.sound))
 
 
 def _moving_with_the_object(

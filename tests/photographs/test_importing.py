@@ -10,7 +10,7 @@ import pytest
 from acquisition.charuco import CharucoBoard
 from acquisition.store import Dataset, DatasetError, read_picture
 from acquisition.store.pictures import exif_of
-from recognition.errors import NoPoses
+from recognition.errors import ModelError, NoPoses
 from recognition.reconstruction import Marks, Verdict, in_own_axes, place_pictures
 from recognition.reconstruction.mapping import Scene
 from simulators.objects import load_object
@@ -35,9 +35,11 @@ def test_a_phones_folder_is_placed_measured_and_named(tmp_path, by_hand, photogr
     folder.mkdir()
     for number, pose in enumerate(poses):
         save(folder / f"{number * 7 % 20}.jpg", photograph(pose, CEREAL)[0], number, sideways=number > 15)
-    save(folder / "stray.jpg", photograph(poses[3], DUCK)[0], 59)
+    cv2.imwrite(folder / "stray.jpg", photograph(poses[3], DUCK)[0])
     (folder / "copy.jpg").write_bytes((folder / "0.jpg").read_bytes())
     (folder / "cut.jpg").write_bytes((folder / "0.jpg").read_bytes()[:2000])
+    with pytest.raises(ModelError, match=r"marks nothing in 0\.jpg"):
+        import_views(folder, tmp_path / "dataset", object="cereal", point=(900, 0))
     report = import_views(folder, tmp_path / "dataset", object="cereal", length=np.ptp(CEREAL.vertices, axis=0).max())
     assert all(word in " ".join(report.notes) for word in ("stray.jpg", "copy.jpg", "cut.jpg", "underside"))
     with Dataset.open(tmp_path / "dataset") as dataset:
@@ -58,8 +60,10 @@ def test_what_cannot_be_placed_is_refused_and_leaves_nothing(tmp_path, by_hand, 
         assert (dataset.objects(), list(dataset.files.on_disk())) == ([], [])
     with pytest.raises(DatasetError, match="--object"):
         import_views(tmp_path, tmp_path / "dataset")
-    with pytest.raises(DatasetError, match="Leave out these options: period"):
+    with pytest.raises(DatasetError, match=r"Leave out these options: period\.$"):
         import_views(tmp_path, tmp_path / "dataset", object="vase", period=3)
+    with pytest.raises(DatasetError, match="Nothing is marked"):
+        import_views(tmp_path, tmp_path / "dataset", object="vase", picture="1.jpg")
 
 
 def test_a_backdrop_that_stands_still_does_not_count(by_hand, photograph):
@@ -99,9 +103,8 @@ def test_a_printed_board_gives_millimetres(duck, photograph):
     poses, _, judge = duck
     board = CharucoBoard()
     sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm)
-    marks = {
-        index: Marks(*found) for index, pose in enumerate(poses) if (found := board.find(photograph(pose, sheet)[0]))
-    }
+    seen = (board.markers(photograph(pose, sheet.moved((0, 0, DUCK.base)), DUCK)[0]) for pose in poses)
+    marks = {index: Marks(*found) for index, found in enumerate(seen) if found}
     anyhow = [replace(pose.in_frame(rotation(40, 70, 10), (3, 1, 2), 0.013), metric=False) for pose in poses]
     found, _ = in_own_axes(judge(anyhow), None, marks)
     apart = [np.linalg.norm(each[0].centre - each[10].centre) for each in (found, poses)]

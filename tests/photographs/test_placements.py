@@ -60,7 +60,7 @@ def test_a_second_placement_is_registered_brings_millimetres_and_is_undone(datas
 def test_another_object_is_refused_and_kept(dataset, views_of):
     add_placement(dataset, views_of(dataset, load_object("can"), ON_ITS_SIDE, name="can")[0])
     with pytest.raises(NoPoses, match="another object"):
-        join(dataset, "mug", "can")
+        join(dataset.path, "mug", "can")
     assert (dataset.view_count("mug"), dataset.view_count("can")) == (len(RINGS), len(RINGS))
 
 
