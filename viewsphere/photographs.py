@@ -22,6 +22,7 @@ from viewsphere_core.framing import CameraPose
 
 LEAST_PLACED = 0.5  # of the outlined pictures; fewer would leave most sides untaught
 BOARD_VIEWS = 32
+NOTES_IN_A_REFUSAL = 3
 ADVICE = (
     "Take 30 or more sharp pictures, at most 15° apart, with the object large and in the middle. Stand a plain, shiny "
     "or symmetric object on a newspaper, leave it there, and walk round it. If other things are as prominent, mark "
@@ -68,7 +69,10 @@ class Stages:
 def import_folder(folder: Path, dataset: Dataset, wishes: Wishes, stages: Stages) -> ImportReport:
     with tidying(dataset):
         photographs, notes = read_photographs(folder, dataset, stages.next(10))
-        report = import_photographs(photographs, dataset, wishes, stages)
+        try:
+            report = import_photographs(photographs, dataset, wishes, stages)
+        except NoPoses as refusal:  # the files that could not be read may be the cause
+            raise NoPoses(" ".join([str(refusal), *notes[:NOTES_IN_A_REFUSAL]])) from None
     return replace(report, notes=(*notes, *report.notes))
 
 

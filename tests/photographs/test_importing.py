@@ -54,7 +54,8 @@ def test_a_phones_folder_is_placed_measured_and_named(tmp_path, by_hand, photogr
 def test_what_cannot_be_placed_is_refused_and_leaves_nothing(tmp_path, by_hand, photograph):
     for number, pose in enumerate(by_hand(ROUND[::2], size=(160, 120), focal=170)):
         save(tmp_path / f"{number}.jpg", photograph(pose, load_object("vase"))[0])
-    with pytest.raises(NoPoses, match="newspaper"):
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(NoPoses, match=r"newspaper.*empty\.jpg"):
         import_views(tmp_path, tmp_path / "dataset", object="vase")
     with Dataset.open(tmp_path / "dataset") as dataset:
         assert (dataset.objects(), list(dataset.files.on_disk())) == ([], [])
