@@ -96,7 +96,11 @@ def clicked(sighting: Sighting, place: NDArray) -> Region | None:
     boxes = [each.box for each in sighting.regions([place])]
     found = [each for each in map(sighting.boxed, boxes) if each and each.is_thing and each.cells[row, column]]
     best = max(found, key=lambda each: each.quality**6 * each.size**0.15, default=None)
-    return best and sighting.whole(best, np.zeros_like(best.cells))
+    if best is None:
+        return None
+    beneath = np.maximum.accumulate(best.cells, axis=0)  # what it stands on; handles and caps are beside and above
+    beneath[np.flatnonzero(best.cells.any(axis=1))[-1] :] = True
+    return sighting.whole(best, beneath)
 
 
 def _changes(small: Image, others: Sequence[Image]) -> Cells | None:

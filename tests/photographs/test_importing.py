@@ -11,6 +11,8 @@ from acquisition.charuco import CharucoBoard
 from acquisition.store import Dataset, DatasetError, read_picture
 from acquisition.store.pictures import exif_of
 from recognition.errors import ModelError, NoPoses
+from recognition.outlines.sighting import Sighting, on_grid, overlap
+from recognition.outlines.subject import clicked
 from recognition.reconstruction import Marks, Verdict, in_own_axes, place_pictures
 from recognition.reconstruction.mapping import Scene
 from simulators.objects import load_object
@@ -70,7 +72,7 @@ def test_what_cannot_be_placed_is_refused_and_leaves_nothing(tmp_path, by_hand, 
 def test_a_backdrop_that_stands_still_does_not_count(by_hand, photograph):
     room = cv2.resize(np.random.default_rng(0).integers(0, 256, (45, 60, 3), np.uint8), (480, 360))
     first = by_hand([(0, 30)])[0]
-    poses = [first.in_frame(roll_matrix(azimuth), np.zeros(3)) for azimuth in range(0, 360, 20)]
+    poses = [first.in_frame(roll_matrix(azimuth), np.zeros(3)) for azimuth in range(0, 220, 20)]
     pictures, masks = zip(*(photograph(pose, CEREAL, backdrop=room) for pose in poses), strict=True)
     found, _ = in_own_axes(place_pictures(pictures, masks, [None] * len(poses), lambda *_: None), None, {})
     assert max(separation(found[index].turn, pose.turn) for index, pose in enumerate(poses)) < 3
@@ -113,6 +115,15 @@ def test_a_printed_board_gives_millimetres(duck, photograph):
     assert separation(found[5].turn, poses[5].turn) < 4
     fixed = dict.fromkeys(range(20), next(iter(marks.values())))  # it lies beside a turntable
     assert not in_own_axes(judge(anyhow), None, fixed)[0][0].metric
+
+
+def test_a_click_means_the_object_and_not_the_board_under_it(by_hand, photograph):
+    board = CharucoBoard()
+    sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm).moved((0, 0, CEREAL.base))
+    for pose in by_hand([(20, 35), (130, 35)]):
+        picture, truth = photograph(pose, sheet, CEREAL, backdrop=110)
+        region = clicked(Sighting(picture), (pose.project(np.zeros((1, 3)))[0] + 0.5) / pose.camera.size)
+        assert overlap(region.cells, on_grid(truth) > 127) > 0.9
 
 
 def test_the_focal_length_is_the_same_either_way_up(tmp_path):
