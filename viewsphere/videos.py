@@ -1,5 +1,6 @@
 """Importing a video: as a turn before a fixed camera where the pictures confirm that, and otherwise as photographs."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from acquisition.store import Dataset, DatasetError, parallel_map
 from recognition.errors import NoPoses
 from recognition.modelling.views import spread
 from recognition.outlines import find_outlines
-from recognition.placements import join, next_placement
+from recognition.placements import add_placement_from
 from recognition.reconstruction import Turning, measure_turning
 from viewsphere.photographs import Stages, Wishes, import_photographs
 from viewsphere_core.framing import CameraPose
@@ -50,10 +51,12 @@ def import_video(
         source = _labelled(video, turn, turning, wishes.name, step or TURN_STEP, elevation)
         if period or may_join(dataset, source):
             return _stored(source, dataset, wishes, stages)
-        apart = next_placement(dataset, wishes.name)  # its zero of azimuth is its own, so it is registered first
-        report = _stored(_labelled(video, turn, turning, apart, step or TURN_STEP, None), dataset, wishes, stages)
-        joined = join(dataset, wishes.name, apart)
-        return ImportReport("video", (wishes.name,), joined.added, report.added - joined.added, joined.notes)
+        # Its zero of azimuth is its own, so it stays apart until it has been registered.
+        with tempfile.TemporaryDirectory(prefix="viewsphere-") as folder, Dataset.create(folder) as apart:
+            count = _stored(source, apart, wishes, stages).added
+            with tidying(dataset):
+                joined = add_placement_from(dataset, apart, wishes.name, source=video.digest)
+        return ImportReport("video", (wishes.name,), joined.added, count - joined.added, joined.notes, joined.replaced)
     try:
         report = _placed(video, dataset, wishes, stages, step)
     except NoPoses as refusal:

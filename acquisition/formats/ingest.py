@@ -71,7 +71,8 @@ def may_join(dataset: Dataset, source: Source) -> bool:
         with dataset.index.transaction():
             views, own = dataset.views(name), imported_from(dataset, source.identity)
         known = origin.digest in (dataset.note(name, "origins") or {}) or any(view.id in own for view in views)
-        if any(view.pose and view.id not in own for view in views) or (views and not known and not origin.may_join):
+        placed = any(view.placement or (view.pose and view.id not in own) for view in views)
+        if placed or (views and not known and not origin.may_join):
             return False
     return True
 

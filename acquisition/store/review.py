@@ -19,6 +19,7 @@ _THUMBNAIL = 32
 _DETAIL_SIDE = 128
 _NEIGHBOURS = 4
 _COMPARABLE_DEG = 21  # further apart, a box seen edge-on is rightly unlike its neighbours
+_TAUGHT_DEG = 21  # a hole lies 1.2 spacings from any view, and beyond 25° poses go wrong
 
 _BRIDGED_DEG = 45  # from a side's own direction, within which a view shows it
 _SIDES = {"front": (0, 0), "left": (90, 0), "back": (180, 0), "right": (270, 0), "top": (0, 90), "underside": (0, -90)}
@@ -40,12 +41,18 @@ class Gap:
 
 
 def find_gaps(views: Sequence[View]) -> list[Gap]:
-    """The holes in each lamp's rings of views or, if the views are scattered, in the part of the sphere they span."""
+    """The holes in each lamp's rings of views or, if the views are scattered, in the part of the sphere they span.
+
+    Views with poses of their own follow no plan, so between them a hole is only what no view bridges.
+    """
     gaps = []
     for lamp, lit in _by_lamp(views).items():
         rings = [ring for ring in rings_of(lit) if len(ring) >= 4]
         in_rings = sum(map(len, rings)) >= 0.8 * len(lit) and np.ptp([view.elevation for view in rings[0]]) < 1
-        poses = [pose for ring in rings for pose in _ring_gaps(ring)] if in_rings else _sphere_gaps(lit)
+        if any(view.pose for view in lit):
+            poses = _sphere_gaps(lit, _TAUGHT_DEG)
+        else:
+            poses = [pose for ring in rings for pose in _ring_gaps(ring)] if in_rings else _sphere_gaps(lit, 3)
         gaps += [Gap(round(azimuth, 2), round(elevation, 2), lamp) for azimuth, elevation in poses]
     return gaps
 
@@ -163,13 +170,13 @@ def _ring_gaps(ring: list[View]) -> Iterator[tuple[float, float]]:
             yield wrap(azimuth + step * part / parts), ring[0].elevation
 
 
-def _sphere_gaps(views: list[View]) -> list[tuple[float, float]]:
+def _sphere_gaps(views: list[View], least_spacing: float) -> list[tuple[float, float]]:
     if len(views) < 2 * _NEIGHBOURS:
         return []
     elevations = [view.elevation for view in views]
     held = rotation([view.azimuth for view in views], elevations)[:, 2]
     spacing = np.quantile(np.linalg.norm(held - held[_nearest(held, held, 2)[:, 1]], axis=1), 0.9)
-    spacing = max(spacing, np.radians(3))
+    spacing = max(spacing, np.radians(least_spacing))
     azimuth, elevation = (grid.ravel() for grid in np.mgrid[0:360:2, min(elevations) : max(elevations) + 1e-6 : 2])
     probes = rotation(azimuth, elevation)[:, 2]
     distance = np.linalg.norm(probes - held[_nearest(probes, held, 1)[:, 0]], axis=1)

@@ -52,6 +52,14 @@ def join(dataset: Dataset | str | Path, object: str, other: str) -> Joined:
         raise NoPoses(f"{refusal} They are kept as {other!r}; `viewsphere dataset join` tries again.") from None
 
 
+def add_placement_from(dataset: Dataset, other: Dataset, object: str, *, source: str) -> Joined:
+    """Copy in the views that another dataset has of the object, lying another way."""
+    arriving = [NewView.like(view, key=None) for view in _posed(other, object)]
+    for file in {file for view in arriving for file in (view.file, view.mask_file) if file}:
+        dataset.files.put(other.files.get(file), Path(file).suffix)
+    return add_placement(dataset, arriving, source=source)
+
+
 def add_placement(
     dataset: Dataset, arriving: Sequence[NewView], *, source: str = "", absorbed: Sequence[View] = ()
 ) -> Joined:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from acquisition.capture.errors import CaptureError
-from acquisition.store import Dataset, NewView, missing_sides
+from acquisition.store import Dataset, NewView, find_gaps, missing_sides
 from recognition.errors import NoPoses
 from recognition.model.opened import Model
 from recognition.model.training import train
@@ -14,6 +15,7 @@ from recognition.placements import add_placement, join
 from simulators.objects import load_object
 from simulators.render import training_view
 from viewsphere.capture import acquire
+from viewsphere.importing import import_views
 from viewsphere.rigs import SimulatedRig
 from viewsphere_core.geometry import from_rotation_vectors, rotation, separation
 
@@ -71,6 +73,21 @@ def test_an_object_that_fits_in_several_ways_is_refused(dataset, views_of):
         add_placement(dataset, arriving)
     dataset.set_symmetry("vase", "round")
     assert add_placement(dataset, arriving).added == len(RINGS)
+
+
+def test_a_video_of_a_turn_is_a_placement_once_and_is_undone_whole(tmp_path, dataset):
+    before, path = dataset.views("mug"), tmp_path / "side.avi"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 25, (160, 160))
+    for azimuth in range(0, 400, 5):
+        video.write(training_view(MUG.moved(turn=(90, 0, 0)), azimuth, 30, size=160)[0])
+    video.release()
+    assert [import_views(path, dataset, object="mug", step=15).added for _ in range(2)] == [24, 0]
+    views = dataset.views("mug")
+    seen = rotation([view.azimuth for view in views], [view.elevation for view in views])[:, 2]
+    nearest = [(seen @ rotation(gap.azimuth, gap.elevation)[2]).max() for gap in find_gaps(views)]
+    assert np.degrees(np.arccos(max(nearest))) > 24
+    dataset.undo()
+    assert (dataset.objects(), dataset.views("mug")) == (["mug"], before)
 
 
 @pytest.mark.parametrize("calibrated", [True, False])
