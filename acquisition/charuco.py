@@ -59,10 +59,10 @@ class CharucoBoard:
     def markers(self, image: Image) -> Corners | None:
         """The middles of its markers, which show also where something stands on the board and hides most of it."""
         corners, numbers, _ = cv2.aruco.ArucoDetector(self._board.getDictionary()).detectMarkers(image)
-        printed = np.mean(self._board.getObjPoints(), axis=1, dtype=np.float32)
+        printed = np.array(self._board.getObjPoints()).mean(axis=1)
         if numbers is None or (own := numbers.ravel() < len(printed)).sum() < FEWEST_MARKERS:
             return None
-        return printed[numbers.ravel()[own]], np.mean(corners, axis=(1, 2), dtype=np.float32)[own]
+        return printed[numbers.ravel()[own]], np.array(corners).mean(axis=(1, 2))[own]
 
     @cached_property
     def _offset(self) -> np.float32:
