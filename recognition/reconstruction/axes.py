@@ -22,8 +22,8 @@ BOARD_FITS = 0.015  # of the board's size
 class Marks(NamedTuple):
     """Points of a printed board."""
 
-    millimetres: NDArray[np.floating]  # (N, 3)
-    pixels: NDArray[np.floating]  # (N, 2)
+    millimetres: NDArray  # (N, 3)
+    pixels: NDArray  # (N, 2)
 
 
 def in_own_axes(
