@@ -17,7 +17,7 @@ from recognition.errors import NoPoses
 from recognition.modelling.views import spread
 from recognition.outlines import find_outlines
 from recognition.placements import add_placement_from
-from recognition.reconstruction import Turning, measure_turning
+from recognition.reconstruction import Turning, goes_round, measure_turning
 from viewsphere.photographs import Stages, Wishes, import_photographs
 from viewsphere_core.framing import CameraPose
 
@@ -58,7 +58,7 @@ def import_video(
                 joined = add_placement_from(dataset, apart, wishes.name, source=video.digest)
         return ImportReport("video", (wishes.name,), joined.added, count - joined.added, joined.notes, joined.replaced)
     try:
-        report = _placed(video, dataset, wishes, stages, step)
+        report = _placed(video, dataset, wishes, stages, step, whole_turn=bool(turn))
     except NoPoses as refusal:
         known = f"{turn.seconds:.2f}" if turn else "SECONDS"
         raise NoPoses(
@@ -97,8 +97,12 @@ def _stored(source: Source, dataset: Dataset, wishes: Wishes, stages: Stages) ->
     return replace(report, notes=(*report.notes, *add_empty_tables(dataset, report.objects, wishes.empty_tables)))
 
 
-def _placed(video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None) -> ImportReport:
+def _placed(
+    video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None, *, whole_turn: bool
+) -> ImportReport:
     def thinned(poses: dict[int, CameraPose]) -> dict[int, CameraPose]:
+        if whole_turn and not goes_round(poses.values()):
+            raise NoPoses(f"The frames show a whole turn of {wishes.name!r}, but its angles could not be measured.")
         kept = list(poses.items())
         return dict(
             kept[index] for index in spread(np.array([pose.centre / pose.distance for _, pose in kept]), step or 1)

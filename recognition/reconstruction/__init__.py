@@ -6,13 +6,14 @@ import threading
 from recognition.reconstruction.axes import Marks, in_own_axes
 from recognition.reconstruction.checking import FEWEST_VIEWS, Verdict
 from recognition.reconstruction.finding import outlined_again, place_pictures
-from recognition.reconstruction.turntable import Turning, measure_turning
+from recognition.reconstruction.turntable import Turning, goes_round, measure_turning
 
 __all__ = [
     "FEWEST_VIEWS",
     "Marks",
     "Turning",
     "Verdict",
+    "goes_round",
     "in_own_axes",
     "measure_turning",
     "outlined_again",

@@ -18,6 +18,7 @@ MISFIT_ALONE, MISFIT_WITH_BACKDROP = 0.33, 0.55
 # Degrees between the farthest views. Nearer ones hardly test each other, and on a round object may all be squeezed.
 ARC_ALONE, ARC_WITH_BACKDROP = 135.0, 60.0
 CLOSED = 150.0  # degrees from every view to some other, in a round without a wide gap
+UNANIMOUS = 0.9  # of the placed pictures, that must agree in any other round
 OVERLAP = 65.0  # degrees within which two views can share keypoints
 GROSS = 4.0  # a disagreement that no drift explains
 
@@ -42,7 +43,7 @@ class Verdict:
         enough = len(kept) >= FEWEST_VIEWS and self._farthest(kept).max() > (
             ARC_WITH_BACKDROP if scene.wide else ARC_ALONE
         )
-        if enough and not self._is_inside_out(kept) and not self._parts(kept, alike):
+        if enough and not self._is_inside_out(kept) and not self._is_bent(kept, alike):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
             self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
 
@@ -83,13 +84,15 @@ class Verdict:
         turns = np.array([self.silhouettes[index].pose.turn for index in indices])
         return separation(turns[:, None], turns).max(axis=1)
 
-    def _parts(self, indices: list[int], alike: Collection[Pair]) -> bool:
-        """Whether pictures that look the same lie far apart, as when a round is squeezed, or folded onto a pattern.
+    def _is_bent(self, indices: list[int], alike: Collection[Pair]) -> bool:
+        """Whether a round may be squeezed, or folded onto a pattern: many dissent, or like pictures lie far apart.
 
         If the round is closed, or the backdrop holds it, it is just that a box has one print on two faces.
         """
         if self.scene.wide or self._farthest(indices).min() > CLOSED:
             return False
+        if len(indices) < UNANIMOUS * len(self.silhouettes):
+            return True
         axes = {index: self.silhouettes[index].axis for index in indices}
         cosines = [axes[first] @ axes[second] for first, second in alike if first in axes and second in axes]
         return bool(np.count_nonzero(np.less(cosines, np.cos(np.radians(OVERLAP)))) >= 2)

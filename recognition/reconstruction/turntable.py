@@ -8,7 +8,7 @@ A second, rougher measurement checks that one, and stands in for it where the ca
 stabilised or cropped frames: the corners' turn about the line of sight (cyclotorsion), which no shift or zoom changes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ MOST_DOUBT = 4.5  # degrees: the standard deviation of the least certain angle
 STEADY = 3.0  # degrees of lead that are no more than the measurement's own error
 # Too rough to correct a turn, a measurement can still show it steady: with at most this lead and doubt, in degrees.
 STEADY_BY_FIT, STEADY_BY_CYCLOTORSION = (6.5, 9.0), (9.5, 13.0)
+WIDEST_GAP = 40.0  # degrees
 FEWEST_CORNERS = 6  # that are tracked together
 _CAMERA = 4  # elevation, roll, the axis's offset, and the inverse of the focal length; lengths are picture sides
 _STIFFNESS = np.r_[np.ones(_CAMERA), np.tile(15.0 * np.arange(1, HARMONICS + 1) ** 2, 2)]
@@ -76,6 +77,12 @@ def measure_turning(
     if rough and rough.elevation > 0 and rough.is_within(*STEADY_BY_CYCLOTORSION):
         return Turning(steady, rough.elevation)
     return None
+
+
+def goes_round(poses: Iterable[CameraPose]) -> bool:
+    """Whether poses with z up leave no wide gap. Those of a whole turn do if they are squeezed or folded."""
+    azimuths = np.sort([np.degrees(np.arctan2(*pose.centre[:2])) for pose in poses])
+    return bool(np.diff(azimuths, append=azimuths[0] + 360).max() <= WIDEST_GAP)
 
 
 def _by_cyclotorsion(phases: Floats, tracks: Floats, sense: int, wanted: Floats) -> _Measurement | None:

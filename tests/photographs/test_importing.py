@@ -13,7 +13,7 @@ from acquisition.store.pictures import exif_of
 from recognition.errors import ModelError, NoPoses
 from recognition.outlines.sighting import Sighting, on_grid, overlap
 from recognition.outlines.subject import clicked
-from recognition.reconstruction import Marks, Verdict, in_own_axes, place_pictures
+from recognition.reconstruction import Marks, Verdict, goes_round, in_own_axes, place_pictures
 from recognition.reconstruction.mapping import Scene
 from simulators.objects import load_object
 from simulators.render import Mesh
@@ -100,6 +100,13 @@ def test_outlines_give_a_wrong_pose_away(duck):
     (verdict := judge(poses)).sound.remove(7)
     (left, top), (right, bottom) = verdict.expected_boxes()[7]
     assert (left, top, right - left, bottom - top) == pytest.approx(cv2.boundingRect(masks[7]), abs=8)
+
+
+def test_an_open_round_is_not_believed_if_many_of_its_pictures_dissent(duck):
+    poses, _, judge = duck
+    wrong = [pose.in_frame(roll_matrix(25 * (index in (4, 8))), np.zeros(3)) for index, pose in enumerate(poses)]
+    assert (len(judge(poses[:13]).sound), judge(wrong[:13]).sound) == (13, [])
+    assert goes_round(poses) and not goes_round(poses[:17])
 
 
 def test_a_printed_board_gives_millimetres(duck, photograph):
