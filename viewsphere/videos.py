@@ -1,21 +1,24 @@
 """Importing a video: as a turn before a fixed camera where the pictures confirm that, and otherwise as photographs."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from acquisition.formats import ImportReport
+from acquisition.formats.empty_table import add_empty_tables
 from acquisition.formats.ingest import ingest, may_join
-from acquisition.formats.photographs import shrunk, stored_frame
+from acquisition.formats.photographs import shrunk, stored_frame, tidying
 from acquisition.formats.source import Source
 from acquisition.formats.video import Turn, Video
 from acquisition.store import Dataset, DatasetError, parallel_map
 from recognition.errors import NoPoses
 from recognition.modelling.views import spread
-from recognition.placements import join, next_placement
-from recognition.reconstruction import Turning, measure_turning
-from viewsphere.photographs import Stages, Wishes, import_photographs, outlines_in, tidying
+from recognition.outlines import find_outlines
+from recognition.placements import add_placement_from
+from recognition.reconstruction import Turning, goes_round, measure_turning
+from viewsphere.photographs import Stages, Wishes, import_photographs
 from viewsphere_core.framing import CameraPose
 
 TURN_STEP = 3.0
@@ -47,10 +50,15 @@ def import_video(
     if turn and turning:
         source = _labelled(video, turn, turning, wishes.name, step or TURN_STEP, elevation)
         if period or may_join(dataset, source):
-            return ingest(source, dataset, stages.next(100))
-        return _as_placement(video, turn, turning, dataset, wishes.name, step or TURN_STEP, stages)
+            return _stored(source, dataset, wishes, stages)
+        # Its zero of azimuth is its own, so it stays apart until it has been registered.
+        with tempfile.TemporaryDirectory(prefix="viewsphere-") as folder, Dataset.create(folder) as apart:
+            count = _stored(source, apart, wishes, stages).added
+            with tidying(dataset):
+                joined = add_placement_from(dataset, apart, wishes.name, source=video.digest)
+        return ImportReport("video", (wishes.name,), joined.added, count - joined.added, joined.notes, joined.replaced)
     try:
-        report = _placed(video, dataset, wishes, stages, step)
+        report = _placed(video, dataset, wishes, stages, step, whole_turn=bool(turn))
     except NoPoses as refusal:
         known = f"{turn.seconds:.2f}" if turn else "SECONDS"
         raise NoPoses(
@@ -65,10 +73,10 @@ def _measured(video: Video, turn: Turn, wishes: Wishes) -> Turning | None:
     phases = video.phases(turn)
     numbers = {int(abs(phases - each).argmin()) for each in np.arange(OUTLINED_FRAMES) / OUTLINED_FRAMES}
     frames = {number: shrunk(frame) for number, frame in video.frames(numbers)}
-    found = zip(frames, outlines_in(list(frames.values()), wishes.empty_tables), strict=True)
+    outlines = find_outlines(list(frames.values()), empty_tables=wishes.empty_tables_of(frames.values()))
+    found = zip(frames, outlines, strict=True)
     masks = {float(phases[number]): mask for number, mask in found if mask is not None}
-    if len(masks) < OUTLINED_FRAMES / 2:
-        return None
+    masks = masks if len(masks) >= OUTLINED_FRAMES / 2 else {}
     return measure_turning(*video.tracks(turn), masks, turn.spin.direction, turn.spin.elevation, phases)
 
 
@@ -84,20 +92,17 @@ def _labelled(video: Video, turn: Turn, turning: Turning, name: str, step: float
     return replace(source, notes=tuple(notes))
 
 
-def _as_placement(
-    video: Video, turn: Turn, turning: Turning, dataset: Dataset, name: str, step: float, stages: Stages
+def _stored(source: Source, dataset: Dataset, wishes: Wishes, stages: Stages) -> ImportReport:
+    report = ingest(source, dataset, stages.next(100))
+    return replace(report, notes=(*report.notes, *add_empty_tables(dataset, report.objects, wishes.empty_tables)))
+
+
+def _placed(
+    video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None, *, whole_turn: bool
 ) -> ImportReport:
-    """Its zero of azimuth is its own, so it is stored apart until it has been registered."""
-    apart = next_placement(dataset, name)
-    report = ingest(_labelled(video, turn, turning, apart, step, None), dataset, stages.next(100))
-    joined = join(dataset, name, apart)
-    return replace(
-        report, objects=(name,), added=joined.added, already_there=report.added - joined.added, notes=joined.notes
-    )
-
-
-def _placed(video: Video, dataset: Dataset, wishes: Wishes, stages: Stages, step: float | None) -> ImportReport:
     def thinned(poses: dict[int, CameraPose]) -> dict[int, CameraPose]:
+        if whole_turn and not goes_round(poses.values()):
+            raise NoPoses(f"The frames show a whole turn of {wishes.name!r}, but its angles could not be measured.")
         kept = list(poses.items())
         return dict(
             kept[index] for index in spread(np.array([pose.centre / pose.distance for _, pose in kept]), step or 1)

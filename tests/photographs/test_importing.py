@@ -10,8 +10,10 @@ import pytest
 from acquisition.charuco import CharucoBoard
 from acquisition.store import Dataset, DatasetError, read_picture
 from acquisition.store.pictures import exif_of
-from recognition.errors import NoPoses
-from recognition.reconstruction import Marks, Verdict, in_own_axes, place_pictures
+from recognition.errors import ModelError, NoPoses
+from recognition.outlines.sighting import Sighting, on_grid, overlap
+from recognition.outlines.subject import clicked
+from recognition.reconstruction import Marks, Verdict, goes_round, in_own_axes, place_pictures
 from recognition.reconstruction.mapping import Scene
 from simulators.objects import load_object
 from simulators.render import Mesh
@@ -35,9 +37,11 @@ def test_a_phones_folder_is_placed_measured_and_named(tmp_path, by_hand, photogr
     folder.mkdir()
     for number, pose in enumerate(poses):
         save(folder / f"{number * 7 % 20}.jpg", photograph(pose, CEREAL)[0], number, sideways=number > 15)
-    save(folder / "stray.jpg", photograph(poses[3], DUCK)[0], 59)
+    cv2.imwrite(folder / "stray.jpg", photograph(poses[3], DUCK)[0])
     (folder / "copy.jpg").write_bytes((folder / "0.jpg").read_bytes())
     (folder / "cut.jpg").write_bytes((folder / "0.jpg").read_bytes()[:2000])
+    with pytest.raises(ModelError, match=r"marks nothing in 0\.jpg"):
+        import_views(folder, tmp_path / "dataset", object="cereal", point=(900, 0))
     report = import_views(folder, tmp_path / "dataset", object="cereal", length=np.ptp(CEREAL.vertices, axis=0).max())
     assert all(word in " ".join(report.notes) for word in ("stray.jpg", "copy.jpg", "cut.jpg", "underside"))
     with Dataset.open(tmp_path / "dataset") as dataset:
@@ -52,20 +56,23 @@ def test_a_phones_folder_is_placed_measured_and_named(tmp_path, by_hand, photogr
 def test_what_cannot_be_placed_is_refused_and_leaves_nothing(tmp_path, by_hand, photograph):
     for number, pose in enumerate(by_hand(ROUND[::2], size=(160, 120), focal=170)):
         save(tmp_path / f"{number}.jpg", photograph(pose, load_object("vase"))[0])
-    with pytest.raises(NoPoses, match="newspaper"):
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(NoPoses, match=r"newspaper.*empty\.jpg"):
         import_views(tmp_path, tmp_path / "dataset", object="vase")
     with Dataset.open(tmp_path / "dataset") as dataset:
         assert (dataset.objects(), list(dataset.files.on_disk())) == ([], [])
     with pytest.raises(DatasetError, match="--object"):
         import_views(tmp_path, tmp_path / "dataset")
-    with pytest.raises(DatasetError, match="Leave out these options: period"):
+    with pytest.raises(DatasetError, match=r"Leave out these options: period\.$"):
         import_views(tmp_path, tmp_path / "dataset", object="vase", period=3)
+    with pytest.raises(DatasetError, match="Nothing is marked"):
+        import_views(tmp_path, tmp_path / "dataset", object="vase", picture="1.jpg")
 
 
 def test_a_backdrop_that_stands_still_does_not_count(by_hand, photograph):
     room = cv2.resize(np.random.default_rng(0).integers(0, 256, (45, 60, 3), np.uint8), (480, 360))
     first = by_hand([(0, 30)])[0]
-    poses = [first.in_frame(roll_matrix(azimuth), np.zeros(3)) for azimuth in range(0, 360, 20)]
+    poses = [first.in_frame(roll_matrix(azimuth), np.zeros(3)) for azimuth in range(0, 220, 20)]
     pictures, masks = zip(*(photograph(pose, CEREAL, backdrop=room) for pose in poses), strict=True)
     found, _ = in_own_axes(place_pictures(pictures, masks, [None] * len(poses), lambda *_: None), None, {})
     assert max(separation(found[index].turn, pose.turn) for index, pose in enumerate(poses)) < 3
@@ -95,13 +102,19 @@ def test_outlines_give_a_wrong_pose_away(duck):
     assert (left, top, right - left, bottom - top) == pytest.approx(cv2.boundingRect(masks[7]), abs=8)
 
 
+def test_an_open_round_is_not_believed_if_many_of_its_pictures_dissent(duck):
+    poses, _, judge = duck
+    wrong = [pose.in_frame(roll_matrix(25 * (index in (4, 8))), np.zeros(3)) for index, pose in enumerate(poses)]
+    assert (len(judge(poses[:13]).sound), judge(wrong[:13]).sound) == (13, [])
+    assert goes_round(poses) and not goes_round(poses[:17])
+
+
 def test_a_printed_board_gives_millimetres(duck, photograph):
     poses, _, judge = duck
     board = CharucoBoard()
     sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm)
-    marks = {
-        index: Marks(*found) for index, pose in enumerate(poses) if (found := board.find(photograph(pose, sheet)[0]))
-    }
+    seen = (board.markers(photograph(pose, sheet.moved((0, 0, DUCK.base)), DUCK)[0]) for pose in poses)
+    marks = {index: Marks(*found) for index, found in enumerate(seen) if found}
     anyhow = [replace(pose.in_frame(rotation(40, 70, 10), (3, 1, 2), 0.013), metric=False) for pose in poses]
     found, _ = in_own_axes(judge(anyhow), None, marks)
     apart = [np.linalg.norm(each[0].centre - each[10].centre) for each in (found, poses)]
@@ -109,6 +122,15 @@ def test_a_printed_board_gives_millimetres(duck, photograph):
     assert separation(found[5].turn, poses[5].turn) < 4
     fixed = dict.fromkeys(range(20), next(iter(marks.values())))  # it lies beside a turntable
     assert not in_own_axes(judge(anyhow), None, fixed)[0][0].metric
+
+
+def test_a_click_means_the_object_and_not_the_board_under_it(by_hand, photograph):
+    board = CharucoBoard()
+    sheet = Mesh.from_picture(board.picture(), board.side_mm, board.side_mm).moved((0, 0, CEREAL.base))
+    for pose in by_hand([(20, 35), (130, 35)]):
+        picture, truth = photograph(pose, sheet, CEREAL, backdrop=110)
+        region = clicked(Sighting(picture), (pose.project(np.zeros((1, 3)))[0] + 0.5) / pose.camera.size)
+        assert overlap(region.cells, on_grid(truth) > 127) > 0.9
 
 
 def test_the_focal_length_is_the_same_either_way_up(tmp_path):
