@@ -3,26 +3,41 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 import cv2
+from threadpoolctl import ThreadpoolController
 
 MOST_CORES = 4  # beyond which the work between the kernels is most of the time
 Result = TypeVar("Result")
 
 _helpers = ThreadPoolExecutor(MOST_CORES - 1, "kernels")
-_busy: set[int] = set()  # threads
+_busy: list[None] = []  # one for each picture or object
+_lock, _limits = threading.Lock(), ExitStack()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def taking_a_core() -> Iterator[None]:
-    _busy.add(threading.get_ident())
+    """Meanwhile BLAS keeps to one thread: its others would spin on the idle cores after every product."""
+    with _lock:
+        if not _busy:
+            _limits.enter_context(_blas().limit(limits=1))
+        _busy.append(None)
     try:
         yield
     finally:
-        _busy.discard(threading.get_ident())
+        with _lock:
+            _busy.pop()
+            if not _busy:
+                _limits.close()
 
 
 def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:

@@ -42,7 +42,7 @@ class Surface(NamedTuple):
 
     def arrays(self) -> dict[str, NDArray]:
         small = self.faces.astype(np.min_scalar_type(len(self.vertices)))
-        values = (self.vertices.astype(np.float32), small, self.colours, np.array([self.exact]))
+        values: list[NDArray] = [self.vertices.astype(np.float32), small, self.colours, np.array([self.exact])]
         return {PREFIX + name: value for name, value in zip(self._fields, values, strict=True)}
 
 

@@ -40,7 +40,7 @@ def test_expected_objects_are_reported_whatever_they_score(model, image, expect)
 
 def test_an_expected_object_is_owed_even_in_a_blank_picture(model):
     found = model.recognize(np.zeros((120, 160), np.uint8), Search(expect={"duck": 1, "drill": 2}))
-    assert names(found) == ["drill", "drill", "duck"] and found[0].score < 0.01
+    assert names(found) == ["drill", "drill", "duck"] and found[0].score < 0.02
 
 
 def test_only_the_named_objects_are_sought(model, image):

@@ -36,6 +36,7 @@ _IN_THE_PAGE = {
     r" If a motor turned it steadily, give the time of a turn .*": "",
     r"; --elevation gives the true one|, so --elevation was not used": "",
     r" with --object\. A further video .*": ".",
+    r"give their folder and the name with --object": "drop them in, and give a name",
     r"(its )?--(length|unit)": r"its \2",
     r"Run `viewsphere dataset calibrate` first, .*": "Import it with its length, or capture it on a calibrated rig.",
     r"Add it with `viewsphere dataset calibrate` .*": "Import an object with its length, or set the lens to Unknown.",
