@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from acquisition import formats
 from acquisition.formats.paths import folder_names
 from acquisition.store import Dataset, OwnedFolder, Progress
-from recognition.outlines.plain import plain_area
+from viewsphere_core.frame import Image, Mask
 
 if TYPE_CHECKING:
     from recognition.model.opened import Model
@@ -41,4 +41,10 @@ def export_views(
 
     The format is "folder", "bop", "colmap" or "nerfstudio" for views and poses, or "coco" or "yolo" for labels.
     """
-    return formats.export_views(dataset, out, format, objects=objects, find_area=plain_area, progress=progress)
+    return formats.export_views(dataset, out, format, objects=objects, find_area=_plain_area, progress=progress)
+
+
+def _plain_area(image: Image, empty_table: Image | None) -> Mask:
+    from recognition.outlines.plain import plain_area  # which loads numba, and most exports need no outline
+
+    return plain_area(image, empty_table)
