@@ -42,7 +42,7 @@ COMMANDS = (
     "dataset set-aside data",
     "dataset rename data object0 first",
     "dataset symmetry data first half-turn",
-    "dataset calibrate data --intrinsics 90,90,15.5,15.5 --distance 700",
+    "dataset calibrate data --intrinsics CAMERA --distance 700",
     "dataset remove data --views 1 2 3",
     "dataset remove data --object first",
     "dataset removed data",
@@ -96,6 +96,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     for case in map(CASES.__getitem__, options.cases):
+        camera = f"{3 * case.width},{3 * case.width},{(case.width - 1) / 2},{(case.height - 1) / 2}"
         print(f"\n{case.views:,} views of {case.objects} objects, {case.width}x{case.height}\n")
         print("| Command | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
         with tempfile.TemporaryDirectory(dir=options.scratch) as name:
@@ -103,7 +104,12 @@ def main() -> None:
             with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from this process's, so it stays small
                 pool.submit(write_views, folder / "views", case).result()
             for command in COMMANDS:
-                print("| `{}` | {:.2f} | {:.2f} | {:.0f} |".format(command, *measure(command, folder)), flush=True)
+                print(
+                    "| `{}` | {:.2f} | {:.2f} | {:.0f} |".format(
+                        command, *measure(command.replace("CAMERA", camera), folder)
+                    ),
+                    flush=True,
+                )
                 shutil.rmtree(folder / "out", ignore_errors=True)
 
 
