@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from viewsphere_core.errors import ViewsphereError
-from viewsphere_core.geometry import Floats, from_rotation_vectors
+from viewsphere_core.geometry import Floats, cross_matrix, from_rotation_vectors
 from viewsphere_core.transform import Transform
 
 UNITS = {"mm": 1.0, "m": 1000.0}
@@ -93,7 +93,7 @@ def _from_quaternion(xyzw: Floats) -> Floats:
     length = np.linalg.norm(xyzw)
     if abs(length - 1) > 0.01:
         raise PoseError(f"The last four values have a length of {length:.3g}, and a quaternion has 1. Check the order.")
-    cross = np.cross(np.eye(3), xyzw[:3] / length)
+    cross = cross_matrix(xyzw[:3] / length)
     return np.eye(3) + 2 * xyzw[3] / length * cross + 2 * cross @ cross
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from recognition.detection import Detection, Search, box_round
-from recognition.kernels.cores import in_parts
+from recognition.kernels.cores import side_by_side
 from recognition.labelling import Labelling
 from recognition.metric import uncertainty
 from recognition.metric.alignment import CalibratedImage, align
@@ -80,14 +81,13 @@ def _estimates(
     detections: dict[int, Detection], known: Callable[[str], Known], shot: CalibratedImage
 ) -> dict[int, Estimate]:
     """Aligned with one picture, for those that have a solid to draw."""
-    drawable = [
-        (number, found, solid)
+    tasks = {
+        number: partial(_aligned, found, solid, shot)
         for number, found in detections.items()
         if found.pose and (solid := known(found.object).solid)
         if np.linalg.norm(found.pose.points(solid.middle)) > NEAREST * solid.radius
-    ]
-    parts = in_parts(lambda part: [(n, _aligned(d, s, shot)) for n, d, s in drawable[part]], len(drawable), 1)
-    return dict(each for part in parts for each in part)
+    }
+    return dict(zip(tasks, side_by_side(*tasks.values()), strict=True))
 
 
 def _aligned(found: Detection, solid: Solid, shot: CalibratedImage) -> Estimate:

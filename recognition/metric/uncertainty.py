@@ -18,23 +18,24 @@ HALF_UNLIKE = 2.65  # the log odds of the cues at which half of that applies
 MISTAKEN_ALONG, MISTAKEN_TURN = 0.25, 1.5  # the errors of a pose that is simply wrong; across, a radius
 
 
-def searched(place: Floats, radius: float) -> Floats:
-    covariance = np.diag([(ACROSS * radius) ** 2] * 3 + [TURN**2] * 3)
-    covariance[:3, :3] += np.outer(place, place) * ALONG**2
+def _along_the_sight(place: Floats, across: float, along: float, turn: float) -> Floats:
+    """From deviations in millimetres, in the distance of `place`, and in radians."""
+    covariance = np.diag([across**2] * 3 + [turn**2] * 3)
+    covariance[:3, :3] += np.outer(place, place) * along**2
     return covariance
 
 
+def searched(place: Floats, radius: float) -> Floats:
+    return _along_the_sight(place, ACROSS * radius, ALONG, TURN)
+
+
 def unlike(place: Floats, cue_odds: float) -> Floats:
-    covariance = np.diag([0.0] * 3 + [UNLIKE_TURN**2] * 3)
-    covariance[:3, :3] = np.outer(place, place) * UNLIKE_ALONG**2
-    return covariance / (1 + np.exp(min(cue_odds - HALF_UNLIKE, 30))) ** 2
+    return _along_the_sight(place, 0.0, UNLIKE_ALONG, UNLIKE_TURN) / (1 + np.exp(min(cue_odds - HALF_UNLIKE, 30))) ** 2
 
 
 def mistaken(place: Floats, radius: float, score: float) -> Floats:
     """Under even odds, where only a user's word or a track keeps a detection, it may be another pose or thing."""
-    covariance = np.diag([radius**2] * 3 + [MISTAKEN_TURN**2] * 3)
-    covariance[:3, :3] += np.outer(place, place) * MISTAKEN_ALONG**2
-    return covariance * max(1 - score / EVEN_ODDS, 0) ** 4
+    return _along_the_sight(place, radius, MISTAKEN_ALONG, MISTAKEN_TURN) * max(1 - score / EVEN_ODDS, 0) ** 4
 
 
 def aligned(start: Floats, evidence: Evidence) -> Floats:

@@ -12,7 +12,6 @@ from recognition import methods
 from recognition.detection import Detection
 from recognition.model.training import train
 from viewsphere import experiment
-from viewsphere.cli import main
 from viewsphere_core.camera import Calibration, Intrinsics
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 200, 30), "blue": (220, 60, 30)}
@@ -106,17 +105,3 @@ def tests(tmp_path):
         truth[f"{number}.png"] = [{"object": labelled, "x": 40, "y": 50, "azimuth": 70 * number}] if labelled else []
     (folder / "truth.json").write_text(json.dumps(truth))
     return folder
-
-
-@pytest.fixture
-def run(capsys):
-    """Runs a command, and gives its status, standard output and standard error."""
-
-    def command(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return command

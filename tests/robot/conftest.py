@@ -9,7 +9,6 @@ import viewsphere
 from benchmarks.picking import pose
 from simulators.cell import CellCamera
 from simulators.objects import load_object
-from viewsphere.cli import main
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import rotation
 from viewsphere_core.transform import Transform
@@ -43,17 +42,3 @@ class Part:
 @pytest.fixture(scope="session")
 def part(tmp_path_factory):
     return Part(tmp_path_factory.mktemp("part"))
-
-
-@pytest.fixture
-def run(capsys):
-    """Runs a command, and gives its status, standard output and standard error."""
-
-    def command(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return command

@@ -17,7 +17,7 @@ from recognition.proposal.keypoints.homography import Placement
 from recognition.proposal.keypoints.index import Neighbours, squared_distance
 from recognition.proposal.keypoints.library import KeypointLibrary
 from recognition.proposal.keypoints.matching import UNRELATED
-from viewsphere_core.geometry import Floats, rotation
+from viewsphere_core.geometry import Floats, cross_matrix, rotation
 
 CELL = 12  # pixels, in the grid that finds the query's keypoints near a place
 SECTORS = 12  # of orientation; a keypoint is filed under its own and the two beside it
@@ -162,7 +162,7 @@ class Pool:
 
 def _small_rotations(vectors: NDArray) -> NDArray:
     """Cayley's rotation, which is that about each vector by its length while that is small."""
-    half = np.cross(np.eye(3), vectors[:, None] / 2)
+    half = cross_matrix(vectors / 2)
     return np.linalg.solve(np.eye(3) - half, np.eye(3) + half)
 
 
