@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from simulators.objects import Mesh, generated_object
-from simulators.objects.lookalikes import main_colour, scanned, slimmed, worn
+from simulators.objects.lookalikes import main_colour, marred, scanned, slimmed, worn
 from simulators.patterns import fractal_noise, paint_colour
 from simulators.render import (
     DISTANCE_MM,
@@ -22,7 +22,7 @@ from simulators.render import (
     render,
     studio_intrinsics,
 )
-from simulators.render.flaws import colour_change, self_shadowed
+from simulators.render.flaws import colour_change, self_shadowed, vivid_camera
 from simulators.scenes import Scene
 from simulators.scenes.heaps import Cast, Heap, make_heap
 from viewsphere_core.camera import Calibration
@@ -31,6 +31,7 @@ from viewsphere_core.geometry import rotation
 
 MEMBERS = 12  # objects that share scenes, and are sought in them together
 FIRST_OF_CLUTTER = 120  # groups from here on show mostly other things, against false alarms
+FIRST_OF_SCANS = 138  # and from here on, objects that were taught from poor scans, as a webcam sees them
 SIDE = 160
 STEPS = (15, 18, 18, 22.5, 30, 36)  # degrees between views
 HEAPS = {  # for each group
@@ -50,9 +51,10 @@ class Studio:
     side = SIDE
     calibration = Calibration(studio_intrinsics((SIDE, SIDE)), (0.0, 0.0, DISTANCE_MM))
 
-    def __init__(self, mesh: Mesh, lowest: float, rng: np.random.Generator) -> None:
+    def __init__(self, mesh: Mesh, lowest: float, rng: np.random.Generator, poor_scan: bool = False) -> None:
         self.name, self._rng = mesh.name, rng
-        self._kind = rng.choice(["rig", "scan", "photographs"], p=[0.3, 0.45, 0.25])
+        self._kind = "scan" if poor_scan else rng.choice(["rig", "scan", "photographs"], p=[0.3, 0.45, 0.25])
+        mesh = marred(mesh, rng) if poor_scan else mesh
         self._mesh = scanned(mesh, rng) if self._kind == "scan" else mesh
         unlike = rng.choice([0, 0.5]) if self._kind == "rig" else 1.0
         gains = np.exp(unlike * (rng.uniform(-0.45, 0.15) + rng.normal(0, 0.05, 3)))
@@ -88,8 +90,9 @@ class Group:
 
     def __init__(self, number: int, *, small: bool = False) -> None:
         self._number, self._members, self._scenes = number, 3 if small else MEMBERS, 2 if small else None
-        self._heaps = CLUTTER if number >= FIRST_OF_CLUTTER else HEAPS
-        self._lowest = -90.0 if number % 5 == 4 else 3.0
+        self._poor_scans = number >= FIRST_OF_SCANS
+        self._heaps = CLUTTER if FIRST_OF_CLUTTER <= number < FIRST_OF_SCANS else HEAPS
+        self._lowest = -90.0 if number % 5 == 4 or (self._poor_scans and number % 2) else 3.0
 
     @cached_property
     def _meshes(self) -> list[Mesh]:
@@ -97,21 +100,26 @@ class Group:
         for member in range(self._members):
             mesh = generated_object(self._number * MEMBERS + member)
             mesh = worn(mesh, rng) if rng.random() < 0.35 else mesh
-            mesh = slimmed(mesh, rng) if self._number % 3 == 1 and rng.random() < 0.5 else mesh
+            if (self._poor_scans or self._number % 3 == 1) and rng.random() < 0.5:
+                mesh = slimmed(mesh, rng)
             meshes.append(replace(mesh, name=str(member)))
         return meshes
 
     def studios(self) -> Iterator[Studio]:
         for member, mesh in enumerate(self._meshes):
-            yield Studio(mesh, self._lowest, np.random.default_rng([self._number, member]))
+            yield Studio(mesh, self._lowest, np.random.default_rng([self._number, member]), self._poor_scans)
 
     def scenes(self) -> Iterator[tuple[bool, Scene]]:
         """Each with whether its object is upright and at the trained size."""
-        cast = Cast(self._meshes, [main_colour(mesh) for mesh in self._meshes], SIDE, self._lowest, _photographs())
         rng = np.random.default_rng([self._number, MEMBERS])
+        meshes = [worn(mesh, rng) if self._poor_scans and rng.random() < 0.25 else mesh for mesh in self._meshes]
+        cast = Cast(meshes, [main_colour(mesh) for mesh in meshes], SIDE, self._lowest, _photographs())
         for heap, count in self._heaps.items():
             for _ in range(self._scenes or count):
-                yield heap.pixels is None, make_heap(heap, cast, rng)
+                scene = make_heap(heap, cast, rng)
+                if self._poor_scans and heap.pixels and rng.random() < 0.5:
+                    scene = replace(scene, image=vivid_camera(scene.image, rng))
+                yield heap.pixels is None, scene
 
 
 @cache

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recognition.fitting.labels import UNSURE
-from recognition.fitting.layers import LEAST_SPREAD, Comparator, Convolution
+from recognition.fitting.layers import LEAST_SPREAD, Comparator, Convolution, inputs_of
 from recognition.fitting.pairs import Pairs
 from recognition.kernels.records import CELL
 
@@ -38,8 +38,9 @@ def fit(
     network.train()
     for step in range(1, steps + 1):
         batch = _varied(Pairs(*map(torch.from_numpy, next(batches))))
+        inputs = inputs_of(batch.views.round().byte().numpy(), batch.queries.numpy())
         with torch.autocast("cpu", torch.bfloat16):
-            planes, odds = network(batch.views, batch.queries)
+            planes, odds = network(*inputs)
         losses = _losses(planes, odds, batch)
         (losses @ torch.tensor([0.35, 0.5, 1, 1, 1])).backward()
         nn.utils.clip_grad_norm_(rest, 1.0)
@@ -58,7 +59,7 @@ def fit(
 
 
 def _varied(batch: Pairs) -> Pairs:
-    """Mirrored or transposed, in other hues or grey, and with another tone curve and white balance on each side."""
+    """Mirrored or transposed, in other hues or grey; each side with its own tone curve, saturation and balance."""
     views, queries, flow, taught, seen, verdicts, twin = batch
     if torch.rand(()) < 0.5:
         views, queries, flow, taught, seen = (each.flip(-1) for each in (views, queries, flow, taught, seen))
@@ -72,6 +73,7 @@ def _varied(batch: Pairs) -> Pairs:
         planes = planes.contiguous().float()
         gains = 0.2 * torch.randn(count, 1, 1, 1) + 0.04 * torch.randn(count, 3, 1, 1)
         logs = torch.log(planes[:, channels] + 8) - 4.8
+        logs += 0.15 * amount * torch.randn(count, 1, 1, 1) * (logs - logs.mean(1, keepdim=True))
         colours = (
             torch.exp(logs * torch.exp(0.25 * amount * torch.randn(count, 1, 1, 1)) + 4.8 + amount * gains) - 8
         ).clamp_(0, 255)

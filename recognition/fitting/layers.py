@@ -1,10 +1,12 @@
 """The comparator's architecture: two encoders, a local correlation as in FlowNetC, and a small U-shaped decoder."""
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recognition.kernels.records import CELL, CELLS, COVERAGE, DEPTH, DEPTH_POINT, DEPTH_ZERO
+from recognition.kernels.records import CELLS
+from recognition.networks.planes import CELL_PLANES, POINT, ZERO, planes_of
 
 REACH = 2  # cells either way that are correlated
 LEAST_SPREAD = 0.15  # of the flow, in patch pixels
@@ -43,21 +45,19 @@ class Residual(nn.Module):
         return (planes + self.inner(planes)).relu_()
 
 
-def _encoder(inputs: int) -> nn.Module:
-    return nn.Sequential(
-        Convolution(inputs, 32, 4, 2), Convolution(32, FEATURES, 3, 2), Convolution(FEATURES, FEATURES)
-    )
+def _encoder() -> nn.Module:
+    return nn.Sequential(Convolution(4, 32, 4, 2), Convolution(32, FEATURES, 3, 2), Convolution(FEATURES, FEATURES))
 
 
 class Comparator(nn.Module):
-    """From a view's patch and the query warped onto it, both 0 to 255, to planes over the cells and to log odds."""
+    """From a view's patch and the query warped onto it to planes over the cells and to log odds."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.view, self.query = _encoder(5), _encoder(4)
+        self.view, self.query = _encoder(), _encoder()
         self.view_key, self.query_key = (Convolution(FEATURES, KEY, 1, rectified=False) for _ in range(2))
         self.view_part, self.query_part = (Convolution(FEATURES, 64, 1, rectified=False) for _ in range(2))
-        self.match_part = Convolution(48, 64, 1, rectified=False)
+        self.match_part = Convolution((2 * REACH + 1) ** 2 + CELL_PLANES, 64, 1, rectified=False)
         self.middle = nn.Sequential(Convolution(64, 96, 3, 2), Residual(96))
         self.coarse = nn.Sequential(Convolution(96, 128, 3, 2), Residual(128))
         self.coarse_up, self.middle_up = Convolution(128, 96, 1, rectified=False), Convolution(96, 64)
@@ -68,32 +68,14 @@ class Comparator(nn.Module):
         partners = (rows[:, None, :, None] * CELLS + columns[None, :, None, :]).reshape(len(steps) ** 2, -1)
         self.register_buffer("partners", (partners + torch.arange(CELLS**2) * CELLS**2).flatten(), persistent=False)
 
-    def forward(self, views: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, views: Tensor, queries: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
         """The planes are the flow in x and y, the log of its spread in each, and the log odds that the cell shows."""
-        coverage, inside = views[:, COVERAGE : COVERAGE + 1] / 255, queries[:, 3:] / 255
-        depth = (views[:, DEPTH:] - DEPTH_ZERO) / DEPTH_POINT
-        taught, seen = torch.log(views[:, :3] + 12) - 4.5, torch.log(queries[:, :3] + 12) - 4.5
-        share = coverage / (coverage.mean((2, 3), keepdim=True) + 1e-4)
-        taught_mean, seen_mean = ((each * share).mean((2, 3), keepdim=True) for each in (taught, seen))
-        # The encoders see colours less most of their mean, so that exposure and white balance hardly reach them.
-        view = self.view(_joined([(taught - 0.8 * taught_mean) * coverage * 2, coverage, depth * coverage]))
-        query = self.query(_joined([(seen - 0.8 * seen_mean) * inside * 2, inside]))
+        view, query = self.view(views.permute(0, 3, 1, 2)), self.query(queries.permute(0, 3, 1, 2))
         every = self.view_key(view).flatten(2).transpose(1, 2) @ self.query_key(query).flatten(2)
         correlation = (
             every.flatten(1).index_select(1, self.partners).view(-1, (2 * REACH + 1) ** 2, CELLS, CELLS) / KEY**0.5
         )
-        covered = functional.avg_pool2d(coverage, CELL)
-        taught, seen = functional.avg_pool2d(taught, CELL), functional.avg_pool2d(seen, CELL)
-        change, usual = _opponents(seen - taught), _opponents(seen_mean - taught_mean)
-        colours = [
-            _opponents(taught),
-            change,
-            change.abs(),
-            (change - usual).abs(),
-            _opponents(seen - taught_mean).abs(),
-        ]
-        whole = [usual, _opponents(taught_mean)]
-        matches = _joined([correlation, *colours, *(each * covered for each in whole), covered, covered * covered])
+        matches = _joined([correlation, cells])
         fine = (self.view_part(view) + self.query_part(query) + self.match_part(matches)).relu_()
         middle = self.middle(fine)
         coarse = self.coarse(middle)
@@ -108,6 +90,8 @@ def _joined(planes: list[Tensor]) -> Tensor:
     return joined.contiguous(memory_format=torch.channels_last) if torch.is_grad_enabled() else joined
 
 
-def _opponents(logs: Tensor) -> Tensor:
-    """Brightness, red against blue, and green against both."""
-    return functional.conv2d(logs, logs.new_tensor([[0.5, 0.5, 0.5], [-2, 0, 2], [-1.5, 3, -1.5]])[..., None, None])
+def inputs_of(views: NDArray, queries: NDArray) -> tuple[Tensor, Tensor, Tensor]:
+    """For `Comparator`, from what `planes_of` takes."""
+    *pictures, cells = map(torch.from_numpy, planes_of(views, queries))
+    taught, seen = ((each.float() - ZERO) / POINT for each in pictures)
+    return taught, seen, cells

@@ -8,15 +8,21 @@ from recognition.kernels.projection import projected, turned
 from recognition.kernels.pyramid import STEP, Pyramid
 from recognition.kernels.records import COLOUR, COLOUR_POINT, FIELDS, FIXED_POINT, GRADIENT, NORMAL_X, Record, X
 from recognition.kernels.simd import (
+    PROBE,
     WIDTH,
     Vector,
+    aim,
     bilinear,
+    blended,
+    fetch,
     inlined,
     load,
     load_at,
     part,
     root,
+    smaller,
     splat,
+    store,
     total,
 )
 
@@ -25,11 +31,38 @@ ROW_BYTES = 2 * WIDTH
 
 
 @inlined
+def _lifted(colour: Colour) -> Colour:
+    """With a little grey added, so that ratios of nearly empty channels stay calm."""
+    grey = (colour[0] + colour[1] + colour[2]) * 0.08 + 9
+    return colour[0] + grey, colour[1] + grey, colour[2] + grey
+
+
+@inlined
 def colour_at(pixels: NDArray, level: tuple, x: Vector, y: Vector) -> Colour:
-    """Blue, green and red with a little grey added, so that ratios of nearly empty channels stay calm."""
-    blue, green, red = bilinear(pixels, level[0], level[1], level[2], x, y)
-    grey = (blue + green + red) * 0.08 + 9
-    return blue + grey, green + grey, red + grey
+    """Blue, green and red, lifted."""
+    return _lifted(bilinear(pixels, level[0], level[1], level[2], x, y))
+
+
+@inlined
+def aim_at(probes: NDArray, number: int, level: tuple, x: Vector, y: Vector) -> None:
+    aim(probes, number * PROBE * WIDTH, level[1], level[2], x, y)
+
+
+@part
+def read_colours(probes: NDArray, count: int, pixels: NDArray, level: tuple) -> None:
+    """`colour_at` for the first probes, which have been aimed. `colour_in` then gives each one's."""
+    for number in range(count):
+        fetch(probes, number * PROBE * WIDTH, pixels, level[0], level[1])
+    for number in range(count):
+        colour = _lifted(blended(probes, number * PROBE * WIDTH))
+        for channel in range(3):
+            store(probes, (number * PROBE + channel) * WIDTH, colour[channel])
+
+
+@inlined
+def colour_in(probes: NDArray, number: int) -> Colour:
+    at = number * PROBE * WIDTH
+    return load(probes, at), load(probes, at + WIDTH), load(probes, at + 2 * WIDTH)
 
 
 @inlined
@@ -74,6 +107,12 @@ def level_for(pyramid: Pyramid, pitch: float) -> tuple:
 @inlined
 def in_level(level: tuple, pixel: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
     return (pixel[0] + 0.5) * level[3] - 0.5, (pixel[1] + 0.5) * level[4] - 0.5
+
+
+@inlined
+def margin(level: tuple, x: Vector, y: Vector) -> Vector:
+    """How far inside a level these places of it lie."""
+    return smaller(smaller(x, level[1] - 1 - x), smaller(y, level[2] - 1 - y))
 
 
 @inlined

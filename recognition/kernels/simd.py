@@ -40,6 +40,14 @@ def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
     return raw[skip : skip + size].reshape(shape)
 
 
+@kernel
+def vector_rows(rows: int, vectors: int) -> NDArray[np.float32]:
+    """The same for kernels, of shape (rows, vectors, 16)."""
+    raw = np.zeros((rows * vectors + 1) * WIDTH, np.float32)
+    skip = -np.int64(raw.ctypes.data) % 64 // 4
+    return raw[skip : skip + rows * vectors * WIDTH].reshape(rows, vectors, WIDTH)
+
+
 class _VectorType(types.Type):
     def __init__(self) -> None:
         super().__init__("Vector")
@@ -108,33 +116,46 @@ def _if_above(builder: Any, first: Any, second: Any, then: Any, otherwise: Any) 
     return builder.select(builder.fcmp_ordered(">", first, second, flags=_FAST), then, otherwise)
 
 
+def _clamped(builder: Any, value: Any, most: Any) -> Any:
+    value = _if_above(builder, value, most, most, value)
+    return _if_above(builder, value, _FLOATS(None), value, _FLOATS(None))
+
+
+def _evens_and_odds(builder: Any, first: Any, second: Any) -> list[Any]:
+    return [builder.shuffle_vector(first, second, _INTS(list(range(start, 2 * WIDTH, 2)))) for start in (0, 1)]
+
+
 splat = _elementwise(lambda builder, a: a)
 if_above = _elementwise(_if_above)
 larger = _elementwise(lambda builder, a, b: _if_above(builder, a, b, a, b))
 smaller = _elementwise(lambda builder, a, b: _if_above(builder, a, b, b, a))
 root = _elementwise(lambda builder, a: _llvm(builder, "sqrt.v16f32", _FLOATS, a))
 swap_pairs = _elementwise(lambda builder, a: builder.shuffle_vector(a, a, _INTS([i ^ 1 for i in range(WIDTH)])))
+pair_sums = _elementwise(lambda builder, a, b: builder.fadd(*_evens_and_odds(builder, a, b)))  # a's eight, then b's
 total = _elementwise(
     lambda builder, a: _llvm(builder, "vector.reduce.fadd.v16f32", ir.FloatType(), ir.FloatType()(0), a), types.float32
 )
 largest = _elementwise(lambda builder, a: _llvm(builder, "vector.reduce.fmax.v16f32", ir.FloatType(), a), types.float32)
 
 
-def _address(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    data = context.make_array(call.args[0])(context, builder, values[0]).data
-    return builder.gep(data, [context.cast(builder, values[1], call.args[1], types.intp)])
+def _address(context: Any, builder: Any, call: Any, values: Any, first: int = 0) -> Any:
+    """Of the element that two arguments name: an array, and a flat index."""
+    data = context.make_array(call.args[first])(context, builder, values[first]).data
+    return builder.gep(data, [context.cast(builder, values[first + 1], call.args[first + 1], types.intp)])
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """The sixteen float32 or int16 values from a flat index of a contiguous array on."""
+    """The sixteen float32, int16 or uint8 values from a flat index of a contiguous array on."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         kind = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
         loaded = builder.load(builder.bitcast(_address(context, builder, call, values), kind.as_pointer()), align=1)
-        return loaded if array.dtype == types.float32 else builder.sitofp(loaded, _FLOATS)
+        if array.dtype == types.float32:
+            return loaded
+        return (builder.sitofp if array.dtype.signed else builder.uitofp)(loaded, _FLOATS)
 
-    fits = array.layout == "C" and array.dtype in (types.float32, types.int16)
+    fits = array.layout == "C" and array.dtype in (types.float32, types.int16, types.uint8)
     return (_vector(array, index), generate) if fits else None
 
 
@@ -170,47 +191,123 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def bilinear(typing: Any, pixels: Any, start: Any, width: Any, height: Any, x: Any, y: Any) -> Any:
-    """Blue, green and red at sixteen places in the BGRA picture at `pixels[start:]`; outside it, its edge's."""
+def store_pixels(typing: Any, pixels: Any, index: Any, blue: Any, green: Any, red: Any, alpha: Any) -> Any:
+    """Sixteen BGRA pixels, each channel rounded and held to a byte."""
 
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        columns, rows = (_repeat(builder, context.cast(builder, values[i], call.args[i], types.int32)) for i in (2, 3))
-        whole, fraction = [], []
-        for position, side in ((values[4], columns), (values[5], rows)):
-            limit = builder.fsub(builder.sitofp(side, _FLOATS), _FLOATS([1.01] * WIDTH))
-            held = _if_above(builder, position, limit, limit, position)
-            # Clamped again as integers, so that not even a NaN reads outside the picture.
-            index = builder.fptosi(_if_above(builder, held, _FLOATS(None), held, _FLOATS(None)), _INTS)
-            index = _llvm(builder, "umin.v16i32", _INTS, index, builder.sub(side, _INTS([2] * WIDTH)), flags=())
-            rest = builder.fsub(held, builder.sitofp(index, _FLOATS))
-            whole.append(index)
-            fraction.append(_if_above(builder, rest, _FLOATS(None), rest, _FLOATS(None)))
-        first = builder.add(builder.mul(whole[1], columns), whole[0])
-        origin = _address(context, builder, call, values)
-        corners = [*_pixel_pairs(builder, origin, first), *_pixel_pairs(builder, origin, builder.add(first, columns))]
-        channels = []
-        for shift in (0, 8, 16):
-            bytes_ = (builder.and_(builder.lshr(c, _INTS([shift] * WIDTH)), _INTS([255] * WIDTH)) for c in corners)
-            a, b, c, d = (builder.sitofp(value, _FLOATS) for value in bytes_)
-            channels.append(
-                _mix(builder, _mix(builder, a, b, fraction[0]), _mix(builder, c, d, fraction[0]), fraction[1])
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        packed, most = _INTS(None), _FLOATS([255] * WIDTH)
+        for shift, value in zip((0, 8, 16, 24), values[2:], strict=True):
+            value = builder.fadd(value, _FLOATS([0.5] * WIDTH))
+            value = _if_above(
+                builder, value, most, most, _if_above(builder, value, _FLOATS(None), value, _FLOATS(None))
             )
-        return context.make_tuple(builder, call.return_type, channels)
+            packed = builder.or_(packed, builder.shl(builder.fptosi(value, _INTS), _INTS([shift] * WIDTH)))
+        builder.store(packed, builder.bitcast(_address(context, builder, call, values), _INTS.as_pointer()), 1)
 
-    fits = pixels.layout == "C" and pixels.dtype == types.uint32
-    return (numba.types.UniTuple(_vector, 3)(pixels, start, width, height, x, y), generate) if fits else None
+    return (types.void(pixels, index, blue, green, red, alpha), generate) if _is_flat(pixels, types.uint32) else None
 
 
-def _pixel_pairs(builder: Any, origin: Any, indices: Any) -> tuple[Any, Any]:
-    """The pixel at each index and its right neighbour, in one load each."""
-    pairs = ir.VectorType(ir.IntType(64), WIDTH)(ir.Undefined)
+# Bilinear sampling has three steps. Many samples are twice as fast with a loop for each step, as the processor then
+# has independent work in hand. A probe holds sixteen samples between the steps, in rows of an array (PROBE, 16).
+PROBE, _INDICES, _ACROSS, _DOWN, _UPPER, _LOWER = 7, 0, 1, 2, 3, 5
+
+
+def _row(builder: Any, probe: Any, row: int, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(probe, [ir.IntType(32)(row * WIDTH)]), kind.as_pointer())
+
+
+def _aim(builder: Any, probe: Any, width: Any, height: Any, x: Any, y: Any) -> None:
+    whole = []
+    for position, side, row in ((x, _repeat(builder, width), _ACROSS), (y, _repeat(builder, height), _DOWN)):
+        held = _clamped(builder, position, builder.fsub(builder.sitofp(side, _FLOATS), _FLOATS([1.01] * WIDTH)))
+        # Clamped again as integers, so that not even a NaN reads outside the picture.
+        last = builder.sub(side, _INTS([2] * WIDTH))
+        whole.append(_llvm(builder, "umin.v16i32", _INTS, builder.fptosi(held, _INTS), last, flags=()))
+        builder.store(builder.fsub(held, builder.sitofp(whole[-1], _FLOATS)), _row(builder, probe, row, _FLOATS), 4)
+    indices = builder.add(builder.mul(whole[1], _repeat(builder, width)), whole[0])
+    builder.store(indices, _row(builder, probe, _INDICES, _INTS), 4)
+
+
+def _fetch(builder: Any, probe: Any, origin: Any, width: Any) -> None:
+    """Each pixel with its right neighbour, in one plain load. The processor's own gather is three times slower."""
+    pair, indices = ir.IntType(64), _row(builder, probe, _INDICES, ir.IntType(32))
+    lines = (origin, _UPPER), (builder.gep(origin, [width]), _LOWER)
     for lane in map(ir.IntType(32), range(WIDTH)):
-        address = builder.gep(origin, [builder.zext(builder.extract_element(indices, lane), ir.IntType(64))])
-        pair = builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=4)
-        pairs = builder.insert_element(pairs, pair, lane)
-    return builder.trunc(pairs, _INTS), builder.trunc(builder.lshr(pairs, pairs.type([32] * WIDTH)), _INTS)
+        index = builder.zext(builder.load(builder.gep(indices, [lane])), pair)
+        for line, row in lines:
+            pixels = builder.load(builder.bitcast(builder.gep(line, [index]), pair.as_pointer()), align=4)
+            builder.store(pixels, builder.gep(_row(builder, probe, row, pair), [lane]), 4)
+
+
+def _blend(builder: Any, probe: Any) -> list[Any]:
+    across, down = (builder.load(_row(builder, probe, row, _FLOATS), align=4) for row in (_ACROSS, _DOWN))
+    corners, channels = [], []
+    for row in (_UPPER, _LOWER):
+        halves = [builder.load(_row(builder, probe, row + half, _INTS), align=4) for half in (0, 1)]
+        corners += _evens_and_odds(builder, *halves)
+    for unit in (1, 1 << 8, 1 << 16):
+        a, b, c, d = (builder.sitofp(builder.and_(each, _INTS([255 * unit] * WIDTH)), _FLOATS) for each in corners)
+        mixed = _mix(builder, _mix(builder, a, b, across), _mix(builder, c, d, across), down)
+        channels.append(builder.fmul(mixed, _FLOATS([1 / unit] * WIDTH), flags=_FAST))
+    return channels
 
 
 def _mix(builder: Any, first: Any, second: Any, share: Any) -> Any:
     step = builder.fmul(builder.fsub(second, first, flags=_FAST), share, flags=_FAST)
     return builder.fadd(first, step, flags=_FAST)
+
+
+def _as_ints(context: Any, builder: Any, call: Any, values: Any, *positions: int) -> list[Any]:
+    return [context.cast(builder, values[each], call.args[each], types.int32) for each in positions]
+
+
+def _is_flat(array: Any, dtype: Any) -> bool:
+    return bool(array.layout == "C" and array.dtype == dtype)
+
+
+@intrinsic
+def aim(typing: Any, probes: Any, at: Any, width: Any, height: Any, x: Any, y: Any) -> Any:
+    """Point the probe at a flat index to sixteen places in a picture of this size; outside it, to its edge."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        size = _as_ints(context, builder, call, values, 2, 3)
+        _aim(builder, _address(context, builder, call, values), *size, *values[4:])
+
+    return (types.void(probes, at, width, height, x, y), generate) if _is_flat(probes, types.float32) else None
+
+
+@intrinsic
+def fetch(typing: Any, probes: Any, at: Any, pixels: Any, start: Any, width: Any) -> Any:
+    """Load an aimed probe from the BGRA picture at `pixels[start:]`."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        probe, origin = (_address(context, builder, call, values, first) for first in (0, 2))
+        _fetch(builder, probe, origin, *_as_ints(context, builder, call, values, 4))
+
+    fits = _is_flat(probes, types.float32) and _is_flat(pixels, types.uint32)
+    return (types.void(probes, at, pixels, start, width), generate) if fits else None
+
+
+@intrinsic
+def blended(typing: Any, probes: Any, at: Any) -> Any:
+    """The blue, green and red that a probe has fetched."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return context.make_tuple(builder, call.return_type, _blend(builder, _address(context, builder, call, values)))
+
+    return (types.UniTuple(_vector, 3)(probes, at), generate) if _is_flat(probes, types.float32) else None
+
+
+@intrinsic
+def bilinear(typing: Any, pixels: Any, start: Any, width: Any, height: Any, x: Any, y: Any) -> Any:
+    """`aim`, `fetch` and `blended` at once."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        probe = cgutils.alloca_once(builder, ir.FloatType(), PROBE * WIDTH)
+        size = _as_ints(context, builder, call, values, 2, 3)
+        _aim(builder, probe, *size, *values[4:])
+        _fetch(builder, probe, _address(context, builder, call, values), size[0])
+        return context.make_tuple(builder, call.return_type, _blend(builder, probe))
+
+    fits = _is_flat(pixels, types.uint32)
+    return (types.UniTuple(_vector, 3)(pixels, start, width, height, x, y), generate) if fits else None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from recognition.kernels.cores import in_parts
 from recognition.networks import FOLDER
+from recognition.networks.planes import planes_of
 
 FILE = FOLDER / "comparator.onnx"
 NEAR, THERE, EXACT = range(3)
@@ -25,7 +26,7 @@ def compare(views: NDArray[np.uint8], queries: NDArray[np.float32]) -> Compariso
     def run(part: slice) -> list:
         own, seen = views[part], queries[part]
         return [
-            session().run(None, {"views": own[first : first + BATCH], "queries": seen[first : first + BATCH]})
+            session().run(None, planes_of(own[first : first + BATCH], seen[first : first + BATCH])._asdict())
             for first in range(0, len(own), BATCH)
         ]
 

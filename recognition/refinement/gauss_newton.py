@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recognition.kernels.projection import Pinhole, Triple, usual_inverse_depth
 from recognition.kernels.records import MAX_INVERSE_DEPTH, Record
-from recognition.kernels.simd import WIDTH, Vector, inlined, kernel, load, part, splat, store, total
+from recognition.kernels.simd import WIDTH, Vector, inlined, kernel, load, part, splat, store, total, vector_rows
 
 UNKNOWNS = 7  # three turns, x, y, log size and inverse depth
 OFFSET, QUALITY, WEIGHT = UNKNOWNS, UNKNOWNS + 1, UNKNOWNS + 2  # the rows after the Jacobian, for each block
@@ -30,7 +30,7 @@ class Constraints(NamedTuple):
 @kernel
 def solver_scratch() -> tuple:
     """The turn from the view, the blocks' rows, the normal equations, and the step."""
-    rows = np.zeros((MAX_BLOCKS, WEIGHT + 1, WIDTH), np.float32)
+    rows = vector_rows(MAX_BLOCKS, WEIGHT + 1)
     return np.zeros((3, 3)), rows, np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.zeros(UNKNOWNS)
 
 

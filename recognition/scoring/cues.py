@@ -9,16 +9,20 @@ from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import Record, Stage
 from recognition.kernels.sampling import (
     Colour,
+    aim_at,
     appearance,
     between,
-    colour_at,
+    colour_in,
     contrast,
     dot,
     level_for,
+    margin,
     place,
+    read_colours,
     row_mean,
 )
 from recognition.kernels.simd import (
+    PROBE,
     WIDTH,
     Vector,
     if_above,
@@ -32,12 +36,13 @@ from recognition.kernels.simd import (
     splat,
     store,
     total,
+    vector_rows,
 )
-from recognition.refinement.contours import EDGE_CONTRAST, align, nearest_edge
+from recognition.refinement.contours import EDGE_CONTRAST, MAX_REACH, align, nearest_edge, read_profile
 from recognition.refinement.gauss_newton import Constraints, solver_scratch
 
 FAINT, CLEAR = 0.035, 0.14  # two contrasts at which a gradient counts half
-MAX_BLOCKS = 40
+AROUND = 4  # probes round each point
 
 # The rows kept for each block of points. The first MEANS are averaged into cues as they are.
 FIT, HUE_FIT, ALIGNED_FAINT, ALIGNED_CLEAR, SEEN_FAINT, SEEN_CLEAR = range(6)
@@ -61,13 +66,15 @@ def examine(
 ) -> NDArray:
     """Align each hypothesis in place, and return its cues, shape (N, CUES)."""
     cues = np.zeros((len(hypotheses), CUES), np.float32)
-    scratch, rows = solver_scratch(), np.zeros((MAX_BLOCKS, ROWS, WIDTH), np.float32)
     contour, edges, blocks = stage.edges - stage.contour, stage.surface - stage.contour, stage.end - stage.contour
+    scratch, rows, probes = solver_scratch(), vector_rows(blocks, ROWS), vector_rows(AROUND * blocks + contour, PROBE)
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
-        contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, constraints, scratch)
+        contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, constraints, scratch, probes)
         view = views[hypothesis["view"]]
-        _sample(hypothesis, view, scratch[0], pyramid, stage, rows)
+        _sample(hypothesis, view, scratch[0], pyramid, stage, rows, probes)
+        if stage.contour:  # too dear for the many hypotheses of the first stage
+            _seek_edges(hypothesis, view, scratch[0], pyramid, stage, rows, probes)
         gain, cast_a, cast_b = light = _light(rows, edges, blocks)
         hypothesis["light"][0], hypothesis["light"][1], hypothesis["light"][2] = light
         _judge_colours(rows, contour, blocks, light)
@@ -122,29 +129,31 @@ def _get(row: NDArray, first: int) -> Colour:
 
 
 @part
-def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, stage: Stage, rows: NDArray) -> None:
+def _sample(
+    hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, stage: Stage, rows: NDArray, probes: NDArray
+) -> None:
+    outer = AROUND * (stage.end - stage.contour)  # the first of the probes beyond the contour
     points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
     grey, shrink = splat(view["level"]), 1 / (hypothesis["radius"] * level[3])
     for block in range(stage.contour, stage.end):
-        row = rows[block - stage.contour]
-        placed = place(hypothesis, turn, level, points, block)
-        x, y, step_x, step_y = placed[1], placed[2], placed[3] * level[5], placed[4] * level[5]
-        ahead = colour_at(pyramid.pixels, level, x + step_x, y + step_y)
-        behind = colour_at(pyramid.pixels, level, x - step_x, y - step_y)
-        left = colour_at(pyramid.pixels, level, x + step_y, y - step_x)
-        right = colour_at(pyramid.pixels, level, x - step_y, y + step_x)
+        _, x, y, normal_x, normal_y = place(hypothesis, turn, level, points, block)
+        row, first = rows[block - stage.contour], AROUND * (block - stage.contour)
+        step_x, step_y = normal_x * level[5], normal_y * level[5]
+        aim_at(probes, first, level, x + step_x, y + step_y)
+        aim_at(probes, first + 1, level, x - step_x, y - step_y)
+        aim_at(probes, first + 2, level, x + step_y, y - step_x)
+        aim_at(probes, first + 3, level, x - step_y, y + step_x)
+        if block < stage.edges:
+            aim_at(probes, outer + block - stage.contour, level, x + 2 * step_x, y + 2 * step_y)
+        store(row[ACROSS], 0, (x + 0.5 - (hypothesis["centre"][0] + 0.5) * level[3]) * shrink)
+        store(row[DOWN], 0, (y + 0.5 - (hypothesis["centre"][1] + 0.5) * level[4]) * shrink)
+        store(row[INSIDE], 0, if_above(margin(level, x, y), -1, 1, 1e-3))
+    read_colours(probes, outer + stage.edges - stage.contour, pyramid.pixels, level)
+    for block in range(stage.contour, stage.end):
+        row, first = rows[block - stage.contour], AROUND * (block - stage.contour)
+        ahead, behind = colour_in(probes, first), colour_in(probes, first + 1)
+        left, right = colour_in(probes, first + 2), colour_in(probes, first + 3)
         colour, gradient = appearance(points, block)
-        if stage.contour and block < stage.surface:  # too dear for the many hypotheses of the first stage
-            look = (colour, gradient)
-            offset, quality = nearest_edge(
-                pyramid.pixels, level, placed, look, hypothesis["light"], block < stage.edges, 5
-            )
-            if block >= stage.edges:  # against what a perfect match would get, so that faint prints count too
-                attainable = 2 * dot(gradient, gradient) / (2 * dot(gradient, gradient) + EDGE_CONTRAST**2)
-                quality = smaller(quality / (attainable * attainable + 0.004), 1)
-            store(row[ON_EDGE], 0, quality / (1 + offset * offset * 8))
-            store(row[CLOSE], 0, quality / (1 + offset * offset))
-            store(row[DISPLACED], 0, quality * smaller(offset * offset * 0.25, 1))
         seen, along = contrast(ahead, behind), contrast(left, right)
         normal, tangential = dot(seen, seen), dot(along, along)
         energy = normal + tangential
@@ -160,7 +169,7 @@ def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, s
             store(row[GOOD], 0, sharp)
             store(row[HUE_STEP], 0, hue_step / (hue_step + 0.01))
             _put(row, OFF, contrast(behind, colour))
-            _put(row, OUTSIDE, contrast(colour_at(pyramid.pixels, level, x + 2 * step_x, y + 2 * step_y), colour))
+            _put(row, OUTSIDE, contrast(colour_in(probes, outer + block - stage.contour), colour))
         else:
             shared, trained = dot(seen, gradient), dot(gradient, gradient)
             trained_faint, trained_clear = 1 / (trained + FAINT**2), 1 / (trained + CLEAR**2)
@@ -174,11 +183,25 @@ def _sample(hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, s
             store(row[GOOD], 0, alike)
             _put(row, OFF, contrast(between(ahead, behind), colour))
             _put(row, TRAINED, contrast(colour, (grey, grey, grey)))
-        store(row[ACROSS], 0, (x + 0.5 - (hypothesis["centre"][0] + 0.5) * level[3]) * shrink)
-        store(row[DOWN], 0, (y + 0.5 - (hypothesis["centre"][1] + 0.5) * level[4]) * shrink)
-        store(
-            row[INSIDE], 0, if_above(smaller(smaller(x, level[1] - 1 - x), smaller(y, level[2] - 1 - y)), -1, 1, 1e-3)
-        )
+
+
+@part
+def _seek_edges(
+    hypothesis: Record, view: Record, turn: NDArray, pyramid: Pyramid, stage: Stage, rows: NDArray, probes: NDArray
+) -> None:
+    points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
+    for block in range(stage.contour, stage.surface):
+        row, placed = rows[block - stage.contour], place(hypothesis, turn, level, points, block)
+        _, gradient = look = appearance(points, block)
+        read_profile(probes, pyramid.pixels, level, placed, MAX_REACH)
+        offset, quality = nearest_edge(probes, look, hypothesis["light"], block < stage.edges, MAX_REACH)
+        quality = if_above(margin(level, placed[1], placed[2]), 0, quality, 0)
+        if block >= stage.edges:  # against what a perfect match would get, so that faint prints count too
+            attainable = 2 * dot(gradient, gradient) / (2 * dot(gradient, gradient) + EDGE_CONTRAST**2)
+            quality = smaller(quality / (attainable * attainable + 0.004), 1)
+        store(row[ON_EDGE], 0, quality / (1 + offset * offset * 8))
+        store(row[CLOSE], 0, quality / (1 + offset * offset))
+        store(row[DISPLACED], 0, quality * smaller(offset * offset * 0.25, 1))
 
 
 @inlined

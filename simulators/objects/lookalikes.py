@@ -62,6 +62,20 @@ def scanned(mesh: Mesh, rng: Generator) -> Mesh:
     return replace(bent(mesh, 0.6, rng), colours=mesh.colours * blotches * baked, texture=texture, gloss=0.15)
 
 
+def marred(mesh: Mesh, rng: Generator) -> Mesh:
+    """With the seams, streaks, shadows and highlights that a scanner leaves in a texture, and the real thing lacks."""
+    texture = np.full((256, 256, 3), 255, np.uint8) if mesh.texture is None else mesh.texture
+    size = texture.shape[1::-1]
+    patches = fractal_noise(size, rng, roughness=rng.uniform(0.4, 0.7), stretch=rng.choice([1, 4]))
+    streaks = fractal_noise(size, rng, roughness=1.0, stretch=rng.choice([0.15, 1, 8]))
+    flaws = rng.uniform(0.02, 0.14) * np.tanh(12 * patches) + 0.15 * rng.random() ** 2 * streaks
+    shade = np.exp(flaws[..., None] * (1 + rng.normal(0, 0.25, 3)) - flaws.std())
+    facing = mesh.normals @ unit(rng.normal(size=(3, 3))).T
+    colours = mesh.colours * np.exp(np.tanh(8 * facing[:, :2] - rng.normal(0, 2, 2)) @ rng.normal(0, 0.09, (2, 1)))
+    colours += rng.uniform(0, 0.4) * (255 - colours) * np.maximum(facing[:, 2:], 0) ** 12
+    return replace(mesh, colours=colours, texture=np.minimum(texture * shade, 255).astype(np.uint8))
+
+
 def repainted(mesh: Mesh, colour: Floats, rng: Generator) -> Mesh:
     paint = np.clip(colour * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3)), 0, 255)
     plain = replace(mesh, colours=paint * (1 + 0.03 * rng.normal(size=(len(mesh.colours), 1))), texture=None)

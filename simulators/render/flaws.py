@@ -45,6 +45,16 @@ def colour_change(hue_degrees: float, saturation: float, gains: Floats | float =
     return np.reshape(gains, (-1, 1)) * ((saturation * np.eye(3) + (1 - saturation) * LUMA) @ turn)
 
 
+def vivid_camera(image: Image, rng: Generator) -> Image:
+    """As a webcam makes a dim room look bright: coloured grain, crushed blacks, strong colours and sharpening."""
+    grain = cv2.GaussianBlur(rng.standard_normal(image.shape, np.float32), (0, 0), 0.8) * rng.uniform(0, 22)
+    gains = np.exp(np.array([-1, 0, 1]) * rng.normal(0.03, 0.08))
+    picture = cv2.transform(image + grain, colour_change(rng.normal(0, 4), rng.uniform(1, 1.55), gains))
+    black, sharpening = rng.uniform(0, 0.25) * float(np.median(image)), rng.uniform(0, 1.2)
+    picture = cv2.addWeighted(picture, 1 + sharpening, cv2.GaussianBlur(picture, (0, 0), 1.5), -sharpening, -black)
+    return np.clip(picture * (rng.uniform(0.95, 1.3) * 255 / (255 - black)), 0, 255).astype(np.uint8)
+
+
 def cheap_camera(scene: Singles, rng: Generator, strength: float) -> Image:
     """Through a wrong exposure, a tone curve, shake, coarse colour and grain, and then `other_camera`."""
     scene = scene * np.float32(np.exp(strength * rng.normal(0.12, 0.3)))
