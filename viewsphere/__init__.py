@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acquisition.capture.control import CaptureControl as CaptureControl
     from acquisition.cell.pose_formats import read_pose as read_pose
+    from acquisition.intrinsics import read_intrinsics as read_intrinsics
     from acquisition.store import Dataset as Dataset
     from acquisition.store import View as View
     from acquisition.store import read_picture as read_picture
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from viewsphere.exporting import export_meshes as export_meshes
     from viewsphere.exporting import export_views as export_views
     from viewsphere.importing import import_views as import_views
-    from viewsphere.intrinsics import read_intrinsics as read_intrinsics
     from viewsphere.live import watch as watch
     from viewsphere.rig_setup import calibrate_rig as calibrate_rig
     from viewsphere.rig_setup import check_rig as check_rig
@@ -63,7 +63,7 @@ _EXPORTS = {
     "viewsphere.capture": ["acquire", "connect"],
     "viewsphere.evaluation": ["evaluate"],
     "viewsphere.importing": ["import_views"],
-    "viewsphere.intrinsics": ["read_intrinsics"],
+    "acquisition.intrinsics": ["read_intrinsics"],
     "viewsphere.live": ["watch"],
     "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
     "viewsphere.rigs": ["SimulatedRig", "open_rig"],

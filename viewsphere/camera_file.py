@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationE
 
 from acquisition.cell.hand_eye import Mount
 from acquisition.cell.pose_formats import PoseError, PoseFormat, read_pose
+from acquisition.intrinsics import read_intrinsics
+from acquisition.intrinsics.syntax import parse_file
 from recognition.detection import Search
-from viewsphere.intrinsics import read_intrinsics
-from viewsphere.intrinsics.syntax import parse_file
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import CameraError
 from viewsphere_core.transform import Transform

@@ -245,7 +245,7 @@ def symmetry(dataset: "Dataset", options: argparse.Namespace) -> None:
 def calibrate(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Give imported views their camera, for poses in millimetres."""
     from acquisition import formats
-    from viewsphere.intrinsics import read_intrinsics
+    from acquisition.intrinsics import read_intrinsics
 
     names = formats.calibrate(dataset, read_intrinsics(options.intrinsics), options.distance, options.object)
     print(f"Calibrated: {', '.join(names)}. Train again to use it.")

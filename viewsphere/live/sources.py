@@ -16,8 +16,8 @@ import numpy as np
 
 from acquisition.store.pictures import MAX_PIXELS
 from drivers.cameras.backends import this_systems
+from drivers.cameras.newest import Opener, newest_frames
 from viewsphere.live.errors import LiveError
-from viewsphere.live.newest import Opener, newest_frames
 from viewsphere_core.frame import Frame, Image
 
 USUAL_RATE = 30.0  # frames a second, where a source does not say

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from viewsphere.intrinsics.cameras import camera_in
-from viewsphere.intrinsics.syntax import parse_file, parse_typed
+from acquisition.intrinsics.cameras import camera_in
+from acquisition.intrinsics.syntax import parse_file, parse_typed
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import CameraError
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from viewsphere.intrinsics.keys import Entry, entries_of, holds_camera, is_group
-from viewsphere.intrinsics.syntax import TYPED
+from acquisition.intrinsics.keys import Entry, entries_of, holds_camera, is_group
+from acquisition.intrinsics.syntax import TYPED
 from viewsphere_core.camera import COEFFICIENTS, OFF_CENTRE, Intrinsics, LensModel, Size
 from viewsphere_core.errors import CameraError
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from viewsphere.intrinsics.syntax import NUMBER, SIZE
+from acquisition.intrinsics.syntax import NUMBER, SIZE
 from viewsphere_core.camera import COEFFICIENTS
 from viewsphere_core.errors import CameraError
 
