@@ -18,6 +18,7 @@ from acquisition.capture.photographer import Photographer
 from acquisition.capture.run import Capture, CaptureReport
 from acquisition.plan import Plan, make_plan
 from acquisition.protocol.client import RigClient
+from acquisition.protocol.client_keys import client_keys
 from acquisition.protocol.security import is_address
 from acquisition.protocol.server import RigServer
 from acquisition.store import Dataset, Progress, Symmetry, View, object_name
@@ -26,7 +27,6 @@ from acquisition.store.index import INDEX_NAME
 from drivers.devices import Rig
 from drivers.hand import Operator
 from viewsphere.rigs import open_rig
-from viewsphere.serving import client_keys
 from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.geometry import PERIODS
 

@@ -27,7 +27,8 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action="version", version=f"viewsphere {__version__}")
     subparsers = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(subparsers)
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{commands.__name__}.{module.name}").register(subparsers)
     return root
 
 

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acquisition.protocol.client_keys import KEYS_VARIABLE
+from viewsphere.commands._signals import interrupted_by_signals
 from viewsphere.options import positive
-from viewsphere.serving import KEYS_VARIABLE, interrupted_by_signals
 
 if TYPE_CHECKING:
     from acquisition.capture.estimate import Estimate

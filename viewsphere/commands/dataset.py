@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from viewsphere.frame_verb import add_frame_options, frame
+from viewsphere.commands._dataset_frame import add_frame_options, frame
 from viewsphere.options import count, limit_threads, positive
 from viewsphere.progress import progress_bar
 from viewsphere_core.errors import ViewsphereError

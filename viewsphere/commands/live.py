@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from viewsphere.commands._signals import interrupted_by_signals
 from viewsphere.options import (
     add_outline,
     add_robot_pose,
@@ -19,7 +20,6 @@ from viewsphere.options import (
     search_from,
 )
 from viewsphere.progress import progress_bar
-from viewsphere.serving import interrupted_by_signals
 
 if TYPE_CHECKING:
     from viewsphere.live import LiveResult

@@ -10,10 +10,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from viewsphere.commands._rig_serving import add_keys, add_serve
+from viewsphere.commands._signals import interrupted_by_signals
 from viewsphere.commands.calibrate import write_board
 from viewsphere.options import add_square, pdf
 from viewsphere.progress import progress_bar
-from viewsphere.serving import add_keys, add_serve, interrupted_by_signals
 
 if TYPE_CHECKING:
     from acquisition.check import Finding

@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from viewsphere.commands._signals import interrupted_by_signals
 from viewsphere.options import add_search, add_threads, camera_from, limit_threads, port, search_from
-from viewsphere.serving import interrupted_by_signals
 
 PORT = 5579
 

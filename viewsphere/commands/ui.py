@@ -6,8 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from acquisition.protocol.client_keys import client_keys
+from viewsphere.commands._signals import interrupted_by_signals
 from viewsphere.options import limit_threads, port
-from viewsphere.serving import client_keys, interrupted_by_signals
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:

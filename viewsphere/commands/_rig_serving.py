@@ -1,16 +1,13 @@
 """The `rig serve` and `rig keys` commands. Nothing heavy is imported until one of them runs."""
 
 import argparse
-import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from viewsphere.commands._signals import interrupted_by_signals
+
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5577"
-KEYS_VARIABLE = "VIEWSPHERE_KEYS"
 
 
 def add_serve(subparsers: argparse._SubParsersAction) -> None:
@@ -33,27 +30,6 @@ def add_keys(subparsers: argparse._SubParsersAction) -> None:
         "--client", action="append", metavar="NAME", help="a machine to admit; may be repeated (default: client)"
     )
     parser.set_defaults(run=_make_keys)
-
-
-def client_keys(folder: str | Path | None) -> Path | None:
-    """The folder given, or else the one named in the environment."""
-    folder = folder or os.environ.get(KEYS_VARIABLE)
-    return Path(folder) if folder else None
-
-
-@contextmanager
-def interrupted_by_signals() -> Iterator[None]:
-    """Treat `kill` and a closed terminal like Ctrl-C, so that they too stop the motors and turn the lamps off."""
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [number for number in signal.Signals if number.name in names]
-    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup still holds
-    for number in fatal:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _serve(options: argparse.Namespace) -> None:
