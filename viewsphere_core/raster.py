@@ -2,16 +2,16 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from viewsphere_core.geometry import Floats
+from viewsphere_core.jit import kernel
 
 Faces = NDArray[np.int32]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def rasterise(points: Floats, faces: Faces, nearest: Faces, closeness: NDArray[np.float32]) -> None:
     """Write, for every sample, the nearest face that covers it and its 1 / depth there.
 

@@ -17,8 +17,9 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numpy.typing import NDArray
 
+from viewsphere_core.jit import kernel as kernel
+
 WIDTH = 16
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 # Parts of kernels that make no arrays, and so can do without counting references to each slice they take.
 part = numba.njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 inlined = numba.njit(

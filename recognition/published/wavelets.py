@@ -3,12 +3,12 @@
 from typing import Literal
 
 import cv2
-import numba
 import numpy as np
 import pywt
 from numpy.typing import NDArray
 
 from viewsphere_core.frame import Image
+from viewsphere_core.jit import compiled
 
 ColourSpace = Literal["grey", "rgb", "lab"]
 
@@ -40,7 +40,7 @@ def haar_features(channels: NDArray[np.uint8], level: int, stride: int | None = 
     return np.log(features, out=features)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _last_step(sums: NDArray, half: int, stride: int, filters: NDArray, out: NDArray) -> None:
     """The steps before the last only average each quarter of the cell, which the integral image gives at once."""
     to_mean, weight = np.float32(1 / half**2), np.float32(1 / (2 * half))

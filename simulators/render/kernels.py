@@ -2,14 +2,12 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from simulators.render.mesh import Faces, Singles
 from viewsphere_core.geometry import Floats
-
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from viewsphere_core.jit import kernel
 
 
 @kernel

@@ -9,11 +9,11 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from recognition.proposal.keypoints.features import LENGTH
+from viewsphere_core.jit import compiled
 
 Descriptors = NDArray[np.int8]
 Integers = NDArray[np.int32]
@@ -83,7 +83,7 @@ def _probe_order(bits: int) -> NDArray[np.float32]:
     return flips[:, np.argsort(cost)[:PROBES]].astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def squared_distance(first: Descriptors, row: int, second: Descriptors, other_row: int) -> np.int32:
     total = np.int32(0)
     for k in range(LENGTH):  # the casts keep numba from widening to 64 bits, which would quarter the speed
@@ -92,7 +92,7 @@ def squared_distance(first: Descriptors, row: int, second: Descriptors, other_ro
     return total
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _scan(
     queries: Descriptors,
     lists: NDArray[np.int64],

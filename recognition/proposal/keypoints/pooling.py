@@ -7,7 +7,6 @@ matches the ratio test had to drop, and a Gauss-Newton step on them gives the an
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from recognition.proposal.keypoints.index import Neighbours, squared_distance
 from recognition.proposal.keypoints.library import KeypointLibrary
 from recognition.proposal.keypoints.matching import UNRELATED
 from viewsphere_core.geometry import Floats, cross_matrix, rotation
+from viewsphere_core.jit import kernel
 
 CELL = 12  # pixels, in the grid that finds the query's keypoints near a place
 SECTORS = 12  # of orientation; a keypoint is filed under its own and the two beside it
@@ -166,7 +166,7 @@ def _small_rotations(vectors: NDArray) -> NDArray:
     return np.linalg.solve(np.eye(3) - half, np.eye(3) + half)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _match_nearby(
     near: NDArray, turns: Floats, sizes: Floats, shifts: Floats, radius: float,
     first_keypoint: NDArray, frames: NDArray, depths: NDArray, entries: NDArray, descriptors: NDArray,

@@ -3,9 +3,10 @@
 import functools
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from viewsphere_core.jit import kernel
 
 Floats = NDArray[np.float32]
 
@@ -62,7 +63,7 @@ def _blur(picture: Floats, sigma: float, out: Floats) -> Floats:
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _extrema(octave: Floats, contrast: float, edge_ratio: float) -> Floats:
     """Rows of x, y, level and strength, between the samples."""
     _, height, width = octave.shape
@@ -148,7 +149,7 @@ def _cell_weights(grid: int, cells: int) -> tuple[NDArray[np.uint32], Floats]:
     return nearest.astype(np.uint32), np.take_along_axis(weights, nearest, axis=1).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _sample_gradients(
     octave: Floats, levels: NDArray[np.int64], frames: Floats, grid: int, step: float
 ) -> tuple[Floats, Floats]:
@@ -179,7 +180,7 @@ def _sample_gradients(
     return along, across
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _accumulate(
     strength: Floats, direction: Floats, cells: NDArray[np.uint32], shares: Floats, histograms: Floats
 ) -> None:

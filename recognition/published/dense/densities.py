@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from viewsphere_core.jit import compiled, kernel
 
 NEIGHBOURS = 4  # trained poses that a pose is interpolated from
 
@@ -64,7 +65,7 @@ class Gaussians:
         return Template(*_select(sums, threshold, columns, known.coding, self._sharpness, self._peaks))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def pose_weights(poses: NDArray, azimuth: float, elevation: float, without: int) -> tuple[NDArray, NDArray]:
     """The nearest trained poses and their shares: cos^2 of the angle to each, over that angle.
 
@@ -91,7 +92,7 @@ def pose_weights(poses: NDArray, azimuth: float, elevation: float, without: int)
     return nearest[:NEIGHBOURS], weights
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _blend(
     nearest: NDArray, weights: NDArray, starts: NDArray, cells: NDArray, records: NDArray, sums: NDArray
 ) -> None:
@@ -103,7 +104,7 @@ def _blend(
                 sums[cell, k] += share * np.float32(records[entry, k])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _select(
     sums: NDArray, threshold: float, columns: int, coding: NDArray, all_sharpness: NDArray, all_peaks: NDArray
 ) -> tuple[NDArray, NDArray, NDArray, NDArray]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +11,7 @@ from recognition.modelling.views import ObjectViews, Picture
 from recognition.published.dense.config import PublishedConfig
 from recognition.published.dense.densities import Densities
 from recognition.published.wavelets import FLOOR, haar_features, in_colour_space
+from viewsphere_core.jit import kernel
 
 SURVEYED_VIEWS = 12
 LEAST_COVER = 0.1  # of a cell by the object: cells on the rim carry its outline, without which small areas fit anywhere
@@ -137,7 +137,7 @@ def _variances(sums: NDArray) -> NDArray:
     return (sums[:, 1:] + PRIOR_VIEWS * average) / (sums[:, :1] + PRIOR_VIEWS)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _average_lamps(
     features: NDArray, inside: NDArray, cells: NDArray, coding: NDArray, records: NDArray, scatter: NDArray
 ) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from recognition.published.dense.densities import Template
+from viewsphere_core.jit import compiled
 
 Floats = NDArray[np.float32]
 
@@ -35,7 +35,7 @@ class Scan:
         return scores, places - self._corners
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _scan(
     planes: Floats, columns: int, unrolled: tuple[int, ...], starts: NDArray, spans: NDArray,
     places: NDArray, means: Floats, sharpness: Floats, peaks: Floats, background: float,
@@ -72,7 +72,7 @@ def score_at(template: Template, features: Floats, side: int, y: int, x: int, ba
     return float(_score_at(*template, features, (0,) * features.shape[2], side, y, x, background))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _score_at(
     places: NDArray, means: Floats, sharpness: Floats, peaks: Floats,
     features: Floats, unrolled: tuple[int, ...], side: int, y: int, x: int, background: float,
