@@ -1,6 +1,7 @@
 """Segment Anything 2.1 (Ravi et al., 2024) on onnxruntime: the graphs ship here, and the weights come from the hub."""
 
 import json
+import logging
 import os
 import threading
 from functools import cache
@@ -24,6 +25,7 @@ PADDING, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)  # what a prompt
 
 Singles = NDArray[np.float32]
 _loading = threading.Lock()
+log = logging.getLogger(__name__)
 
 
 class Embedding(NamedTuple):
@@ -58,8 +60,10 @@ def weights_file() -> Path:
     """In the folder that the user names, or else in the hub's cache, where it is fetched once."""
     if folder := os.environ.get(FOLDER_VARIABLE):
         return Path(folder, WEIGHTS)
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    if not isinstance(try_to_load_from_cache(REPOSITORY, WEIGHTS, revision=REVISION), str):
+        log.warning("Downloading the network for outlines, %s (156 MB). That is done once.", REPOSITORY)
     return Path(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
 
 
