@@ -82,9 +82,10 @@ def decode_with_alpha(data: bytes, name: str, least_bits: int = 8) -> tuple[Imag
         picture.load()  # before the orientation is read: a TIFF turns itself here
         turn = _UPRIGHT.get(picture.getexif().get(_ORIENTATION_TAG, 1))
         narrow, bits = eight_bit(picture, data, least_bits) if deep else (picture, None)
-        pixels = np.asarray(_in_colour(narrow if turn is None else narrow.transpose(turn)))
-    if pixels.shape[2] == 3:
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), np.uint8), None, bits
+        coloured = _in_colour(narrow if turn is None else narrow.transpose(turn))
+    if coloured.mode == "RGB":
+        return _blue_first(coloured), None, bits
+    pixels = np.asarray(coloured)
     image = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), cv2.COLOR_RGBA2BGR)
     opaque = pixels[..., 3] > 127
     return np.asarray(image, np.uint8), None if opaque.all() else opaque * np.uint8(255), bits
@@ -161,6 +162,16 @@ def _opened(data: bytes, name: str) -> Iterator[PIL.Image.Image]:
         raise PictureError(f"{name} is too large for the free memory. Save a smaller copy.") from error
     except Exception as error:  # Pillow's decoders raise a dozen types on damaged data
         raise PictureError(f"{name} is truncated or damaged ({error}). Copy or save it again.") from error
+
+
+def _blue_first(picture: PIL.Image.Image) -> Image:
+    """In strips that stay in the cache: whole, it takes three copies in fresh memory, which cost more than decoding."""
+    (width, height), rows = picture.size, 1 + 30_000 // picture.width
+    image = np.empty((height, width, 3), np.uint8)
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height)))
+        cv2.cvtColor(np.asarray(strip), cv2.COLOR_RGB2BGR, image[top : top + rows])
+    return image
 
 
 def _in_colour(picture: PIL.Image.Image) -> PIL.Image.Image:
