@@ -97,7 +97,7 @@ class Hull:
 
     def lift(self, pixels: Floats, rotation: Floats, on_contour: NDArray[np.bool_], nearness: float = 1.0) -> Floats:
         """The points (N, 3) seen at these pixels of a view, in its camera's axes from the pivot."""
-        rays = (pixels - self._projection.pivot) / self._projection.unit
+        rays = np.ascontiguousarray((pixels - self._projection.pivot) / self._projection.unit)
         inverse_depth = self._projection.inverse_depth * nearness
         depths = self._reach * _depths(
             self._clearance, rays / self._reach, np.ascontiguousarray(rotation), inverse_depth * self._reach, on_contour
