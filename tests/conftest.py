@@ -15,6 +15,32 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--prepared", action="store_true", help="fail a test that compiles what `prepare` should have")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilations(request):
+    """With --prepared, numba's events since the last test, and so those of shared fixtures too."""
+    if not request.config.getoption("prepared"):
+        yield []
+        return
+    from numba.core import event
+
+    with event.install_recorder("numba:compile") as recorder:
+        yield recorder.buffer
+
+
+@pytest.fixture(autouse=True)
+def compiles_nothing(request, compilations):
+    """Tests of single kernels may call them in ways of their own."""
+    yield
+    calls = [(each.data["dispatcher"].__name__, each.data["args"]) for _, each in compilations if each.is_start]
+    compilations.clear()
+    if calls and not request.path.match("*kernels.py"):
+        pytest.fail(f"Compiled {calls[0]}. Give it the same types everywhere, or call it in viewsphere/preparing.py.")
+
+
 @pytest.fixture
 def run(capsys):
     """Runs a command, and gives its status, standard output and standard error."""

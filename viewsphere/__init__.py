@@ -14,14 +14,27 @@ if TYPE_CHECKING:
     from acquisition.store import View as View
     from acquisition.store import read_picture as read_picture
     from acquisition.store.frames import set_frame as set_frame
+    from drivers.controller import Controller as Controller
+    from drivers.errors import DeviceError as DeviceError
+    from drivers.errors import PositionLost as PositionLost
+    from drivers.settings import CameraSettings as CameraSettings
+    from drivers.settings import ControllerSettings as ControllerSettings
     from recognition.detection import Detection as Detection
     from recognition.detection import Search as Search
     from recognition.drawing import draw as draw
+    from recognition.evaluation.page import as_html as as_html
     from recognition.model.opened import Model as Model
     from recognition.model.training import train as train
     from recognition.outlines import Prompt as Prompt
     from recognition.outlines import outline as outline
     from recognition.placements import join as join
+    from simulators.objects import generated_object as generated_object
+    from simulators.objects import load_object as load_object
+    from simulators.render import training_view as training_view
+    from simulators.scenes import Actor as Actor
+    from simulators.scenes import make_scenes as make_scenes
+    from simulators.scenes import video as video
+    from simulators.scenes import write_scenes as write_scenes
     from viewsphere.calibrating import calibrate_camera as calibrate_camera
     from viewsphere.calibrating import calibrate_robot as calibrate_robot
     from viewsphere.calibrating import calibrate_table as calibrate_table
@@ -34,6 +47,7 @@ if TYPE_CHECKING:
     from viewsphere.exporting import export_views as export_views
     from viewsphere.importing import import_views as import_views
     from viewsphere.live import watch as watch
+    from viewsphere.preparing import prepare as prepare
     from viewsphere.rig_setup import calibrate_rig as calibrate_rig
     from viewsphere.rig_setup import check_rig as check_rig
     from viewsphere.rigs import SimulatedRig as SimulatedRig
@@ -42,36 +56,46 @@ if TYPE_CHECKING:
     from viewsphere_core.camera import Calibration as Calibration
     from viewsphere_core.camera import Intrinsics as Intrinsics
     from viewsphere_core.errors import ViewsphereError as ViewsphereError
+    from viewsphere_core.frame import Frame as Frame
     from viewsphere_core.geometry import rotation as rotation
     from viewsphere_core.transform import Transform as Transform
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "acquisition.capture.control": ["CaptureControl"],
-    "viewsphere.exporting": ["export_meshes", "export_views"],
+    "acquisition.cell.pose_formats": ["read_pose"],
+    "acquisition.intrinsics": ["read_intrinsics"],
     "acquisition.store": ["Dataset", "View", "read_picture"],
-    "viewsphere_core.errors": ["ViewsphereError"],
-    "viewsphere_core.camera": ["Calibration", "Intrinsics"],
-    "viewsphere_core.geometry": ["rotation"],
+    "acquisition.store.frames": ["set_frame"],
+    "drivers.controller": ["Controller"],
+    "drivers.errors": ["DeviceError", "PositionLost"],
+    "drivers.settings": ["CameraSettings", "ControllerSettings"],
     "recognition.detection": ["Detection", "Search"],
     "recognition.drawing": ["draw"],
+    "recognition.evaluation.page": ["as_html"],
     "recognition.model.opened": ["Model"],
     "recognition.model.training": ["train"],
     "recognition.outlines": ["Prompt", "outline"],
     "recognition.placements": ["join"],
-    "viewsphere.capture": ["acquire", "connect"],
-    "viewsphere.evaluation": ["evaluate"],
-    "viewsphere.importing": ["import_views"],
-    "acquisition.intrinsics": ["read_intrinsics"],
-    "viewsphere.live": ["watch"],
-    "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
-    "viewsphere.rigs": ["SimulatedRig", "open_rig"],
-    "acquisition.cell.pose_formats": ["read_pose"],
-    "acquisition.store.frames": ["set_frame"],
+    "simulators.objects": ["generated_object", "load_object"],
+    "simulators.render": ["training_view"],
+    "simulators.scenes": ["Actor", "make_scenes", "video", "write_scenes"],
     "viewsphere.calibrating": ["calibrate_camera", "calibrate_robot", "calibrate_table"],
     "viewsphere.camera_file": ["Camera", "read_camera"],
+    "viewsphere.capture": ["acquire", "connect"],
+    "viewsphere.evaluation": ["evaluate"],
+    "viewsphere.exporting": ["export_meshes", "export_views"],
+    "viewsphere.importing": ["import_views"],
+    "viewsphere.live": ["watch"],
+    "viewsphere.preparing": ["prepare"],
+    "viewsphere.rig_setup": ["calibrate_rig", "check_rig"],
+    "viewsphere.rigs": ["SimulatedRig", "open_rig"],
     "viewsphere.service": ["open_service"],
+    "viewsphere_core.camera": ["Calibration", "Intrinsics"],
+    "viewsphere_core.errors": ["ViewsphereError"],
+    "viewsphere_core.frame": ["Frame"],
+    "viewsphere_core.geometry": ["rotation"],
     "viewsphere_core.transform": ["Transform"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

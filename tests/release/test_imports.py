@@ -1,5 +1,12 @@
+import ast
+import importlib
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+import viewsphere
 
 # Libraries are imported first because they choose their own back ends by platform: the question is what our code needs.
 WITHOUT_UNIX = """
@@ -31,3 +38,30 @@ def test_help_imports_nothing_heavy():
     imported = printed_by("import sys, viewsphere.cli; viewsphere.cli.parser(); print(*sys.modules)")
     assert "viewsphere.commands.demo" in imported
     assert not imported & {"cv2", "flask", "numba", "numpy", "pydantic", "zmq"}
+
+
+def test_type_checkers_see_every_export_where_it_really_is():
+    nodes = ast.walk(ast.parse(Path(viewsphere.__file__).read_text(encoding="utf-8")))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module != "typing"]
+    assert {name.asname: node.module for node in imports for name in node.names} == viewsphere._HOMES
+    assert all(getattr(viewsphere, name) for name in viewsphere._HOMES)
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("drivers.controller", "Controller"),
+        ("drivers.devices", "Camera"),
+        ("drivers.errors", "PositionLost"),
+        ("drivers.settings", "CameraSettings ControllerSettings"),
+        ("recognition.evaluation.page", "as_html"),
+        ("simulators.objects", "generated_object load_object"),
+        ("simulators.render", "training_view"),
+        ("simulators.scenes", "Actor make_scenes video write_scenes"),
+        ("viewsphere.capture", "CaptureControl acquire connect"),
+        ("viewsphere.evaluation", "evaluate"),
+        ("viewsphere.live", "watch"),
+    ],
+)
+def test_the_imports_in_the_first_releases_manual_still_work(module, names):
+    assert set(names.split()) <= set(dir(importlib.import_module(module)))

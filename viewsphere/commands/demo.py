@@ -30,7 +30,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(options: argparse.Namespace) -> None:
     limit_threads(None)
-    print("No hardware is used: the rig is simulated. A first run also compiles the kernels.", file=sys.stderr)
+    print("No hardware is used: the rig is simulated.", file=sys.stderr)
     from recognition.evaluation import tables
     from viewsphere.demo import OBJECTS, QUERIES, demo
 
