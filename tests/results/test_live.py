@@ -11,8 +11,9 @@ import pytest
 import zmq
 
 from acquisition.protocol.server import RigServer
+from drivers.cameras import newest
 from recognition.model.training import train
-from viewsphere.live import LiveError, LiveResult, loop, newest, watch
+from viewsphere.live import LiveError, LiveResult, loop, watch
 from viewsphere.live.outputs import Feed, VideoRecorder
 from viewsphere.rigs import open_rig
 from viewsphere_core.frame import Frame
