@@ -1,7 +1,7 @@
 """Doing ahead of time what a first run would: compiling the kernels, and fetching the outlines' network.
 
 numba compiles a kernel for the types that it is called with, so the way to compile them all is a small rehearsal of the
-real work. `pytest --prepared` shows any call that the rehearsal lacks.
+real work. CI fails a test that compiles what the rehearsal lacks.
 """
 
 import tempfile
@@ -21,7 +21,13 @@ from simulators.scenes import make_scenes
 from viewsphere.simulated_suite import render_views
 from viewsphere_core.camera import Calibration
 
-_CONFIGURATIONS = (("fused", "default"), ("sparse", "default"), ("sparse", "paper"), ("dense", "paper-rgb-32"))
+_CONFIGURATIONS = (
+    ("fused", "default"),
+    ("sparse", "default"),
+    ("sparse", "paper"),
+    ("dense", "paper-rgb-32"),
+    ("dense", "paper-grey-32"),
+)
 
 
 def prepare(*, download: bool = True) -> None:
