@@ -39,6 +39,7 @@ CAMERA_STAND_INS = {"--source 0": "--source clip.mp4", 'watch("model", 0)': 'wat
 ADDED_OPTIONS = {
     "experiment": ["--configs", "dense", "--steps", "45", "--objects", "1", "--limit", "2"],
     "live": ["--no-window"],
+    "prepare": ["--no-download"],
 }
 PLACEHOLDERS = {"FORMAT": "folder", "VERB": "info"}
 NEVER_END = {("ui",), ("serve",), ("rig", "serve"), ("rig", "simulate")}  # each is run by its own tests
