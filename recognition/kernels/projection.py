@@ -80,15 +80,23 @@ def turn_from_view(hypothesis: Record, view: Record, turn: NDArray) -> None:
                 turn[i, j] += hypothesis["rotation"][i, k] * view["rotation"][j, k]
 
 
+@inlined
+def _cosine(view: Record, rotation: NDArray) -> float:
+    """Between a view's line of sight and a pose's."""
+    own = view["rotation"]
+    return own[2, 0] * rotation[2, 0] + own[2, 1] * rotation[2, 1] + own[2, 2] * rotation[2, 2]
+
+
 @part
 def face_nearest_view(hypothesis: Record, objects: NDArray, views: NDArray, camera: Pinhole, turn: NDArray) -> None:
     """Set all that follows from a pose: its projection, its nearest view and its circle; and `turn` for that view."""
-    rotation, best = hypothesis["rotation"], -2.0
-    for index in range(objects[hypothesis["object"]]["first_view"], objects[hypothesis["object"]]["end_view"]):
-        other = views[index]["rotation"]
-        alike = other[2, 0] * rotation[2, 0] + other[2, 1] * rotation[2, 1] + other[2, 2] * rotation[2, 2]
-        if alike > best:
-            best, hypothesis["view"] = alike, index
+    rotation, best, known = hypothesis["rotation"], -2.0, objects[hypothesis["object"]]
+    first, end, last = known["first_view"], known["end_view"], hypothesis["view"]
+    if not (first <= last < end and _cosine(views[last], rotation) > views[last]["nearest_from"]):
+        for index in range(first, end):
+            alike = _cosine(views[index], rotation)
+            if alike > best:
+                best, hypothesis["view"] = alike, index
     view = views[hypothesis["view"]]
     turn_from_view(hypothesis, view, turn)
     _set_projection(hypothesis, camera)

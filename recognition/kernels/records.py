@@ -38,6 +38,7 @@ VIEW = np.dtype(
         ("radius", "f8"),
         ("fill", "f8"),  # the share of that circle that the object covers
         ("level", "f8"),  # its mean brightness
+        ("nearest_from", "f8"),  # the cosine from which no other view can be nearer to a direction
         ("points", "i8"),  # the address of its points
         ("patch", "i8"),  # and of its patch
     ]

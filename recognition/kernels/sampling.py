@@ -28,6 +28,7 @@ from recognition.kernels.simd import (
 
 Colour = tuple[Vector, Vector, Vector]
 ROW_BYTES = 2 * WIDTH
+BLOCK_BYTES = FIELDS * ROW_BYTES
 
 
 @inlined
@@ -86,7 +87,7 @@ def dot(first: Colour, second: Colour) -> Vector:
 
 @inlined
 def triple(points: int, block: int, field: int, scale: float) -> Colour:
-    at = points + (block * FIELDS + field) * ROW_BYTES
+    at = points + block * BLOCK_BYTES + field * ROW_BYTES
     return load_at(at) * scale, load_at(at + ROW_BYTES) * scale, load_at(at + 2 * ROW_BYTES) * scale
 
 

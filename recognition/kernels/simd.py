@@ -30,6 +30,7 @@ LANE = np.arange(WIDTH, dtype=np.float32)
 Vector = Any  # for annotations: the value exists only inside kernels
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
+_PAIRS, _PAIR_INTS = ir.VectorType(ir.IntType(16), 2 * WIDTH), ir.VectorType(ir.IntType(32), 2 * WIDTH)
 _FAST = ("fast",)
 
 
@@ -183,6 +184,17 @@ def load_bytes_at(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start to bring the cache line at a raw address in."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        pointer = builder.inttoptr(values[0], ir.IntType(8).as_pointer())
+        _llvm(builder, "prefetch.p0", ir.VoidType(), pointer, *map(ir.IntType(32), (0, 2, 1)), flags=())
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
         builder.store(values[2], builder.bitcast(_address(context, builder, call, values), _FLOATS.as_pointer()), 1)
@@ -192,16 +204,62 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def totals(typing: Any, array: Any, index: Any) -> Any:
+    """The `total` of each of sixteen vectors from a flat index on, in a third of the time."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        first = _address(context, builder, call, values)
+        sums = [builder.load(_row(builder, first, row, _FLOATS), align=4) for row in range(WIDTH)]
+        while len(sums) > 1:
+            sums = [builder.fadd(*_evens_and_odds(builder, *two)) for two in zip(sums[::2], sums[1::2], strict=True)]
+        return sums[0]
+
+    return (_vector(array, index), generate) if _is_flat(array, types.float32) else None
+
+
+@intrinsic
+def store_pairs(typing: Any, pairs: Any, index: Any, first: Any, second: Any) -> Any:
+    """Two vectors, rounded to int16 and interleaved."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        rounded = (builder.fptosi(_llvm(builder, "rint.v16f32", _FLOATS, each), _INTS) for each in values[2:])
+        halves = [builder.trunc(each, ir.VectorType(ir.IntType(16), WIDTH)) for each in rounded]
+        order = _PAIR_INTS([lane + side for lane in range(WIDTH) for side in (0, WIDTH)])
+        address = builder.bitcast(_address(context, builder, call, values), _PAIRS.as_pointer())
+        builder.store(builder.shuffle_vector(*halves, order), address, 2)
+
+    return (types.void(pairs, index, first, second), generate) if _is_flat(pairs, types.int16) else None
+
+
+@intrinsic
+def pair_products(typing: Any, pairs: Any, index: Any, weights: Any) -> Any:
+    """`einsum("kp,klp->l")` of int16 pairs (16, 2) from a flat index on, and weights (16, 16, 2) at a raw address.
+
+    It is summed as int32. Processors do that in pairs, at twice the rate of floats and with half the memory.
+    """
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        first = builder.bitcast(_address(context, builder, call, values), ir.IntType(32).as_pointer())
+        rows, sums = builder.inttoptr(values[2], _PAIRS.as_pointer()), _INTS(None)
+        for k in range(WIDTH):
+            at = [ir.IntType(32)(k)]
+            pair = builder.bitcast(_repeat(builder, builder.load(builder.gep(first, at), align=2)), _PAIRS)
+            factors = (builder.sext(each, _PAIR_INTS) for each in (pair, builder.load(builder.gep(rows, at), align=2)))
+            products = builder.mul(*factors)
+            sums = builder.add(sums, builder.add(*_evens_and_odds(builder, products, products)))
+        return builder.sitofp(sums, _FLOATS)
+
+    return (_vector(pairs, index, types.int64), generate) if _is_flat(pairs, types.int16) else None
+
+
+@intrinsic
 def store_pixels(typing: Any, pixels: Any, index: Any, blue: Any, green: Any, red: Any, alpha: Any) -> Any:
     """Sixteen BGRA pixels, each channel rounded and held to a byte."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
         packed, most = _INTS(None), _FLOATS([255] * WIDTH)
         for shift, value in zip((0, 8, 16, 24), values[2:], strict=True):
-            value = builder.fadd(value, _FLOATS([0.5] * WIDTH))
-            value = _if_above(
-                builder, value, most, most, _if_above(builder, value, _FLOATS(None), value, _FLOATS(None))
-            )
+            value = _clamped(builder, builder.fadd(value, _FLOATS([0.5] * WIDTH)), most)
             packed = builder.or_(packed, builder.shl(builder.fptosi(value, _INTS), _INTS([shift] * WIDTH)))
         builder.store(packed, builder.bitcast(_address(context, builder, call, values), _INTS.as_pointer()), 1)
 

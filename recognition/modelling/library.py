@@ -77,6 +77,7 @@ class Library:
                 arrays["radii"],
             )
             views["fill"], views["level"] = arrays["fills"], arrays["levels"]
+            views["nearest_from"] = np.sqrt((1 + _neighbour_cosines(arrays["rotations"]).max(axis=1)) / 2)
             views["points"] = points.ctypes.data + points[0].nbytes * np.arange(len(points))
             views["patch"] = patches.ctypes.data + patches[0].nbytes * np.arange(len(points))
         self.template_blocks = np.cumsum([0] + [-(-len(arrays["template_views"]) // WIDTH) for arrays in self.arrays])
@@ -92,15 +93,22 @@ class Library:
 
     def _view_spacing(self, known: int) -> float:
         """Degrees within which nine views in ten have two neighbours."""
-        directions = self.arrays[known]["rotations"][:, 2]
-        cosines = np.sort(directions @ directions.T)[:, max(len(directions) - 3, 0)]
-        return float(np.degrees(np.arccos(np.quantile(cosines, 0.1).clip(-1, 1)))) if len(directions) > 2 else 180.0
+        cosines = np.sort(_neighbour_cosines(self.arrays[known]["rotations"]))[:, -2:].min(axis=1)
+        return float(np.degrees(np.arccos(np.quantile(cosines, 0.1).clip(-1, 1))))
 
     def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
         """Those of the hypotheses' views."""
         own = hypotheses["view"] - self.objects["first_view"][hypotheses["object"]]
         chosen = [self.arrays[known]["patches"][view] for known, view in zip(hypotheses["object"], own, strict=True)]
         return np.array(chosen, np.uint8).reshape(-1, PATCH_PLANES, PATCH_SIDE, PATCH_SIDE)
+
+
+def _neighbour_cosines(rotations: NDArray) -> NDArray[np.float32]:
+    """Between each two views' lines of sight, and -1 for a view with itself."""
+    directions = rotations[:, 2].astype(np.float32)
+    cosines = directions @ directions.T.copy()
+    np.fill_diagonal(cosines, -1)
+    return cosines
 
 
 def _principal_axes(points: NDArray, rotations: NDArray) -> NDArray:

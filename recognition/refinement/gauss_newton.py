@@ -12,11 +12,22 @@ from numpy.typing import NDArray
 
 from recognition.kernels.projection import Pinhole, Triple, usual_inverse_depth
 from recognition.kernels.records import MAX_INVERSE_DEPTH, Record
-from recognition.kernels.simd import WIDTH, Vector, inlined, kernel, load, part, splat, store, total, vector_rows
+from recognition.kernels.simd import (
+    WIDTH,
+    Vector,
+    inlined,
+    kernel,
+    load,
+    pair_sums,
+    part,
+    splat,
+    store,
+    vector_rows,
+)
 
 UNKNOWNS = 7  # three turns, x, y, log size and inverse depth
 OFFSET, QUALITY, WEIGHT = UNKNOWNS, UNKNOWNS + 1, UNKNOWNS + 2  # the rows after the Jacobian, for each block
-MAX_BLOCKS = 32
+MAX_BLOCKS, BLOCK = 32, (WEIGHT + 1) * WIDTH
 STIFF = 3e4  # the weight that holds a pose to a limit
 DAMPING = (1.2, 1.2, 8.0, 1.0, 1.0, 7.0)  # for each pixel of radius
 MAX_STEP = 0.4
@@ -30,7 +41,7 @@ class Constraints(NamedTuple):
 @kernel
 def solver_scratch() -> tuple:
     """The turn from the view, the blocks' rows, the normal equations, and the step."""
-    rows = vector_rows(MAX_BLOCKS, WEIGHT + 1)
+    rows = vector_rows(MAX_BLOCKS + 1, WEIGHT + 1)
     return np.zeros((3, 3)), rows, np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.zeros(UNKNOWNS)
 
 
@@ -77,13 +88,21 @@ def weigh(rows: NDArray, blocks: int, step: NDArray, tolerance: float) -> None:
 
 @part
 def _normal_equations(rows: NDArray, blocks: int, system: NDArray) -> None:
+    """The matrix, with the right side as its last column. The block after all points is scratch."""
+    sums = MAX_BLOCKS * BLOCK
     for i in range(UNKNOWNS):
-        for j in range(i, UNKNOWNS + 1):
-            products = splat(0)
-            for block in range(blocks):
-                at = block * (WEIGHT + 1) * WIDTH
-                products += load(rows, at + i * WIDTH) * load(rows, at + j * WIDTH) * load(rows, at + WEIGHT * WIDTH)
-            system[i, j] = total(products)
+        a = b = c = d = e = f = g = h = splat(0)
+        for at in range(0, blocks * BLOCK, BLOCK):
+            weighted = load(rows, at + i * WIDTH) * load(rows, at + WEIGHT * WIDTH)
+            a, b = a + weighted * load(rows, at), b + weighted * load(rows, at + WIDTH)
+            c, d = c + weighted * load(rows, at + 2 * WIDTH), d + weighted * load(rows, at + 3 * WIDTH)
+            e, f = e + weighted * load(rows, at + 4 * WIDTH), f + weighted * load(rows, at + 5 * WIDTH)
+            g, h = g + weighted * load(rows, at + 6 * WIDTH), h + weighted * load(rows, at + 7 * WIDTH)
+        halves = pair_sums(pair_sums(pair_sums(a, b), pair_sums(c, d)), pair_sums(pair_sums(e, f), pair_sums(g, h)))
+        store(rows, sums + i * WIDTH, pair_sums(halves, halves))
+    for i in range(UNKNOWNS):
+        for j in range(UNKNOWNS + 1):
+            system[i, j] = rows[MAX_BLOCKS, i, j]
 
 
 @part
@@ -120,15 +139,16 @@ def _hold(system: NDArray, i: int, j: int, slope_i: float, slope_j: float, chang
 def _solve(system: NDArray, step: NDArray) -> None:
     """Gaussian elimination on the upper triangle of a positive definite system."""
     for i in range(UNKNOWNS):
+        system[i, i] = 1 / system[i, i]
         for j in range(i + 1, UNKNOWNS):
-            share = system[i, j] / system[i, i]
+            share = system[i, j] * system[i, i]
             for k in range(j, UNKNOWNS + 1):
                 system[j, k] -= share * system[i, k]
     for i in range(UNKNOWNS - 1, -1, -1):
         rest = system[i, UNKNOWNS]
         for j in range(i + 1, UNKNOWNS):
             rest -= system[i, j] * step[j]
-        step[i] = min(max(rest / system[i, i], -MAX_STEP), MAX_STEP)
+        step[i] = min(max(rest * system[i, i], -MAX_STEP), MAX_STEP)
 
 
 @part

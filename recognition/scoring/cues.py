@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import Record, Stage
 from recognition.kernels.sampling import (
+    BLOCK_BYTES,
     Colour,
     aim_at,
     appearance,
@@ -31,11 +32,13 @@ from recognition.kernels.simd import (
     larger,
     load,
     part,
+    prefetch,
     root,
     smaller,
     splat,
     store,
     total,
+    totals,
     vector_rows,
 )
 from recognition.refinement.contours import EDGE_CONTRAST, MAX_REACH, align, nearest_edge, read_profile
@@ -70,6 +73,9 @@ def examine(
     scratch, rows, probes = solver_scratch(), vector_rows(blocks, ROWS), vector_rows(AROUND * blocks + contour, PROBE)
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
+        coming = views[hypotheses[min(index + 1, len(hypotheses) - 1)]["view"]]["points"]
+        for line in range(stage.contour * BLOCK_BYTES, stage.end * BLOCK_BYTES, 64):
+            prefetch(coming + line)
         contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, constraints, scratch, probes)
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows, probes)
@@ -113,7 +119,7 @@ def examine(
                 elif region == 2:
                     weight *= hue * hue
                 store(row[WEIGHT], 0, weight)
-            _summarise(rows, contour, edges, blocks, out[GENERAL + region * PER_REGION :])
+            _summarise(rows, contour, edges, blocks, probes, out[GENERAL + region * PER_REGION :])
     return cues
 
 
@@ -269,20 +275,22 @@ def _stretched(shared: float, first: float, second: float) -> float:
 
 
 @part
-def _summarise(rows: NDArray, contour: int, edges: int, end: int, out: NDArray) -> None:
+def _summarise(rows: NDArray, contour: int, edges: int, end: int, sums: NDArray, out: NDArray) -> None:
     """Fill PER_REGION cues, weighing each point by its WEIGHT row."""
     for group, (first, last) in enumerate(((0, contour), (contour, edges), (edges, end))):
-        share = 1 / (row_mean(rows, first, last, WEIGHT) * (last - first) * WIDTH)
-        means = out[group * MEANS :]
-        for field in range(MEANS):
-            values = splat(0)
-            for block in range(first, last):
-                values += load(rows, (block * ROWS + field) * WIDTH) * load(rows, (block * ROWS + WEIGHT) * WIDTH)
-            means[field] = total(values) * share
-        if group:
-            at = 3 * MEANS + 2 * group - 2
-            out[at] = _stretched(means[SHARED_FAINT], means[SEEN_FAINT] + 0.02, means[TRAINED_FAINT] + 0.02)
-            out[at + 1] = _stretched(means[SHARED_CLEAR], means[SEEN_CLEAR] + 0.004, means[TRAINED_CLEAR] + 0.004)
+        for field in range(WIDTH):  # the one after the means is their weight
+            store(sums, field * WIDTH, splat(0))
+        for at in range(first * ROWS * WIDTH, last * ROWS * WIDTH, ROWS * WIDTH):
+            weight = load(rows, at + WEIGHT * WIDTH)
+            for field in range(0, MEANS * WIDTH, WIDTH):
+                store(sums, field, load(sums, field) + load(rows, at + field) * weight)
+            store(sums, MEANS * WIDTH, load(sums, MEANS * WIDTH) + weight)
+        share, means = 1 / total(load(sums, MEANS * WIDTH)), out[group * MEANS :]
+        store(means, 0, totals(sums, 0) * share)
+    for group in range(1, 3):
+        at, means = 3 * MEANS + 2 * group - 2, out[group * MEANS :]
+        out[at] = _stretched(means[SHARED_FAINT], means[SEEN_FAINT] + 0.02, means[TRAINED_FAINT] + 0.02)
+        out[at + 1] = _stretched(means[SHARED_CLEAR], means[SEEN_CLEAR] + 0.004, means[TRAINED_CLEAR] + 0.004)
 
     for kind, (first, last) in enumerate(((0, 1), (1, 3))):  # brightness, then both hue channels together
         trained_spread = off_spread = together = 0.0

@@ -27,16 +27,15 @@ class Proposer:
         levels = np.flatnonzero((own * STEP**0.5 > low) & (own / STEP**0.5 < high)).tolist()
         self._windows = open_windows(pyramid, levels or [int(abs(np.log(own / low)).argmin())])
         self._embeddings = self._windows.embeddings(network("embedding"))
+        self._anywhere = expectations.anywhere(self._windows, upright, max_roll)
+        self._rough = scanner.rough_scores(self._windows, self._embeddings, self._anywhere)
 
     def propose(self, windows: int, plane: SupportPlane | None = None, odds: Floats | None = None) -> NDArray:
         """Hypotheses from about so many pairs of window and object: all poses, or those that stand on a `plane`.
 
         `odds` are added to each object's; BARRED leaves it out.
         """
-        if plane is None:
-            priors = self._expectations.anywhere(self._windows, self._upright, self._max_roll)
-        else:
-            priors = self._expectations.on_plane(plane, self._windows, self._max_roll)
+        priors = self._expectations.on_plane(plane, self._windows, self._max_roll) if plane else self._anywhere
         if odds is not None:
             priors = self._expectations.favouring(priors, odds)
-        return self._scanner.scan(self._windows, self._embeddings, priors, windows, self._upright)
+        return self._scanner.scan(self._windows, self._embeddings, self._rough, priors, windows, self._upright)

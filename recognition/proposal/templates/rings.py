@@ -11,8 +11,11 @@ from recognition.kernels.simd import (
     kernel,
     larger,
     load,
+    pair_products,
+    part,
     splat,
     store,
+    store_pairs,
     swap_pairs,
 )
 from viewsphere_core.geometry import roll_matrix
@@ -25,6 +28,9 @@ FIRST_RING = (0, 0, 1, 1, 2, 3, 3, 4)  # of each harmonic: a small ring holds no
 HARMONICS = len(FIRST_RING)
 TERMS = sum(RINGS - first for first in FIRST_RING)
 EMBEDDING = 2 * WIDTH  # the numbers that sum a window up, whatever its roll
+REDUCED = HARMONICS + 1
+TERM_POINT, BASIS_POINT, WEIGHT_POINT = 256, 8192, 1024  # all are multiplied as int16; terms stay under 128
+TERM_BYTES = 4 * WIDTH * WIDTH  # of sixteen views' weights on a term
 ROLLS = roll_matrix(np.arange(SPOKES) * 360 / SPOKES)
 
 _ANGLES = np.arange(SPOKES) * 2 * np.pi / SPOKES
@@ -80,31 +86,55 @@ def describe(cells: NDArray, cell: int, row_length: int, ring: NDArray, terms: N
 
 
 @inlined
-def best_rolls(terms: NDArray, weights: NDArray, unit: float, priors: NDArray, sums: NDArray) -> tuple[Vector, Vector]:
-    """The best score and roll of sixteen views, from `weights` (1 + TERMS, 16, 2, 16) and `priors` (SPOKES, 16).
+def _pack(packed: NDArray, term: int, real: Vector, imaginary: Vector) -> None:
+    """Into int16 (terms, 2, 16, 2): as pairs, and turned a quarter back, for the two parts of a complex product."""
+    store_pairs(packed, term * 4 * WIDTH, real, imaginary)
+    store_pairs(packed, (term * 4 + 2) * WIDTH, imaginary, 0 - real)
 
-    In `terms` and `weights` the embedding comes first, as one more term that no roll changes.
+
+@inlined
+def _products(packed: NDArray, term: int, weights: int) -> tuple[Vector, Vector]:
+    """A packed term times the conjugates of sixteen sets of weights, summed over its channels."""
+    at = weights + term * TERM_BYTES
+    return pair_products(packed, term * 4 * WIDTH, at), pair_products(packed, (term * 4 + 2) * WIDTH, at)
+
+
+@part
+def reduce_terms(terms: NDArray, embedding: NDArray, basis: int, packed: NDArray, reduced: NDArray) -> None:
+    """Set `reduced` to each harmonic's coordinates in an object's basis, and then the embedding. `packed` is scratch.
+
+    The basis is int16 (TERMS, 16, 16, 2) at a raw address: by term, channel, vector, and real or imaginary part.
     """
+    for term in range(TERMS):
+        _pack(packed, term, load(terms[term, 0], 0) * TERM_POINT, load(terms[term, 1], 0) * TERM_POINT)
     term = 0
     for harmonic in range(HARMONICS):
-        rr = ii = ir = ri = rr2 = ii2 = ir2 = ri2 = splat(0)
-        for _ in range(RINGS - FIRST_RING[harmonic] + (harmonic == 0)):
-            for channel in range(0, WIDTH, 2):  # two at a time, or each sum would wait for the one before
-                at = (term * WIDTH + channel) * 2 * WIDTH
-                real, imaginary = load(weights, at), load(weights, at + WIDTH)
-                a, b = terms[term, 0, channel], terms[term, 1, channel]
-                rr, ii, ir, ri = rr + real * a, ii + imaginary * b, ir + real * b, ri + imaginary * a
-                real, imaginary = load(weights, at + 2 * WIDTH), load(weights, at + 3 * WIDTH)
-                a, b = terms[term, 0, channel + 1], terms[term, 1, channel + 1]
-                rr2, ii2, ir2, ri2 = rr2 + real * a, ii2 + imaginary * b, ir2 + real * b, ri2 + imaginary * a
-            term += 1
-        store(sums, 2 * harmonic * WIDTH, (rr + ii + rr2 + ii2) * unit)
-        store(sums, (2 * harmonic + 1) * WIDTH, (ir - ri + ir2 - ri2) * unit)
-    best, best_roll = splat(-1e3), splat(0)
-    for roll in range(SPOKES):
-        score = load(priors, roll * WIDTH)
-        for harmonic in range(HARMONICS):
-            score += load(sums, 2 * harmonic * WIDTH) * _WAVES[harmonic, roll, 0]
-            score += load(sums, (2 * harmonic + 1) * WIDTH) * _WAVES[harmonic, roll, 1]
-        best, best_roll = larger(score, best), if_above(score, best, roll, best_roll)
+        real = imaginary = splat(0)
+        for _ in range(RINGS - FIRST_RING[harmonic]):
+            more = _products(packed, term, basis)
+            real, imaginary, term = real + more[0], imaginary + more[1], term + 1
+        _pack(reduced, harmonic, real * (1 / BASIS_POINT), imaginary * (1 / BASIS_POINT))
+    _pack(reduced, HARMONICS, load(embedding, 0) * TERM_POINT, load(embedding, WIDTH) * TERM_POINT)
+
+
+@inlined
+def best_rolls(reduced: NDArray, weights: int, priors: NDArray, sums: NDArray) -> tuple[Vector, Vector]:
+    """The best score and roll of sixteen views, from `priors` (SPOKES, 16) and their weights on the reduced terms."""
+    constant = _products(reduced, 0, weights)[0] + _products(reduced, HARMONICS, weights)[0]
+    for harmonic in range(1, HARMONICS):
+        real, imaginary = _products(reduced, harmonic, weights)
+        store(sums, 2 * harmonic * WIDTH, real)
+        store(sums, (2 * harmonic + 1) * WIDTH, imaginary)
+    best, best_roll, unit = splat(-1e3), splat(0), 1 / (TERM_POINT * WEIGHT_POINT)
+    for roll in range(SPOKES // 2):  # half a turn later, the odd harmonics have the other sign
+        even, odd = constant, splat(0)
+        for harmonic in range(1, HARMONICS):
+            wave = load(sums, 2 * harmonic * WIDTH) * _WAVES[harmonic, roll, 0]
+            wave += load(sums, (2 * harmonic + 1) * WIDTH) * _WAVES[harmonic, roll, 1]
+            even, odd = (even, odd + wave) if harmonic % 2 else (even + wave, odd)
+        opposite = roll + SPOKES // 2
+        own = (even + odd) * unit + load(priors, roll * WIDTH)
+        other = (even - odd) * unit + load(priors, opposite * WIDTH)
+        score = larger(own, other)
+        best, best_roll = larger(score, best), if_above(score, best, if_above(other, own, opposite, roll), best_roll)
     return best, best_roll

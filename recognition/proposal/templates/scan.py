@@ -3,14 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.errors import ModelError
 from recognition.kernels.cores import in_parts
 from recognition.kernels.projection import usual_inverse_depth
 from recognition.kernels.records import HYPOTHESIS
-from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store
+from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store, vector_rows
+from recognition.learned import Arrays
 from recognition.modelling.library import GREY, Library
 from recognition.proposal.templates.priors import BARRED, Priors
-from recognition.proposal.templates.rings import EMBEDDING, HARMONICS, ROLLS, SPOKES, TERMS, best_rolls, describe
-from recognition.proposal.templates.weights import WEIGHT_POINT
+from recognition.proposal.templates.rings import (
+    EMBEDDING,
+    HARMONICS,
+    REDUCED,
+    ROLLS,
+    SPOKES,
+    TERM_BYTES,
+    TERMS,
+    best_rolls,
+    describe,
+    reduce_terms,
+)
 from recognition.proposal.templates.windows import Windows
 
 PER_WINDOW = 3  # templates
@@ -23,23 +35,42 @@ class Scanner:
     def __init__(self, library: Library) -> None:
         self.library = library
         kind = GREY if library.grey else ""
-        self._weights = np.concatenate([arrays[kind + "templates"] for arrays in library.arrays])
+        self._weights = np.array([_address(arrays, kind + "templates") for arrays in library.arrays])
         self._typical = aligned_zeros((len(library.arrays), EMBEDDING, WIDTH))
         self._typical[:] = [arrays[kind + "typical_embeddings"].T for arrays in library.arrays]
 
-    def scan(self, windows: Windows, embeddings: NDArray, priors: Priors, count: int, trained_size: bool) -> NDArray:
+    def rough_scores(self, windows: Windows, embeddings: NDArray, priors: Priors) -> NDArray[np.int16]:
+        """Of each object's best typical embedding in each window, in bins, at the sizes that the priors allow."""
+        allowed = self._by_object(priors) > BARRED / 2
+        parts = in_parts(
+            lambda part: _score_embeddings(embeddings, windows.table, self._typical[part], allowed[part]),
+            len(self._typical),
+            1 + 20_000 // len(embeddings),
+        )
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _by_object(self, priors: Priors) -> NDArray[np.float32]:
+        """The best prior of each object at each level."""
+        return np.maximum.reduceat(priors.sizes, self.library.template_blocks[:-1] * WIDTH, axis=1).T.copy()
+
+    def scan(
+        self, windows: Windows, embeddings: NDArray, rough: NDArray, priors: Priors, count: int, trained_size: bool
+    ) -> NDArray:
         """Hypotheses from about the best `count` pairs of window and object, in no order."""
         library, blocks = self.library, self.library.template_blocks
-        by_object = np.maximum.reduceat(priors.sizes, blocks[:-1] * WIDTH, axis=1)
-        rough, counts = _score_embeddings(embeddings, windows.table, self._typical, by_object)
-        bins = _lowest_bins(counts, count)
-        # A blank picture's windows all score alike, and must not all pass.
-        pairs = np.flatnonzero(rough >= bins.astype(np.int16)[:, None])[: 2 * count]
+        pairs = _best_pairs(rough, windows.table, self._by_object(priors), count)
         fixed = windows, embeddings, self._weights, blocks, priors
         rows = np.concatenate(in_parts(lambda part: _match(pairs[part], *fixed), len(pairs), 32))
         hypotheses = np.zeros(len(rows), HYPOTHESIS)
         _pose(rows, windows, trained_size, library.template_views, library.objects, library.views, hypotheses)
         return hypotheses
+
+
+def _address(arrays: Arrays, name: str) -> int:
+    blocks = -(-len(arrays["template_views"]) // WIDTH)
+    if (arrays[name].shape, arrays[name].dtype) != ((TERMS + blocks * REDUCED, WIDTH, WIDTH, 2), np.int16):
+        raise ModelError("The model's templates are damaged. Train it again.")
+    return arrays[name].ctypes.data
 
 
 @kernel
@@ -63,44 +94,51 @@ def _lowest_bins(counts: NDArray, count: int) -> NDArray:
 
 
 @kernel
-def _score_embeddings(
-    embeddings: NDArray, table: NDArray, typical: NDArray, priors: NDArray
-) -> tuple[NDArray, NDArray]:
-    """The bin of each object's best typical embedding in each window, or -1; and how many windows reach each bin."""
-    bins, counts = np.empty((len(typical), len(embeddings)), np.int16), np.zeros((len(typical), BINS), np.int64)
-    across, best = np.empty((EMBEDDING, WIDTH), np.float32), np.empty(WIDTH, np.float32)
-    for first in range(0, len(embeddings), WIDTH):
-        count = min(WIDTH, len(embeddings) - first)
+def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, allowed: NDArray) -> NDArray:
+    bins, across, best = np.empty((len(typical), len(table)), np.int16), vector_rows(1, EMBEDDING), vector_rows(1, 1)
+    for first in range(0, len(table), WIDTH):
+        count = min(WIDTH, len(table) - first)
         for lane in range(WIDTH):
             for term in range(EMBEDDING):
-                across[term, lane] = embeddings[first + min(lane, count - 1), term]
+                across[0, term, lane] = embeddings[first + min(lane, count - 1), term]
         finest, coarsest = table[first]["level"], table[first + count - 1]["level"]
         for known in range(len(typical)):
             top = splat(BARRED)
-            sought = finest != coarsest or priors[finest, known] > BARRED / 2
-            for row in range(0, typical.shape[2] if sought else 0, 8):
+            for row in range(0, typical.shape[2] if finest != coarsest or allowed[known, finest] else 0, 8):
                 a = b = c = d = e = f = g = h = splat(0)
                 for term in range(EMBEDDING):
                     value, w = load(across, term * WIDTH), typical[known, term]
-                    a, b, c, d = (
-                        a + value * w[row],
-                        b + value * w[row + 1],
-                        c + value * w[row + 2],
-                        d + value * w[row + 3],
-                    )
+                    a, b = a + value * w[row], b + value * w[row + 1]
+                    c, d = c + value * w[row + 2], d + value * w[row + 3]
                     e, f = e + value * w[row + 4], f + value * w[row + 5]
                     g, h = g + value * w[row + 6], h + value * w[row + 7]
                 top = larger(top, larger(larger(larger(a, b), larger(c, d)), larger(larger(e, f), larger(g, h))))
-            store(best, 0, top)
+            store(best, 0, (top - LOWEST) * BINS_PER_NAT)
             for lane in range(count):
-                score = best[lane] + priors[table[first + lane]["level"], known]
-                index = min(max(int((score - LOWEST) * BINS_PER_NAT), 0), BINS - 1)
-                bins[known, first + lane] = index if score > BARRED / 2 else -1
-                counts[known, index] += score > BARRED / 2
-    for known in range(len(typical)):
+                bins[known, first + lane] = best[0, 0, lane]
+    return bins
+
+
+@kernel
+def _best_pairs(rough: NDArray, table: NDArray, priors: NDArray, count: int) -> NDArray:
+    """Flat indices into `rough` of about the best `count`, with the priors (objects, levels) added."""
+    starts = np.searchsorted(table["level"], np.arange(priors.shape[1] + 1))
+    counts, pairs, found = np.zeros((len(rough), BINS), np.int64), np.empty(2 * count + 1, np.int64), 0
+    for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
+        shift, own = round(priors[known, level] * BINS_PER_NAT), counts[known]
+        for value in rough[known, starts[level] : starts[level + 1]]:
+            own[min(max(value + shift, 0), BINS - 1)] += 1
+    for known in range(len(rough)):
         for index in range(BINS - 2, -1, -1):
             counts[known, index] += counts[known, index + 1]
-    return bins, counts
+    bins = _lowest_bins(counts, count)
+    for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
+        least = bins[known] - round(priors[known, level] * BINS_PER_NAT) if bins[known] else -(1 << 15)
+        for index in range(starts[level], starts[level + 1]):
+            # A blank picture's windows all score alike, and must not all pass.
+            if rough[known, index] >= least and found < 2 * count:
+                pairs[found], found = known * len(table) + index, found + 1
+    return pairs[:found]
 
 
 @kernel
@@ -108,33 +146,40 @@ def _match(
     pairs: NDArray, windows: Windows, embeddings: NDArray, weights: NDArray, blocks: NDArray, priors: Priors
 ) -> NDArray:
     """Rows of score, object, template, roll and window. Pairs come by object, whose weights stay in the cache."""
-    ring, terms = np.empty((SPOKES, WIDTH), np.float32), np.empty((1 + TERMS, 2, WIDTH), np.float32)
-    sums, found, count = np.empty((HARMONICS, 2, WIDTH), np.float32), np.empty((PER_WINDOW * len(pairs), 5)), 0
-    scores, rolls = np.empty(len(weights) * WIDTH, np.float32), np.empty(len(weights) * WIDTH, np.float32)
+    ring, terms, sums = vector_rows(1, SPOKES)[0], vector_rows(TERMS, 2), vector_rows(HARMONICS, 2)
+    packed, reduced = vector_rows(TERMS, 2).view(np.int16), vector_rows(REDUCED, 2).view(np.int16)
+    found, count = np.empty((PER_WINDOW * len(pairs), 5)), 0
+    results = vector_rows(np.diff(blocks).max(), 2)  # each block's scores and rolls
     for pair in pairs:
         known, index = divmod(pair, len(embeddings))
-        window, tile = windows.table[index], priors.tiles[index]
-        describe(windows.cells, window["cell"], window["pitch"], ring, terms[1:])
-        for at in range(0, EMBEDDING, WIDTH):
-            store(terms, at, load(embeddings, index * EMBEDDING + at))
-        for block in range(blocks[known], blocks[known + 1]):
-            score = roll = load(priors.sizes[window["level"]], block * WIDTH)
-            if priors.open_blocks[tile, block] and largest(score) > BARRED / 2:
-                best, roll = best_rolls(terms, weights[block], 1 / WEIGHT_POINT, priors.rolls[tile, block], sums)
+        window, tile, first = windows.table[index], priors.tiles[index], blocks[known]
+        describe(windows.cells, window["cell"], window["pitch"], ring, terms)
+        reduce_terms(terms, embeddings[index], weights[known], packed, reduced)
+        own = blocks[known + 1] - first
+        for block in range(own):
+            score = roll = load(priors.sizes[window["level"]], (first + block) * WIDTH)
+            if priors.open_blocks[tile, first + block] and largest(score) > BARRED / 2:
+                address = weights[known] + (TERMS + block * REDUCED) * TERM_BYTES
+                best, roll = best_rolls(reduced, address, priors.rolls[tile, first + block], sums)
                 score += best
             else:
                 score = splat(BARRED)
-            store(scores, block * WIDTH, score)
-            store(rolls, block * WIDTH, roll)
+            store(results, 2 * block * WIDTH, score)
+            store(results, (2 * block + 1) * WIDTH, roll)
         for _ in range(PER_WINDOW):
-            top = blocks[known] * WIDTH
-            for other in range(top, blocks[known + 1] * WIDTH):
-                top = other if scores[other] > scores[top] else top
-            if scores[top] > BARRED / 2:
-                row = found[count]
-                row[0], row[1], row[2], row[3], row[4] = scores[top], known, top, rolls[top], index
-                scores[top] = BARRED
-                count += 1
+            top, leading, lane = np.float32(BARRED / 2), -1, 0
+            for other in range(own):
+                most = largest(load(results, 2 * other * WIDTH))
+                if most > top:
+                    top, leading = most, other
+            if leading < 0:
+                break
+            while lane < WIDTH - 1 and results[leading, 0, lane] < top:
+                lane += 1
+            row, template = found[count], (first + leading) * WIDTH + lane
+            row[0], row[1], row[2], row[3], row[4] = top, known, template, results[leading, 1, lane], index
+            results[leading, 0, lane] = BARRED
+            count += 1
     return found[:count]
 
 

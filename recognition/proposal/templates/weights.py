@@ -15,17 +15,30 @@ from recognition.modelling.patches import cutout_of
 from recognition.modelling.views import farthest_first
 from recognition.networks.perceptron import fingerprint, network
 from recognition.proposal.templates.cells import BORDER, EDGE_CHANNELS, USUAL, cell_features
-from recognition.proposal.templates.rings import EMBEDDING, RADIUS, RINGS, SPOKES, TERMS, TO_TERMS, on_rings
+from recognition.proposal.templates.rings import (
+    BASIS_POINT,
+    EMBEDDING,
+    HARMONIC_OF_TERM,
+    HARMONICS,
+    RADIUS,
+    REDUCED,
+    RINGS,
+    SPOKES,
+    TERMS,
+    TO_TERMS,
+    WEIGHT_POINT,
+    on_rings,
+)
 
 MADE_BY = "templates_made_by"
+LAYOUT = 3  # of the stored weights
 TERM_GAIN = np.float32(1 / SPOKES**2)
-WEIGHT_POINT = 1024  # weights are kept as int16, which halves the memory that the scan runs through
 SIDE = 4 * BORDER + 2  # pixels, so that the window's centre is a cell's
 
 
 def networks_mark() -> NDArray[np.uint64]:
     """Templates are good only with the networks that made them."""
-    return np.array([fingerprint("template", "embedding")], np.uint64)
+    return np.array([fingerprint("template", "embedding"), LAYOUT], np.uint64)
 
 
 def template_arrays(patches: NDArray[np.uint8]) -> dict[str, NDArray]:
@@ -66,12 +79,26 @@ def weights_from(outputs: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDA
 
 
 def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
+    """The templates are the basis for `rings.reduce_terms`, then each sixteen views' weights for `best_rolls`."""
     outputs = network("template")(appearances.reshape(-1, appearances.shape[2]))
     weights, embeddings = weights_from(outputs.reshape(*appearances.shape[:2], -1))
-    terms = np.concatenate([embeddings.reshape(-1, 1, 2, WIDTH), weights], axis=1) * WEIGHT_POINT
-    terms = np.pad(np.clip(terms.round(), -32767, 32767).astype(np.int16), [(0, -len(terms) % WIDTH)] + [(0, 0)] * 3)
-    blocks = terms.reshape(-1, WIDTH, *terms.shape[1:]).transpose(0, 2, 4, 3, 1)  # as `rings.best_rolls` reads them
-    return {"templates": np.ascontiguousarray(blocks), "typical_embeddings": _typical(embeddings, WIDTH)}
+    parts = [_principal(weights[:, each == HARMONIC_OF_TERM], each) for each in range(HARMONICS)]
+    bases, reduced = zip(*parts, strict=True)
+    by_view = np.stack([*reduced, embeddings[:, :WIDTH] + 1j * embeddings[:, WIDTH:]], axis=1) * WEIGHT_POINT
+    blocks = np.pad(by_view, ((0, -len(by_view) % WIDTH), (0, 0), (0, 0))).reshape(-1, WIDTH, REDUCED, WIDTH)
+    rows = np.concatenate([*(each * BASIS_POINT for each in bases), *blocks.transpose(0, 2, 3, 1)])
+    templates = np.stack([rows.real, rows.imag], axis=-1).round().clip(-32767, 32767).astype(np.int16)
+    return {"templates": templates, "typical_embeddings": _typical(embeddings, WIDTH)}
+
+
+def _principal(weights: NDArray[np.float32], harmonic: int) -> tuple[NDArray, NDArray]:
+    """Sixteen principal components of the views' weights on one harmonic, and each view's share of each.
+
+    An object's views are much alike, so these hold nearly all of the weights, and take a third of the time to apply.
+    """
+    rows = (weights[:, :, 0] + 1j * weights[:, :, 1] if harmonic else weights[:, :, 0]).reshape(len(weights), -1)
+    basis = np.linalg.eigh(rows.T @ rows.conj())[1][:, -WIDTH:]
+    return basis.reshape(-1, WIDTH, WIDTH), rows @ basis.conj()
 
 
 def _typical(vectors: NDArray[np.float32], count: int) -> NDArray[np.float32]:
