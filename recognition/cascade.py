@@ -20,11 +20,11 @@ from recognition.networks.perceptron import network
 from recognition.refinement.alternatives import alternatives, mirrored
 from recognition.refinement.flow import follow_flow, warp_onto_views
 from recognition.refinement.gauss_newton import Constraints
-from recognition.scoring.cues import GREY_CUE, INSIDE_CUE, examine
-from recognition.scoring.odds import clutter_odds, final_odds
+from recognition.scoring.cues import examine
+from recognition.scoring.odds import final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
-from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby
+from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby, unlike
 from viewsphere_core.geometry import nearest_equivalent, separation
 
 ADMISSION = (  # to each stage; a budget sets how many
@@ -37,6 +37,7 @@ WORTH_ALTERNATIVES = -4.0
 WORTH_MOVING, SETTLED = -5.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 WORTH_CONTENDING = 4.0  # in the merit of the cues, behind the leader
 FLOW_ROUNDS = 2
+BATCH = 256  # hypotheses at a time, so that their cues stay in the cache
 STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
@@ -118,7 +119,7 @@ class Query(NamedTuple):
 
     def contenders(self, leaders: NDArray, done: NDArray) -> NDArray:
         """The leaders' likeliest alternative poses, compared. Far ones come first, as they say most about a doubt."""
-        others = _unlike(self.alternatives(leaders, rivals_only=True), leaders, SAME_POSE, 0.35)
+        others = unlike(self.alternatives(leaders, rivals_only=True), leaders, SAME_POSE, 0.35)
         for stage, kept in ((1, 5), (2, 3)):
             if not len(others):
                 return others
@@ -126,10 +127,10 @@ class Query(NamedTuple):
             others["score"] = others["merit"] + separation(others["rotation"], own["rotation"]) / 90
             others = distinct(others, Quota(len(others), kept, behind=5.0, apart=0.3, degrees=SAME_POSE))
             if stage == 1:
-                others = _unlike(self.align(others, 2), leaders, SAME_POSE, 0.35)
+                others = unlike(self.align(others, 2), leaders, SAME_POSE, 0.35)
                 best = np.where(nearby(others, leaders), leaders["evidence"][:, MERIT], np.inf).min(axis=1)
                 others = others.take(np.flatnonzero(others["evidence"][:, MERIT] > best - WORTH_CONTENDING))
-        if len(others := _unlike(others, done)):
+        if len(others := unlike(others, done)):
             self.compare(others)
         return others
 
@@ -137,7 +138,7 @@ class Query(NamedTuple):
         """Compare the best; and move those that are near an object but not on it, and compare them again."""
         found, fresh = aligned[:0], budget.entrants(by_merit(aligned), 3)
         for number in range(FLOW_ROUNDS + 1):
-            fresh = _unlike(fresh, joined(done, found))
+            fresh = unlike(fresh, joined(done, found))
             if not len(fresh):
                 break
             flows = self.compare(fresh)
@@ -197,36 +198,31 @@ class Query(NamedTuple):
 
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         """The same array, with its final odds set again under this query's prior."""
-        odds = final_odds(compared, self.library.grey, self.dimness, len(self.library.names))
-        if not (self.upright or self.library.grey):  # in grey, all need more evidence already
-            odds[:, 1] -= clutter_odds(compared["radius"], self.library.views["fill"][compared["view"]])
+        library = self.library
+        odds = final_odds(compared, library.views, self.upright, library.grey, self.dimness, len(library.names))
         return self.prior.added(compared, odds, proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
         library = self.library
-        fixed = self.pyramid, library.objects, library.views, STAGES[stage], self.constraints
-        cues = np.concatenate(in_parts(lambda part: examine(hypotheses[part], *fixed), len(hypotheses), 16 >> stage))
-        cues[:, GREY_CUE] = library.grey  # where all is grey, agreeing in hue says nothing
-        hypotheses["inside"] = cues[:, INSIDE_CUE]
-        return cues
+        return examine(
+            hypotheses, self.pyramid, library.objects, library.views, library.grey, STAGES[stage], self.constraints
+        )
 
     def align(self, hypotheses: NDArray, stage: int) -> NDArray:
-        return self.weigh(hypotheses, self.cues(hypotheses, stage), stage)
+        def work(part: slice) -> None:
+            for first in range(part.start, part.stop, BATCH):
+                some = hypotheses[first : min(first + BATCH, part.stop)]
+                self.weigh(some, self.cues(some, stage), stage)
+
+        in_parts(work, len(hypotheses), 16 >> stage)
+        return hypotheses
 
     def weigh(self, hypotheses: NDArray, cues: NDArray[np.float32], stage: int) -> NDArray:
-        hypotheses["evidence"] = network(f"stage{stage}")(cues)
-        return self.prior.added(hypotheses, hypotheses["evidence"])
+        hypotheses["evidence"] = odds = network(f"stage{stage}")(cues)
+        return self.prior.added(hypotheses, odds)
 
     def placed(self, hypotheses: NDArray) -> NDArray:
         """Poses from elsewhere, with their nearest views and circles filled in."""
         complete(hypotheses, self.library.objects, self.library.views, self.camera)
         return hypotheses
-
-
-def _unlike(hypotheses: NDArray, others: NDArray, degrees: float = 4.0, radii: float = 0.04) -> NDArray:
-    if not len(others):
-        return hypotheses
-    traces = hypotheses["rotation"].reshape(-1, 9) @ others["rotation"].reshape(-1, 9).T
-    same = nearby(hypotheses, others, radii) & (traces > 1 + 2 * np.cos(np.radians(degrees)))
-    return hypotheses.take(np.flatnonzero(~same.any(axis=1)))

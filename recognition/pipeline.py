@@ -58,11 +58,11 @@ class SearchState:
         return not self.query.upright and self.room >= 2 * USUAL_ROOM
 
     def settled(self) -> bool:
-        return not self.roomy and bool(self.certain().any())
+        return not self.roomy and bool((self.found["presence"] > BEYOND_DOUBT).any())
 
     def certain(self) -> NDArray[np.int64]:
         """How many of each object are beyond doubt."""
-        places = best_poses(self.found.take(np.flatnonzero(self.found["presence"] > BEYOND_DOUBT)))
+        places = best_poses(self.found, BEYOND_DOUBT)
         return np.bincount(places["object"], minlength=len(self.query.library.names))
 
     def missing(self) -> NDArray:
@@ -212,7 +212,7 @@ class DenseRecogniser:
         if state.search.closed_set or state.search.expect:
             return
         found = state.found
-        leaders = best_poses(found.take(np.flatnonzero(found["presence"] > WORTH_DOUBTING)))
+        leaders = best_poses(found, WORTH_DOUBTING)
         for leader in leaders[:, None]:
             found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader, 0.8)[:, 0]
 

@@ -14,12 +14,15 @@ def rotation(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) ->
     Roll is counter-clockwise in the picture. Away from the picture's centre, the real camera's axes differ from those
     by the angle of the line of sight: `Detection.rotation` allows for that.
     """
-    a, e, r = np.radians(np.broadcast_arrays(azimuth, elevation, roll))
-    right = np.stack([np.cos(a), -np.sin(a), np.zeros_like(a)], -1)
-    down = np.stack([-np.sin(e) * np.sin(a), -np.sin(e) * np.cos(a), -np.cos(e)], -1)
-    forward = np.stack([np.cos(e) * np.sin(a), np.cos(e) * np.cos(a), -np.sin(e)], -1)
-    cos, sin = np.cos(r)[..., None], np.sin(r)[..., None]
-    return np.stack([cos * right + sin * down, cos * down - sin * right, forward], -2)
+    a, e, r = np.radians(azimuth), np.radians(elevation), np.radians(roll)
+    cos_a, sin_a, cos_e, sin_e, cos, sin = np.cos(a), np.sin(a), np.cos(e), np.sin(e), np.cos(r), np.sin(r)
+    right, down = (cos_a, -sin_a, 0.0), (-sin_e * sin_a, -sin_e * cos_a, -cos_e)
+    matrix = np.empty((*np.shape(a + e + r), 3, 3))
+    for axis, forward in enumerate((cos_e * sin_a, cos_e * cos_a, -sin_e)):
+        matrix[..., 0, axis] = cos * right[axis] + sin * down[axis]
+        matrix[..., 1, axis] = cos * down[axis] - sin * right[axis]
+        matrix[..., 2, axis] = forward
+    return matrix
 
 
 def roll_matrix(roll: ArrayLike) -> Floats:

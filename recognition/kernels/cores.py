@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import cv2
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 MOST_CORES = 4  # beyond which the work between the kernels is most of the time
 Result = TypeVar("Result")
@@ -20,16 +20,17 @@ _lock, _limits = threading.Lock(), ExitStack()
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
 def taking_a_core() -> Iterator[None]:
     """Meanwhile BLAS keeps to one thread: its others would spin on the idle cores after every product."""
     with _lock:
-        if not _busy:
-            _limits.enter_context(_blas().limit(limits=1))
+        for library in () if _busy else _blas():
+            _limits.callback(library.set_num_threads, library.get_num_threads())
+            library.set_num_threads(1)
         _busy.append(None)
     try:
         yield

@@ -1,5 +1,6 @@
 """A query at every size, three steps to the octave, in one buffer that kernels can index."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -19,13 +20,29 @@ class Pyramid(NamedTuple):
     zooms: NDArray[np.float64]  # each level's pixels per query pixel, across and down
 
     def picture(self, level: int) -> NDArray[np.uint8]:
-        start, width, height = self.levels[level]
+        start, width, height = self.levels[level].tolist()
         return self.pixels[start : start + width * height].view(np.uint8).reshape(height, width, 4)
 
 
 def build_pyramid(image: Image, finest: float = 1.0) -> Pyramid:
     """Levels from `finest` times the picture's size down."""
-    height, width = image.shape[:2]
+    levels, zooms = _layout(image.shape[1], image.shape[0], finest)
+    pyramid, sizes = (
+        Pyramid(np.empty(levels[-1, 0] + levels[-1, 1:].prod(), np.uint32), levels, zooms),
+        levels[:, 1:].tolist(),
+    )
+    pictures = [pyramid.picture(level) for level in range(len(sizes))]
+    cv2.cvtColor(resized(image, tuple(sizes[0])), cv2.COLOR_BGR2BGRA, pictures[0])
+    for level, (w, h) in enumerate(sizes[1:], 1):
+        if level < STEPS:
+            cv2.resize(pictures[0], (w, h), pictures[level])
+        else:
+            cv2.resize(pictures[level - STEPS][: 2 * h, : 2 * w], (w, h), pictures[level], 0, 0, cv2.INTER_AREA)
+    return pyramid
+
+
+@lru_cache(8)
+def _layout(width: int, height: int, finest: float) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     sizes: list[tuple[int, int]] = []
     while True:
         zoom = finest / STEP ** len(sizes)
@@ -40,15 +57,7 @@ def build_pyramid(image: Image, finest: float = 1.0) -> Pyramid:
     zooms = np.array(sizes, np.float64) / (width, height)
     for level in range(STEPS, len(sizes)):
         zooms[level] = zooms[level - STEPS] / 2
-    pyramid = Pyramid(np.empty(starts[-1], np.uint32), np.column_stack([starts[:-1], sizes]), zooms)
-    pictures = [pyramid.picture(level) for level in range(len(sizes))]
-    cv2.cvtColor(resized(image, sizes[0]), cv2.COLOR_BGR2BGRA, pictures[0])
-    for level, (w, h) in enumerate(sizes[1:], 1):
-        if level < STEPS:
-            cv2.resize(pictures[0], (w, h), pictures[level])
-        else:
-            cv2.resize(pictures[level - STEPS][: 2 * h, : 2 * w], (w, h), pictures[level], 0, 0, cv2.INTER_AREA)
-    return pyramid
+    return np.column_stack([starts[:-1], sizes]), zooms
 
 
 def resized(picture: NDArray, size: tuple[int, int]) -> NDArray[np.uint8]:

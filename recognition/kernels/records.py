@@ -78,7 +78,7 @@ class Stage(NamedTuple):
     reach: int  # how far its first round looks, in those pixels
 
 
-STAGES = (Stage(14, 0, 2, 4, 8, 3, 3), Stage(28, 8, 12, 16, 24, 4, 4), Stage(56, 24, 32, 40, 64, 3, 3))
+STAGES = (Stage(14, 0, 2, 4, 8, 2, 3), Stage(28, 8, 12, 16, 24, 3, 4), Stage(56, 24, 32, 40, 64, 3, 3))
 BLOCKS = STAGES[-1].end
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, load, store
+from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, load, part, store, vector_rows
 from recognition.networks import FOLDER
 
 Singles = NDArray[np.float32]
+ROWS = 6  # inputs at a time: with two vectors for each, their sums fill the registers
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,7 @@ class Network:
     def __call__(self, inputs: Singles) -> Singles:
         if inputs.ndim != 2 or inputs.shape[1] != len(self.first):
             raise ValueError(f"need inputs of shape (N, {len(self.first)}); got {inputs.shape}")
-        first, second = self._layers
-        mixed = _layer(np.ascontiguousarray(inputs, np.float32), *first)
-        return _layer(mixed, *second)[:, : self.second.shape[1]]
+        return _forward(np.ascontiguousarray(inputs, np.float32), *self._layers, *self.second.shape)
 
     def save(self, name: str) -> None:
         np.savez(FOLDER / f"{name}.npz", first=self.first, bias=self.bias, second=self.second)
@@ -34,15 +33,9 @@ class Network:
         fingerprint.cache_clear()
 
     @cached_property
-    def _layers(self) -> list[tuple[Singles, Singles, Singles]]:
-        """For `_layer`: each layer's weights, bias and floor. The straight path has no floor, and passes unchanged."""
-        hidden, outputs = self.second.shape
-        floor = np.repeat([0, -1e30], [hidden, outputs])
-        layers = (
-            (self.first, self.bias, floor),
-            (np.vstack([self.second, np.eye(outputs)]), np.zeros(outputs), floor[hidden:]),
-        )
-        return [(_in_pairs(weights), _in_pairs(bias[None]), _in_pairs(least[None])) for weights, bias, least in layers]
+    def _layers(self) -> tuple[Singles, Singles]:
+        """For `_layer`: each one's weights, with its bias as the last row."""
+        return _in_pairs(np.vstack([self.first, self.bias])), _in_pairs(np.pad(self.second, ((0, 1), (0, 0))))
 
 
 @cache
@@ -65,21 +58,41 @@ def _in_pairs(matrix: NDArray) -> Singles:
 
 
 @kernel
-def _layer(inputs: NDArray, weights: NDArray, bias: NDArray, floor: NDArray) -> NDArray:
-    """`maximum(inputs @ weights + bias, floor)`: at these sizes twice as fast as BLAS, and it starts no threads."""
-    count, (groups, depth, pair) = len(inputs), weights.shape
-    out, pitch = np.empty((count + 3, groups * pair), np.float32), groups * pair
-    for group in range(groups):
-        for row in range(0, count, 4):
-            rows = (row, min(row + 1, count - 1), min(row + 2, count - 1), min(row + 3, count - 1))
-            a = b = c = d = load(bias, group * pair)
-            e = f = g = h = load(bias, group * pair + WIDTH)
-            for k in range(depth):
-                low, high = load(weights, (group * depth + k) * pair), load(weights, (group * depth + k) * pair + WIDTH)
-                p, q, r, s = inputs[rows[0], k], inputs[rows[1], k], inputs[rows[2], k], inputs[rows[3], k]
-                a, b, c, d = a + low * p, b + low * q, c + low * r, d + low * s
-                e, f, g, h = e + high * p, f + high * q, g + high * r, h + high * s
-            for index, value in enumerate((a, b, c, d, e, f, g, h)):
-                column = group * pair + index // 4 * WIDTH
-                store(out, (row + index % 4) * pitch + column, larger(value, load(floor, column)))
-    return out[:count]
+def _forward(inputs: NDArray, first: NDArray, second: NDArray, hidden: int, outputs: int) -> NDArray:
+    """At these sizes twice as fast as BLAS, and it starts no threads."""
+    out = np.empty((len(inputs), outputs), np.float32)
+    mixed, result = vector_rows(ROWS, 2 * len(first)), vector_rows(ROWS, 2 * len(second))
+    flat, sums, straight = mixed.reshape(ROWS, -1), result.reshape(ROWS, -1), np.empty((ROWS, outputs), np.float32)
+    for start in range(0, len(inputs), ROWS):
+        count = min(ROWS, len(inputs) - start)
+        _layer(inputs[start : start + count], first, flat)
+        for row in range(count):
+            for column in range(outputs):
+                straight[row, column] = flat[row, hidden + column]
+        for at in range(0, mixed.size, WIDTH):
+            store(mixed, at, larger(load(mixed, at), 0))
+        _layer(flat, second, sums)
+        for row in range(count):
+            for column in range(outputs):
+                out[start + row, column] = sums[row, column] + straight[row, column]
+    return out
+
+
+@part
+def _layer(inputs: NDArray, weights: NDArray, out: NDArray) -> None:
+    """`inputs @ weights + bias`, for up to ROWS inputs."""
+    last, depth = len(inputs) - 1, weights.shape[1] - 1
+    p, q, r = inputs[0], inputs[min(1, last)], inputs[min(2, last)]
+    s, t, u = inputs[min(3, last)], inputs[min(4, last)], inputs[min(5, last)]
+    for group in range(len(weights)):
+        own = weights[group]
+        a = b = c = d = e = f = load(own, 2 * depth * WIDTH)
+        g = h = i = j = k = m = load(own, (2 * depth + 1) * WIDTH)
+        for n in range(depth):
+            low, high = load(own, 2 * n * WIDTH), load(own, (2 * n + 1) * WIDTH)
+            a, b, c = a + low * p[n], b + low * q[n], c + low * r[n]
+            d, e, f = d + low * s[n], e + low * t[n], f + low * u[n]
+            g, h, i = g + high * p[n], h + high * q[n], i + high * r[n]
+            j, k, m = j + high * s[n], k + high * t[n], m + high * u[n]
+        for index, value in enumerate((a, b, c, d, e, f, g, h, i, j, k, m)):
+            store(out[index % ROWS], (2 * group + index // ROWS) * WIDTH, value)

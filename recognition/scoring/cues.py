@@ -59,16 +59,22 @@ ACROSS, DOWN, INSIDE, WEIGHT, GOOD, ROWS = range(24, 30)
 
 REGIONS = 3  # all of the object, its best side, and the parts that have its hue
 PER_REGION = 3 * MEANS + 4 + 10
-INSIDE_CUE, GREY_CUE, GENERAL = 7, 18, 19
+GENERAL = 19
 CUES = GENERAL + REGIONS * PER_REGION
 
 
 @kernel
 def examine(
-    hypotheses: NDArray, pyramid: Pyramid, objects: NDArray, views: NDArray, stage: Stage, constraints: Constraints
+    hypotheses: NDArray,
+    pyramid: Pyramid,
+    objects: NDArray,
+    views: NDArray,
+    grey: bool,
+    stage: Stage,
+    constraints: Constraints,
 ) -> NDArray:
     """Align each hypothesis in place, and return its cues, shape (N, CUES)."""
-    cues = np.zeros((len(hypotheses), CUES), np.float32)
+    cues = np.empty((len(hypotheses), CUES), np.float32)
     contour, edges, blocks = stage.edges - stage.contour, stage.surface - stage.contour, stage.end - stage.contour
     scratch, rows, probes = solver_scratch(), vector_rows(blocks, ROWS), vector_rows(AROUND * blocks + contour, PROBE)
     for index in range(len(hypotheses)):
@@ -87,6 +93,7 @@ def examine(
         across, down = _worst_side(rows, blocks)
         hue_a, hue_b = row_mean(rows, edges, blocks, TRAINED + 1), row_mean(rows, edges, blocks, TRAINED + 2)
         vivid, lopsided = math.sqrt(hue_a * hue_a + hue_b * hue_b), math.sqrt(across * across + down * down)
+        hypothesis["inside"] = row_mean(rows, 0, blocks, INSIDE)
         general = (
             contour_fit,
             math.log(edge_fit + 0.001),
@@ -95,7 +102,7 @@ def examine(
             math.log(view["level"] / 100),
             vivid,
             max(math.acos(min(scratch[0][2, 2], 1.0)), 0.3),  # far from any view
-            row_mean(rows, 0, blocks, INSIDE),
+            hypothesis["inside"],
             gain,
             abs(gain),
             abs(cast_a),
@@ -106,6 +113,7 @@ def examine(
             math.sqrt(cast_a * cast_a + cast_b * cast_b),
             hypothesis["evidence"][0] if stage.contour else 0.0,  # what the coarser stage made of it
             hypothesis["evidence"][1] if stage.contour else 0.0,
+            1.0 * grey,  # where all is grey, agreeing in hue says nothing
         )
         for cue, value in enumerate(general):
             out[cue] = value

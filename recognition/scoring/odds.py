@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.kernels.pyramid import Pyramid
+from recognition.kernels.simd import inlined, kernel
 from viewsphere_core.geometry import Floats
 
 # Columns: a hypothesis's score, presence and merit.
@@ -41,19 +42,33 @@ def dimness_of(pyramid: Pyramid) -> float:
     return max(math.log(WELL_EXPOSED / (int(glimpse.max()) + 10)) / 2, 0.0)
 
 
-def final_odds(compared: NDArray, grey: bool, dimness: float, sought: int) -> Floats:
+@kernel
+def final_odds(compared: NDArray, views: NDArray, upright: bool, grey: bool, dimness: float, sought: int) -> Floats:
     """Shape (N, 3), for the hypotheses' score, presence and merit. A picture's `dimness` excuses a loss of light."""
-    odds = np.hstack([compared["evidence"], compared["verdict"]]) @ WEIGHTS
-    presence = odds[:, 1]
-    presence += (GREY_OFFSET if grey else OFFSET) + SHARED_ODDS / sought
-    gain = compared["light"][:, 0]
-    presence -= np.clip(GAIN_SLOPE * (np.maximum(gain, -gain - dimness) - USUAL_GAIN), 0, MOST_FOR_GAIN)
-    presence -= CUT_OFF_ODDS * np.minimum((1 - compared["inside"]) / CUT_OFF_SHARE, 1)
-    presence += np.maximum(MOST_BY_KEYPOINTS - presence, 0) * np.tanh(compared["support"] / FULL_SUPPORT)
+    odds = np.zeros((len(compared), 3))
+    for index in range(len(compared)):
+        each, own = compared[index], odds[index]
+        for column in range(3):
+            for row in range(3):
+                own[column] += (
+                    each["evidence"][row] * WEIGHTS[row, column] + each["verdict"][row] * WEIGHTS[3 + row, column]
+                )
+        presence, gain = own[1] + (GREY_OFFSET if grey else OFFSET) + SHARED_ODDS / sought, each["light"][0]
+        presence -= _held(GAIN_SLOPE * (max(gain, -gain - dimness) - USUAL_GAIN), MOST_FOR_GAIN)
+        presence -= CUT_OFF_ODDS * min((1 - each["inside"]) / CUT_OFF_SHARE, 1)
+        own[1] = presence + max(MOST_BY_KEYPOINTS - presence, 0) * math.tanh(each["support"] / FULL_SUPPORT)
+        if not (upright or grey):  # in grey, all need more evidence already
+            own[1] -= _clutter_odds(each["radius"], views[each["view"]]["fill"])
     return odds
 
 
-def clutter_odds(radii: Floats, fills: Floats) -> Floats:
-    """The log odds against small and thin objects, in a search of every size and roll."""
-    speck = np.clip(SPECK_SLOPE * np.log(SPECK_SIZE / (radii * np.sqrt(fills))), 0, MOST_FOR_SPECK)
-    return speck + np.clip(THIN_SLOPE * (THIN_FILL - fills), 0, MOST_FOR_THIN)
+@inlined
+def _clutter_odds(radius: float, fill: float) -> float:
+    """The log odds against a small or thin object, in a search of every size and roll."""
+    speck = _held(SPECK_SLOPE * math.log(SPECK_SIZE / (radius * math.sqrt(fill))), MOST_FOR_SPECK)
+    return speck + _held(THIN_SLOPE * (THIN_FILL - fill), MOST_FOR_THIN)
+
+
+@inlined
+def _held(value: float, most: float) -> float:
+    return min(max(value, 0.0), most)

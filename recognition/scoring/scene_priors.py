@@ -1,10 +1,12 @@
 """What a pose owes to the scene rather than to its pixels: things mostly stand upright, and on a shared plane."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from recognition.kernels.simd import kernel
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import Floats
 
@@ -16,23 +18,25 @@ MEMBER_OFFSET = 1.5  # added to an object's log odds when only asking whether a 
 CLEAR_REPEAT = 3.0  # the log odds from which a second one of an object is taken as it stands
 LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
 UNASKED = -30.0
-_TILTS = np.linspace(0, 1, 33)
-_LEVEL_MEANS = np.i0(UPRIGHT_SHARPNESS * _TILTS)
+Direction = tuple[Any, Any, Any]  # x, y and z in camera axes: numbers in kernels, and arrays elsewhere
 
 
-def upright_odds(up: Floats) -> Floats:
-    """Log odds for objects with these ups (..., 3), in camera axes, against clutter."""
-    level = np.exp(-UPRIGHT_SHARPNESS * up[..., 1]) / np.interp(np.hypot(up[..., 0], up[..., 1]), _TILTS, _LEVEL_MEANS)
-    return np.log(0.5 + 0.5 * level)
+@register_jitable
+def upright_odds(up: Direction) -> Any:
+    """Log odds for an object with this up, against clutter."""
+    q = (up[0] * up[0] + up[1] * up[1]) * (UPRIGHT_SHARPNESS**2 / 4)
+    mean = 1 + q * (1 + q / 4 * (1 + q / 9 * (1 + q / 16 * (1 + q / 25))))  # over all rolls: Bessel's I0
+    return np.log(0.5 + 0.5 * np.exp(-UPRIGHT_SHARPNESS * up[1]) / mean)
 
 
-def lean_beyond(up: Floats, max_roll: float) -> Floats:
-    """How far, in radians, objects with these ups (..., 3) must lean to roll no more than `max_roll` degrees.
+@register_jitable
+def lean_beyond(up: Direction, max_roll: float) -> Any:
+    """How far, in radians, an object with this up must lean to roll no more than `max_roll` degrees.
 
     Seen from nearly above, any roll is a small lean and a turn of the table.
     """
-    roll, tilt = abs(np.arctan2(up[..., 0], -up[..., 1])), np.hypot(up[..., 0], up[..., 1])
-    return tilt * np.sin(np.clip(roll - np.radians(max_roll), 0, np.pi / 2))
+    beyond = np.abs(np.arctan2(up[0], -up[1])) - np.radians(max_roll)
+    return np.hypot(up[0], up[1]) * np.sin(np.minimum(np.maximum(beyond, 0), np.pi / 2))
 
 
 class SupportPlane(NamedTuple):
@@ -44,13 +48,7 @@ class SupportPlane(NamedTuple):
     doubt: float  # by how much its second best member falls short of even odds
 
     def ups_at(self, places: Floats) -> Floats:
-        return _between_axes(self.camera, self.up, places, -1)
-
-    def odds(self, objects: NDArray, hypotheses: NDArray, proven: bool) -> Floats:
-        """A search may follow any plane. But `proven` odds are only as good as the evidence for it."""
-        cosines = (hypotheses["rotation"][:, :, 2] * self.ups_at(hypotheses["centre"])).sum(axis=1)
-        odds = PLANE_ODDS - _misfit(cosines, _log_scales(objects, hypotheses) - np.log(self.scale))
-        return odds - proven * self.doubt
+        return np.column_stack(_between_axes(tuple(self.up), *_rays(self.camera, places) * -1))
 
 
 class ScenePrior(NamedTuple):
@@ -63,17 +61,11 @@ class ScenePrior(NamedTuple):
 
     def added(self, hypotheses: NDArray, odds: Floats, *, proven: bool = False) -> NDArray:
         """Set the score, presence and merit from these `odds` (N, 3) of the pixels alone."""
-        prior = np.zeros(len(hypotheses))
-        if self.free:
-            up, radius = hypotheses["rotation"][:, :, 2], hypotheses["radius"]
-            prior += upright_odds(up)
-            if self.plane is not None:  # a thing may well lie on its side, so the plane only ever counts in its favour
-                prior = np.maximum(prior, self.plane.odds(self.objects, hypotheses, proven))
-            unasked = (radius < self.radii[0] / LEEWAY) | (radius > self.radii[1] * LEEWAY)
-            if self.max_roll < 180:
-                unasked |= lean_beyond(up, self.max_roll) > LEEWAY - 1
-            prior[unasked] = UNASKED
-        hypotheses["score"], hypotheses["presence"], hypotheses["merit"] = (odds + prior[:, None]).T
+        plane, camera = self.plane, self.camera
+        lens, limits = np.array([camera.cx, camera.cy, camera.focal]), np.array([*self.radii, self.max_roll], float)
+        # A search may follow any plane. But `proven` odds are only as good as the evidence for it.
+        support = np.array([*plane.up, plane.scale, PLANE_ODDS - proven * plane.doubt] if plane else [])
+        _add(hypotheses, np.ascontiguousarray(odds, float), self.objects, self.free, limits, lens, support)
         return hypotheses
 
     def with_plane_of(self, leaders: NDArray) -> "ScenePrior":
@@ -84,10 +76,10 @@ class ScenePrior(NamedTuple):
         leaders = leaders[~(overlapping & (leaders["presence"][:, None] < leaders["presence"])).any(axis=1)]
         if not self.free or len(leaders) < 2:
             return self._replace(plane=None)
-        ups, scales = (
-            _between_axes(self.camera, leaders["rotation"][:, :, 2], leaders["centre"], 1),
-            _log_scales(self.objects, leaders),
+        ups = np.column_stack(
+            _between_axes(tuple(leaders["rotation"][:, :, 2].T), *_rays(self.camera, leaders["centre"]))
         )
+        scales = np.log(leaders["zoom"] / self.objects["length"][leaders["object"]])
         belief = 0.9 / (1 + np.exp(-np.maximum(leaders["presence"] + MEMBER_OFFSET, -30)))
         agreeing = belief * (_misfit(ups @ ups.T, scales[:, None] - scales) < 2)
         # A doubtful repeat does not count: a row of like strangers would support each other.
@@ -103,17 +95,40 @@ class ScenePrior(NamedTuple):
         return self._replace(plane=SupportPlane(self.camera, up / np.linalg.norm(up), scale, doubt))
 
 
-def _between_axes(camera: Intrinsics, directions: Floats, places: Floats, sign: int) -> Floats:
-    """From axes that face `places` (N, 2) to the camera's own, or with a sign of -1 back."""
-    rays = np.column_stack([sign * (places - (camera.cx, camera.cy)) / camera.focal, np.ones(len(places))])
-    halfway = rays / np.linalg.norm(rays, axis=1, keepdims=True) + (0, 0, 1)
-    mirrored = directions * (1, 1, -1)  # two reflections make the least rotation
-    return mirrored - 2 * halfway * ((halfway * mirrored).sum(axis=1) / (halfway * halfway).sum(axis=1))[:, None]
+@kernel
+def _add(
+    hypotheses: NDArray, odds: Floats, objects: NDArray, free: bool, limits: Floats, lens: Floats, plane: Floats
+) -> None:
+    for index in range(len(hypotheses)):
+        each, prior = hypotheses[index], 0.0
+        up = each["rotation"][0, 2], each["rotation"][1, 2], each["rotation"][2, 2]
+        if free:
+            prior = upright_odds(up)
+            if len(plane):  # a thing may well lie on its side, so the plane only ever counts in its favour
+                across, down = (each["centre"][0] - lens[0]) / lens[2], (each["centre"][1] - lens[1]) / lens[2]
+                x, y, z = _between_axes(up, across, down)
+                off_scale = np.log(each["zoom"] / (objects[each["object"]]["length"] * plane[3]))
+                prior = max(prior, plane[4] - _misfit(x * plane[0] + y * plane[1] + z * plane[2], off_scale))
+            rolled = limits[2] < 180 and lean_beyond(up, limits[2]) > LEEWAY - 1
+            if rolled or each["radius"] < limits[0] / LEEWAY or each["radius"] > limits[1] * LEEWAY:
+                prior = UNASKED
+        each["score"], each["presence"] = odds[index, 0] + prior, odds[index, 1] + prior
+        each["merit"] = odds[index, 2] + prior
 
 
-def _log_scales(objects: NDArray, hypotheses: NDArray) -> Floats:
-    return np.log(hypotheses["zoom"] / objects["length"][hypotheses["object"]])
+def _rays(camera: Intrinsics, places: Floats) -> Floats:
+    return (places - (camera.cx, camera.cy)).T / camera.focal
 
 
-def _misfit(cosines: Floats, log_scales: Floats) -> Floats:
+@register_jitable
+def _between_axes(direction: Direction, across: Any, down: Any) -> Direction:
+    """From axes that face the ray (across, down, 1) to the camera's own; or, with the opposite ray, back."""
+    x, y, z = direction[0], direction[1], -direction[2]  # two reflections make the least rotation
+    ahead = 1 + np.sqrt(across * across + down * down + 1)
+    twice = 2 * (across * x + down * y + ahead * z) / (across * across + down * down + ahead * ahead)
+    return x - twice * across, y - twice * down, z - twice * ahead
+
+
+@register_jitable
+def _misfit(cosines: Any, log_scales: Any) -> Any:
     return (1 - cosines) / LEAN_SPREAD**2 + (log_scales / SIZE_SPREAD) ** 2 / 2

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.kernels.simd import WIDTH, kernel, largest, load, store
+from recognition.kernels.records import Record
+from recognition.kernels.simd import WIDTH, inlined, kernel, largest, load, store
 
-SAME_PLACE = 0.5  # of the radius
+SAME_PLACE, NEARBY = 0.5, 0.35  # of the radius
 
 
 class Quota(NamedTuple):
@@ -27,26 +28,24 @@ def distinct(hypotheses: NDArray, quota: Quota) -> NDArray:
     return hypotheses.take(kept if len(kept) <= quota.most else kept[np.sort(ranks.argsort()[-quota.most :])])
 
 
-def nearby(hypotheses: NDArray, others: NDArray, radii: float = 0.35) -> NDArray[np.bool_]:
+def nearby(hypotheses: NDArray, others: NDArray, radii: float = NEARBY) -> NDArray[np.bool_]:
     """Which pairs are of one object at one place, shape (N, M)."""
-    own, other = hypotheses["centre"], others["centre"]
-    gaps = (
-        (own[:, :1] - other[:, 0]) ** 2
-        + (own[:, 1:] - other[:, 1]) ** 2
-        + (hypotheses["radius"][:, None] - others["radius"]) ** 2
-    )
-    near = gaps < radii**2 * hypotheses["radius"][:, None] * others["radius"]
-    return near & (hypotheses["object"][:, None] == others["object"])
+    return _nearby(hypotheses, others, radii)
 
 
-def best_poses(hypotheses: NDArray) -> NDArray:
-    """Of each object at each place, the best pose, with the highest presence that any pose there has."""
-    if not len(hypotheses):
-        return hypotheses
-    near = nearby(hypotheses, hypotheses)
-    best = np.flatnonzero(np.where(near, hypotheses["merit"], -np.inf).argmax(axis=1) == np.arange(len(near)))
+def unlike(hypotheses: NDArray, others: NDArray, degrees: float = 4.0, radii: float = 0.04) -> NDArray:
+    """Those that none of the others comes so near to, in rotation and in place."""
+    return hypotheses.take(_unlike(hypotheses, others, degrees, radii)) if len(others) else hypotheses
+
+
+def best_poses(hypotheses: NDArray, least: float = -1e9) -> NDArray:
+    """Of each object at each place, the best pose, with the highest presence that any pose there has.
+
+    Poses whose presence is not above the `least` are left out first.
+    """
+    best, presence = _best_poses(hypotheses, least)
     chosen = hypotheses.take(best)
-    chosen["presence"] = np.where(near[best], hypotheses["presence"], -np.inf).max(axis=1)
+    chosen["presence"] = presence
     return chosen
 
 
@@ -58,6 +57,68 @@ def by_merit(hypotheses: NDArray) -> NDArray:
     )
     ranked["score"] = score + hypotheses["merit"] - merit
     return ranked
+
+
+@inlined
+def _is_near(first: Record, second: Record, radii: float) -> bool:
+    if first["object"] != second["object"]:
+        return False
+    across, down = first["centre"][0] - second["centre"][0], first["centre"][1] - second["centre"][1]
+    size = first["radius"] - second["radius"]
+    return across * across + down * down + size * size < radii * radii * first["radius"] * second["radius"]
+
+
+@inlined
+def _is_turned(first: Record, second: Record, least_trace: float) -> bool:
+    trace = 0.0
+    for i in range(3):
+        for j in range(3):
+            trace += first["rotation"][i, j] * second["rotation"][i, j]
+    return trace <= least_trace
+
+
+@inlined
+def _trace(degrees: float) -> float:
+    return 1 + 2 * math.cos(math.radians(degrees))
+
+
+@kernel
+def _nearby(hypotheses: NDArray, others: NDArray, radii: float) -> NDArray:
+    near = np.empty((len(hypotheses), len(others)), np.bool_)
+    for row in range(len(hypotheses)):
+        for column in range(len(others)):
+            near[row, column] = _is_near(hypotheses[row], others[column], radii)
+    return near
+
+
+@kernel
+def _unlike(hypotheses: NDArray, others: NDArray, degrees: float, radii: float) -> NDArray:
+    kept, count, trace = np.empty(len(hypotheses), np.int64), 0, _trace(degrees)
+    for index in range(len(hypotheses)):
+        for other in others:
+            if _is_near(hypotheses[index], other, radii) and not _is_turned(hypotheses[index], other, trace):
+                break
+        else:
+            kept[count], count = index, count + 1
+    return kept[:count]
+
+
+@kernel
+def _best_poses(hypotheses: NDArray, least: float) -> tuple[NDArray, NDArray]:
+    kept, presences, count = np.empty(len(hypotheses), np.int64), np.empty(len(hypotheses)), 0
+    for index in range(len(hypotheses)):
+        own = hypotheses[index]
+        best, presence = own["presence"] > least, own["presence"]
+        for number in range(len(hypotheses) if best else 0):
+            other = hypotheses[number]
+            if other["presence"] > least and _is_near(own, other, NEARBY):
+                presence = max(presence, other["presence"])
+                if other["merit"] > own["merit"] or (other["merit"] == own["merit"] and number < index):
+                    best = False
+                    break
+        if best:
+            kept[count], presences[count], count = index, presence, count + 1
+    return kept[:count], presences[:count]
 
 
 @kernel
@@ -75,7 +136,7 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
     circles, gaps = np.zeros((3, len(order) + WIDTH), np.float32), np.empty(WIDTH, np.float32)
     xs, ys, radii = circles[0], circles[1], circles[2]
     kept, ranks = np.empty(len(order), np.int64), np.empty(len(order))
-    count, same_trace = 0, 1 + 2 * math.cos(math.radians(quota.degrees))
+    count, same_trace = 0, _trace(quota.degrees)
     for index in order:
         new = hypotheses[index]
         if count == 2 * quota.most or (count and new["score"] < quota.least):
@@ -88,11 +149,9 @@ def _suppress(hypotheses: NDArray, order: NDArray, quota: Quota) -> tuple[NDArra
                 continue
             for slot in range(first, min(first + WIDTH, ends[known])):
                 if gaps[slot - first] < SAME_PLACE**2 * radius * radii[slot]:
-                    old, trace = hypotheses[owners[slot]], 0.0
-                    for i in range(3 if gaps[slot - first] < (quota.apart * radius) ** 2 else 0):
-                        for j in range(3):
-                            trace += old["rotation"][i, j] * new["rotation"][i, j]
-                    crowd += quota.per_place if trace > same_trace or old["score"] > new["score"] + quota.behind else 1
+                    old, close = hypotheses[owners[slot]], gaps[slot - first] < (quota.apart * radius) ** 2
+                    same = close and not _is_turned(old, new, same_trace)
+                    crowd += quota.per_place if same or old["score"] > new["score"] + quota.behind else 1
         if crowd < quota.per_place:
             slot = ends[known]
             xs[slot], ys[slot], radii[slot], owners[slot] = x, y, radius, index
