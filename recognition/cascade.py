@@ -205,9 +205,7 @@ class Query(NamedTuple):
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:
         """Align the hypotheses in place at a stage's resolution, and measure them."""
         library = self.library
-        return examine(
-            hypotheses, self.pyramid, library.objects, library.views, library.grey, STAGES[stage], self.constraints
-        )
+        return examine(hypotheses, self.pyramid, library.objects, library.views, STAGES[stage], self.constraints)
 
     def align(self, hypotheses: NDArray, stage: int) -> NDArray:
         def work(part: slice) -> None:

@@ -39,6 +39,7 @@ VIEW = np.dtype(
         ("fill", "f8"),  # the share of that circle that the object covers
         ("level", "f8"),  # its mean brightness
         ("nearest_from", "f8"),  # the cosine from which no other view can be nearer to a direction
+        ("grey", "i8"),  # 1 where it is matched with a picture without colour
         ("points", "i8"),  # the address of its points
         ("patch", "i8"),  # and of its patch
     ]

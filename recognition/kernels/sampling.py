@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numpy.typing import NDArray
 
 from recognition.kernels.projection import projected, turned
@@ -16,6 +17,7 @@ from recognition.kernels.simd import (
     blended,
     fetch,
     inlined,
+    larger,
     load,
     load_at,
     part,
@@ -27,6 +29,9 @@ from recognition.kernels.simd import (
 )
 
 Colour = tuple[Vector, Vector, Vector]
+LUMA = np.array([0.114, 0.587, 0.299], np.float32)
+# From a contrast in brightness and two hues back to one in blue, green and red: the inverse of `contrast`.
+BY_CHANNEL = np.linalg.inv(np.array([[1 / 3, 1 / 3, 1 / 3], [-1, 0, 1], [-0.6, 1.2, -0.6]])).astype(np.float32)
 ROW_BYTES = 2 * WIDTH
 BLOCK_BYTES = FIELDS * ROW_BYTES
 
@@ -92,9 +97,19 @@ def triple(points: int, block: int, field: int, scale: float) -> Colour:
 
 
 @inlined
-def appearance(points: int, block: int) -> tuple[Colour, Colour]:
-    """A block's trained colours, and their contrast along the normal."""
-    return triple(points, block, COLOUR, 1 / COLOUR_POINT), triple(points, block, GRADIENT, 1 / FIXED_POINT)
+def appearance(view: Record, block: int) -> tuple[Colour, Colour]:
+    """A block's trained colours, and their contrast along the normal; for a grey view, as if it was taken in grey."""
+    blue, green, red = colour = triple(view["points"], block, COLOUR, 1 / COLOUR_POINT)
+    gradient = triple(view["points"], block, GRADIENT, 1 / FIXED_POINT)
+    if not view["grey"]:
+        return colour, gradient
+    level = shares = splat(0)
+    for channel in range(3):
+        share, parts = colour[channel] * LUMA[channel], BY_CHANNEL[channel]
+        level, shares = level + share, shares + share * dot(gradient, (parts[0], parts[1], parts[2]))
+    # Sampling lifts each channel by a share of their sum, and grey has more of the brightest than that sum has.
+    grey = larger(level + 0.24 * (level - (blue + green + red) * (1 / 3)), 1 / COLOUR_POINT)
+    return (grey, grey, grey), (shares / level, splat(0), splat(0))
 
 
 @inlined

@@ -15,11 +15,11 @@ from recognition.kernels.records import (
     PATCH_SIDE,
     STAGES,
 )
+from recognition.kernels.sampling import BY_CHANNEL
 from recognition.kernels.simd import WIDTH
 from recognition.learned import Arrays
-from recognition.modelling.grey import BY_CHANNEL
 from recognition.modelling.keyviews import Cutout
-from recognition.modelling.library import PREFIX
+from recognition.modelling.library import PREFIX, summary_of
 from recognition.modelling.patches import patch_of
 from recognition.modelling.points import contour_loops
 from recognition.proposal.templates.weights import MADE_BY, networks_mark, template_arrays
@@ -33,7 +33,7 @@ def current(stored: Arrays) -> Arrays:
         dense["inverse_depth"] = dense["nearness"]
         views = zip(dense["points"], dense["centres"], dense["radii"], strict=True)
         dense["patches"] = np.stack([_painted(*view, dense["inverse_depth"][0]) for view in views])
-    dense |= template_arrays(dense["patches"][dense["template_views"]])
+    dense |= summary_of(dense) | template_arrays(dense["patches"][dense["template_views"]])
     return {**stored, **{PREFIX + name: array for name, array in dense.items()}}
 
 

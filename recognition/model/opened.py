@@ -43,7 +43,7 @@ class Model:
         self._manifest = Manifest.read(path)
         self.method, self.config = self._manifest.method, self._manifest.config
         self.objects = list(self._manifest.objects)
-        self._arrays = {name: current(stored.read(path)) for name, stored in self._manifest.objects.items()}
+        self._arrays = {name: current(arrays) for name, arrays in self._manifest.arrays(path).items()}
         self._labellings = {name: labelling_of(arrays) for name, arrays in self._arrays.items()}
         self._frames = {name: ObjectFrames.from_json(each.frames) for name, each in self._manifest.objects.items()}
         self._recogniser_of = lru_cache(8)(self._make_recogniser)

@@ -1,9 +1,11 @@
 """A model on disk: `model.json`, and one file of plain arrays for each object under `objects/`."""
 
+import hashlib
+import itertools
 import json
 import math
+import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,13 @@ from numpy.typing import NDArray
 
 from acquisition.store import atomic_write, checksum
 from recognition.errors import ModelError
+from recognition.kernels.cores import in_parts
+from recognition.model.mapping import map_file
 
 FORMAT = 2
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 16 << 20
+MOST_COPIED = 300 << 20  # bytes; a larger model is mapped
 ALIGNMENT = 64  # a cache line, so that kernels load whole vectors at once
 
 
@@ -37,15 +42,26 @@ class StoredObject:
     def is_whole(self, model: Path) -> bool:
         return self.path(model).is_file() and checksum(self.path(model)) == self.checksum
 
-    def read(self, model: Path) -> dict[str, NDArray]:
-        """The arrays, aligned and writable. They are copied, as a mapped file would stay open for each object."""
-        size = self.path(model).stat().st_size if self.path(model).is_file() else 0
-        room = np.empty(size + ALIGNMENT, np.uint8)
-        data = room[-room.ctypes.data % ALIGNMENT :][:size]
-        with suppress(FileNotFoundError), self.path(model).open("rb") as file:
-            file.readinto(data.data)
-        if xxhash.xxh3_64_hexdigest(data.data) != self.checksum:
-            raise damaged(model, f"{self.path(model).name} is missing or has changed")
+    def size(self) -> int:
+        """Of its file."""
+        ends = (offset + np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape, offset in self.arrays.values())
+        return -(-max(ends, default=0) // ALIGNMENT) * ALIGNMENT
+
+    def read(self, model: Path, *, mapped: bool = False) -> dict[str, NDArray]:
+        """The arrays, aligned and writable. `mapped` ones take memory only as they are used."""
+        path = self.path(model)
+        if not path.is_file() or path.stat().st_size != (size := self.size()):
+            raise damaged(model, f"{path.name} is missing or has changed")
+        with path.open("rb") as file:
+            if mapped:
+                data, found = map_file(file, size), hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+            else:
+                room = np.empty(size + ALIGNMENT, np.uint8)
+                data = room[-room.ctypes.data % ALIGNMENT :][:size]
+                file.readinto(data.data)
+                found = xxhash.xxh3_64_hexdigest(data.data)
+        if found != self.checksum:
+            raise damaged(model, f"{path.name} has changed")
         return {
             name: np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
             for name, (dtype, shape, offset) in self.arrays.items()
@@ -78,6 +94,13 @@ class Manifest:
             return cls(content["method"], content["config"], objects)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise damaged(model, f"{MANIFEST} cannot be read") from error
+
+    def arrays(self, model: Path) -> dict[str, dict[str, NDArray]]:
+        """Each object's. A small model is copied, which leaves its files free to be overwritten in any way."""
+        stored = list(self.objects.values())
+        mapped = os.name == "posix" and sum(each.size() for each in stored) > MOST_COPIED
+        parts = in_parts(lambda part: [each.read(model, mapped=mapped) for each in stored[part]], len(stored), 2)
+        return dict(zip(self.objects, itertools.chain(*parts), strict=True))
 
     def write(self, model: Path) -> None:
         content = {"format": FORMAT, **asdict(self)}

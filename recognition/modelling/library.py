@@ -11,7 +11,7 @@ from recognition.kernels.records import BLOCKS, FIELDS, OBJECT, PATCH_PLANES, PA
 from recognition.kernels.simd import WIDTH
 from recognition.labelling import Labelling
 from recognition.learned import Arrays
-from recognition.modelling.grey import grey_patches, grey_points
+from recognition.modelling.grey import grey_patches
 from recognition.modelling.patches import edge_share
 
 PRINTED = 0.25  # the share of an object that lies on inner edges
@@ -28,7 +28,7 @@ def labelling_of(arrays: Arrays) -> Labelling:
 
 class Library:
     def __init__(self, objects: Mapping[str, Arrays], grey: bool = False) -> None:
-        self.grey, self.is_printed, self.view_spacing = grey, cache(self._is_printed), cache(self._view_spacing)
+        self.grey, self.view_spacing = grey, cache(self._view_spacing)
         self.names = list(objects)
         self.labellings = [labelling_of(arrays) for arrays in objects.values()]
         self.periods = np.array([arrays.get("period", [360.0])[0] for arrays in objects.values()])  # of a symmetry
@@ -41,8 +41,6 @@ class Library:
             }
             for arrays in objects.values()
         ]
-        for arrays in self.arrays if grey else ():
-            arrays["points"], arrays["patches"] = grey_points(arrays["points"]), grey_patches(arrays["patches"])
         self.colourless = all(arrays["colourless"][0] for arrays in self.arrays)
         calibrated = all("rig" in arrays for arrays in objects.values())
         pixel_lengths = [arrays["rig"][0] if calibrated else 1.0 for arrays in objects.values()]
@@ -65,7 +63,7 @@ class Library:
                 arrays["unit"][0],
                 arrays["inverse_depth"][0],
                 arrays["bulk"],
-                _principal_axes(points, arrays["rotations"]),
+                arrays["axes"],
                 arrays["unit"][0] * pixel_lengths[index],
                 heights.min(),
                 heights.max(),
@@ -76,8 +74,8 @@ class Library:
                 arrays["centres"],
                 arrays["radii"],
             )
-            views["fill"], views["level"] = arrays["fills"], arrays["levels"]
-            views["nearest_from"] = np.sqrt((1 + _neighbour_cosines(arrays["rotations"]).max(axis=1)) / 2)
+            views["fill"], views["level"], views["grey"] = arrays["fills"], arrays["levels"], grey
+            views["nearest_from"] = np.sqrt((1 + arrays["neighbours"][:, 0]) / 2)
             views["points"] = points.ctypes.data + points[0].nbytes * np.arange(len(points))
             views["patch"] = patches.ctypes.data + patches[0].nbytes * np.arange(len(points))
         self.template_blocks = np.cumsum([0] + [-(-len(arrays["template_views"]) // WIDTH) for arrays in self.arrays])
@@ -87,31 +85,29 @@ class Library:
             self.template_views[block * WIDTH :][: len(views)] = views
         self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])
 
-    def _is_printed(self, known: int) -> bool:
-        arrays = self.arrays[known]
-        return edge_share(arrays["patches"][arrays["template_views"][::6]]) >= PRINTED
+    def is_printed(self, known: int) -> bool:
+        return bool(self.arrays[known]["edge_shares"][int(self.grey)] >= PRINTED)
 
     def _view_spacing(self, known: int) -> float:
         """Degrees within which nine views in ten have two neighbours."""
-        cosines = np.sort(_neighbour_cosines(self.arrays[known]["rotations"]))[:, -2:].min(axis=1)
+        cosines = self.arrays[known]["neighbours"][:, 1]
         return float(np.degrees(np.arccos(np.quantile(cosines, 0.1).clip(-1, 1))))
 
     def patches(self, hypotheses: NDArray) -> NDArray[np.uint8]:
         """Those of the hypotheses' views."""
         own = hypotheses["view"] - self.objects["first_view"][hypotheses["object"]]
         chosen = [self.arrays[known]["patches"][view] for known, view in zip(hypotheses["object"], own, strict=True)]
-        return np.array(chosen, np.uint8).reshape(-1, PATCH_PLANES, PATCH_SIDE, PATCH_SIDE)
+        patches = np.array(chosen, np.uint8).reshape(-1, PATCH_PLANES, PATCH_SIDE, PATCH_SIDE)
+        return grey_patches(patches) if self.grey else patches
 
 
-def _neighbour_cosines(rotations: NDArray) -> NDArray[np.float32]:
-    """Between each two views' lines of sight, and -1 for a view with itself."""
-    directions = rotations[:, 2].astype(np.float32)
-    cosines = directions @ directions.T.copy()
-    np.fill_diagonal(cosines, -1)
-    return cosines
-
-
-def _principal_axes(points: NDArray, rotations: NDArray) -> NDArray:
-    """From the first block of contour points in every view."""
-    own = (points[:, 0, :3].swapaxes(1, 2) @ rotations).reshape(-1, 3)
-    return np.linalg.eigh(np.cov(own.T))[1].T[::-1]
+def summary_of(arrays: Arrays) -> dict[str, NDArray]:
+    """What a `Library` needs of an object's points and patches, so that it opens without reading them."""
+    rotations, sample = arrays["rotations"], arrays["patches"][arrays["template_views"][::6]]
+    contours = (arrays["points"][:, 0, :3].swapaxes(1, 2) @ rotations).reshape(-1, 3)
+    cosines = np.pad(rotations[:, 2] @ rotations[:, 2].T, ((0, 0), (0, 2)), constant_values=-1)
+    return {
+        "axes": np.linalg.eigh(np.cov(contours.T))[1].T[::-1].copy(),
+        "edge_shares": np.array([edge_share(sample), edge_share(grey_patches(sample))]),
+        "neighbours": np.sort(cosines)[:, [-2, -3]].clip(-1, 1),  # the cosines of each view's nearest two
+    }

@@ -9,6 +9,7 @@ from recognition.kernels.simd import WIDTH
 from recognition.modelling.grey import is_grey
 from recognition.modelling.hull import Hull, Projection, fit_projection
 from recognition.modelling.keyviews import KeyView
+from recognition.modelling.library import summary_of
 from recognition.modelling.mounting import find_mounting
 from recognition.modelling.patches import CELL_MIDDLES, patch_of
 from recognition.modelling.points import ON_CONTOUR, choose_points, packed
@@ -39,7 +40,7 @@ def model_object(keys: list[KeyView], framing: Framing) -> tuple[dict[str, NDArr
     surface = slice(STAGES[-1].surface * WIDTH, None)
     centres = (np.array([key.centre for key in keys]) - projection.pivot) / projection.unit
     inverse_depths = projection.inverse_depth * np.c_[[key.nearness for key in keys]]
-    return {
+    arrays = {
         "points": np.stack(points),
         "patches": np.stack(patches),
         "view_ids": np.array([key.view.id for key in keys]),
@@ -55,7 +56,8 @@ def model_object(keys: list[KeyView], framing: Framing) -> tuple[dict[str, NDArr
         "mounting": np.array(mounting),
         "colourless": np.array([all(is_grey(key.cutout.image) for key in keys)]),
         "bulk": hull.bulk(),
-    }, projection
+    }
+    return arrays | summary_of(arrays), projection
 
 
 def _shape(keys: list[KeyView], rotations: Floats, framing: Framing, count: int) -> tuple[Projection, Hull]:

@@ -105,7 +105,7 @@ def align(
         reach = max(stage.reach - number, 1 if number else 2)
         for block in range(blocks):
             placed, row = place(hypothesis, turn, level, points, stage.contour + block), rows[block]
-            look = appearance(points, stage.contour + block)
+            look = appearance(view, stage.contour + block)
             read_profile(probes, pyramid.pixels, level, placed, reach)
             offset, quality = nearest_edge(probes, look, hypothesis["light"], block < contour_blocks, reach)
             along_x, along_y = placed[3] * stage.radius, placed[4] * stage.radius

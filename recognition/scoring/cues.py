@@ -69,7 +69,6 @@ def examine(
     pyramid: Pyramid,
     objects: NDArray,
     views: NDArray,
-    grey: bool,
     stage: Stage,
     constraints: Constraints,
 ) -> NDArray:
@@ -113,7 +112,7 @@ def examine(
             math.sqrt(cast_a * cast_a + cast_b * cast_b),
             hypothesis["evidence"][0] if stage.contour else 0.0,  # what the coarser stage made of it
             hypothesis["evidence"][1] if stage.contour else 0.0,
-            1.0 * grey,  # where all is grey, agreeing in hue says nothing
+            1.0 * view["grey"],  # where all is grey, agreeing in hue says nothing
         )
         for cue, value in enumerate(general):
             out[cue] = value
@@ -167,7 +166,7 @@ def _sample(
         row, first = rows[block - stage.contour], AROUND * (block - stage.contour)
         ahead, behind = colour_in(probes, first), colour_in(probes, first + 1)
         left, right = colour_in(probes, first + 2), colour_in(probes, first + 3)
-        colour, gradient = appearance(points, block)
+        colour, gradient = appearance(view, block)
         seen, along = contrast(ahead, behind), contrast(left, right)
         normal, tangential = dot(seen, seen), dot(along, along)
         energy = normal + tangential
@@ -206,7 +205,7 @@ def _seek_edges(
     points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
     for block in range(stage.contour, stage.surface):
         row, placed = rows[block - stage.contour], place(hypothesis, turn, level, points, block)
-        _, gradient = look = appearance(points, block)
+        _, gradient = look = appearance(view, block)
         read_profile(probes, pyramid.pixels, level, placed, MAX_REACH)
         offset, quality = nearest_edge(probes, look, hypothesis["light"], block < stage.edges, MAX_REACH)
         quality = if_above(margin(level, placed[1], placed[2]), 0, quality, 0)

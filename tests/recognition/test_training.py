@@ -166,11 +166,15 @@ def test_an_object_that_was_renamed_or_purged_leaves_the_model(dataset, capture,
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux lists them")
-def test_an_objects_arrays_are_aligned_and_hold_no_file_open():
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_objects_arrays_are_aligned_and_hold_no_file_open(mapped):
     stored, before = Manifest.read(FIXTURES / "model").objects["duck"], len(list(Path("/proc/self/fd").iterdir()))
-    copies = [stored.read(FIXTURES / "model") for _ in range(20)]
+    copies = [stored.read(FIXTURES / "model", mapped=mapped) for _ in range(20)]
     assert len(list(Path("/proc/self/fd").iterdir())) <= before
     assert all(array.flags.writeable and array.ctypes.data % 64 == 0 for each in copies for array in each.values())
+    points = copies[0]["dense.points"]
+    del copies
+    assert (points == stored.read(FIXTURES / "model")["dense.points"]).all()
 
 
 def test_grey_views_answer_a_colour_query(dataset, tmp_path):

@@ -31,7 +31,7 @@ from recognition.proposal.templates.rings import (
 )
 
 MADE_BY = "templates_made_by"
-LAYOUT = 3  # of the stored weights
+LAYOUT = 4  # of the stored weights
 TERM_GAIN = np.float32(1 / SPOKES**2)
 SIDE = 4 * BORDER + 2  # pixels, so that the window's centre is a cell's
 
