@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.records import Record, Stage
 from recognition.kernels.sampling import (
+    BLOCK_BYTES,
     Colour,
     aim_at,
     appearance,
@@ -31,11 +32,13 @@ from recognition.kernels.simd import (
     larger,
     load,
     part,
+    prefetch,
     root,
     smaller,
     splat,
     store,
     total,
+    totals,
     vector_rows,
 )
 from recognition.refinement.contours import EDGE_CONTRAST, MAX_REACH, align, nearest_edge, read_profile
@@ -56,20 +59,28 @@ ACROSS, DOWN, INSIDE, WEIGHT, GOOD, ROWS = range(24, 30)
 
 REGIONS = 3  # all of the object, its best side, and the parts that have its hue
 PER_REGION = 3 * MEANS + 4 + 10
-INSIDE_CUE, GREY_CUE, GENERAL = 7, 18, 19
+GENERAL = 19
 CUES = GENERAL + REGIONS * PER_REGION
 
 
 @kernel
 def examine(
-    hypotheses: NDArray, pyramid: Pyramid, objects: NDArray, views: NDArray, stage: Stage, constraints: Constraints
+    hypotheses: NDArray,
+    pyramid: Pyramid,
+    objects: NDArray,
+    views: NDArray,
+    stage: Stage,
+    constraints: Constraints,
 ) -> NDArray:
     """Align each hypothesis in place, and return its cues, shape (N, CUES)."""
-    cues = np.zeros((len(hypotheses), CUES), np.float32)
+    cues = np.empty((len(hypotheses), CUES), np.float32)
     contour, edges, blocks = stage.edges - stage.contour, stage.surface - stage.contour, stage.end - stage.contour
     scratch, rows, probes = solver_scratch(), vector_rows(blocks, ROWS), vector_rows(AROUND * blocks + contour, PROBE)
     for index in range(len(hypotheses)):
         hypothesis, out = hypotheses[index], cues[index]
+        coming = views[hypotheses[min(index + 1, len(hypotheses) - 1)]["view"]]["points"]
+        for line in range(stage.contour * BLOCK_BYTES, stage.end * BLOCK_BYTES, 64):
+            prefetch(coming + line)
         contour_fit, edge_fit = align(hypothesis, pyramid, objects, views, stage, constraints, scratch, probes)
         view = views[hypothesis["view"]]
         _sample(hypothesis, view, scratch[0], pyramid, stage, rows, probes)
@@ -81,6 +92,7 @@ def examine(
         across, down = _worst_side(rows, blocks)
         hue_a, hue_b = row_mean(rows, edges, blocks, TRAINED + 1), row_mean(rows, edges, blocks, TRAINED + 2)
         vivid, lopsided = math.sqrt(hue_a * hue_a + hue_b * hue_b), math.sqrt(across * across + down * down)
+        hypothesis["inside"] = row_mean(rows, 0, blocks, INSIDE)
         general = (
             contour_fit,
             math.log(edge_fit + 0.001),
@@ -89,7 +101,7 @@ def examine(
             math.log(view["level"] / 100),
             vivid,
             max(math.acos(min(scratch[0][2, 2], 1.0)), 0.3),  # far from any view
-            row_mean(rows, 0, blocks, INSIDE),
+            hypothesis["inside"],
             gain,
             abs(gain),
             abs(cast_a),
@@ -100,6 +112,7 @@ def examine(
             math.sqrt(cast_a * cast_a + cast_b * cast_b),
             hypothesis["evidence"][0] if stage.contour else 0.0,  # what the coarser stage made of it
             hypothesis["evidence"][1] if stage.contour else 0.0,
+            1.0 * view["grey"],  # where all is grey, agreeing in hue says nothing
         )
         for cue, value in enumerate(general):
             out[cue] = value
@@ -113,7 +126,7 @@ def examine(
                 elif region == 2:
                     weight *= hue * hue
                 store(row[WEIGHT], 0, weight)
-            _summarise(rows, contour, edges, blocks, out[GENERAL + region * PER_REGION :])
+            _summarise(rows, contour, edges, blocks, probes, out[GENERAL + region * PER_REGION :])
     return cues
 
 
@@ -153,7 +166,7 @@ def _sample(
         row, first = rows[block - stage.contour], AROUND * (block - stage.contour)
         ahead, behind = colour_in(probes, first), colour_in(probes, first + 1)
         left, right = colour_in(probes, first + 2), colour_in(probes, first + 3)
-        colour, gradient = appearance(points, block)
+        colour, gradient = appearance(view, block)
         seen, along = contrast(ahead, behind), contrast(left, right)
         normal, tangential = dot(seen, seen), dot(along, along)
         energy = normal + tangential
@@ -192,7 +205,7 @@ def _seek_edges(
     points, level = view["points"], level_for(pyramid, hypothesis["radius"] / stage.radius)
     for block in range(stage.contour, stage.surface):
         row, placed = rows[block - stage.contour], place(hypothesis, turn, level, points, block)
-        _, gradient = look = appearance(points, block)
+        _, gradient = look = appearance(view, block)
         read_profile(probes, pyramid.pixels, level, placed, MAX_REACH)
         offset, quality = nearest_edge(probes, look, hypothesis["light"], block < stage.edges, MAX_REACH)
         quality = if_above(margin(level, placed[1], placed[2]), 0, quality, 0)
@@ -269,20 +282,22 @@ def _stretched(shared: float, first: float, second: float) -> float:
 
 
 @part
-def _summarise(rows: NDArray, contour: int, edges: int, end: int, out: NDArray) -> None:
+def _summarise(rows: NDArray, contour: int, edges: int, end: int, sums: NDArray, out: NDArray) -> None:
     """Fill PER_REGION cues, weighing each point by its WEIGHT row."""
     for group, (first, last) in enumerate(((0, contour), (contour, edges), (edges, end))):
-        share = 1 / (row_mean(rows, first, last, WEIGHT) * (last - first) * WIDTH)
-        means = out[group * MEANS :]
-        for field in range(MEANS):
-            values = splat(0)
-            for block in range(first, last):
-                values += load(rows, (block * ROWS + field) * WIDTH) * load(rows, (block * ROWS + WEIGHT) * WIDTH)
-            means[field] = total(values) * share
-        if group:
-            at = 3 * MEANS + 2 * group - 2
-            out[at] = _stretched(means[SHARED_FAINT], means[SEEN_FAINT] + 0.02, means[TRAINED_FAINT] + 0.02)
-            out[at + 1] = _stretched(means[SHARED_CLEAR], means[SEEN_CLEAR] + 0.004, means[TRAINED_CLEAR] + 0.004)
+        for field in range(WIDTH):  # the one after the means is their weight
+            store(sums, field * WIDTH, splat(0))
+        for at in range(first * ROWS * WIDTH, last * ROWS * WIDTH, ROWS * WIDTH):
+            weight = load(rows, at + WEIGHT * WIDTH)
+            for field in range(0, MEANS * WIDTH, WIDTH):
+                store(sums, field, load(sums, field) + load(rows, at + field) * weight)
+            store(sums, MEANS * WIDTH, load(sums, MEANS * WIDTH) + weight)
+        share, means = 1 / total(load(sums, MEANS * WIDTH)), out[group * MEANS :]
+        store(means, 0, totals(sums, 0) * share)
+    for group in range(1, 3):
+        at, means = 3 * MEANS + 2 * group - 2, out[group * MEANS :]
+        out[at] = _stretched(means[SHARED_FAINT], means[SEEN_FAINT] + 0.02, means[TRAINED_FAINT] + 0.02)
+        out[at + 1] = _stretched(means[SHARED_CLEAR], means[SEEN_CLEAR] + 0.004, means[TRAINED_CLEAR] + 0.004)
 
     for kind, (first, last) in enumerate(((0, 1), (1, 3))):  # brightness, then both hue channels together
         trained_spread = off_spread = together = 0.0
