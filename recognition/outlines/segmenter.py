@@ -62,8 +62,9 @@ def weights_file() -> Path:
         return Path(folder, WEIGHTS)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if not isinstance(try_to_load_from_cache(REPOSITORY, WEIGHTS, revision=REVISION), str):
-        log.warning("Downloading the network for outlines, %s (156 MB). That is done once.", REPOSITORY)
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, WEIGHTS, revision=REVISION), str):
+        return Path(cached)  # asked to download, the hub's client would go online even for this
+    log.warning("Downloading the network for outlines, %s (156 MB). That is done once.", REPOSITORY)
     return Path(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
 
 
