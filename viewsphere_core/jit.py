@@ -26,7 +26,7 @@ class _Cache(FunctionCache):
 
 @functools.cache
 def _announce() -> None:
-    log.warning("Compiling kernels for this machine. That is done once, and takes about half a minute for all of them.")
+    log.warning("Compiling kernels for this machine. That is done once, and takes up to a minute for all of them.")
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
