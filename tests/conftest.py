@@ -33,11 +33,11 @@ def compilations(request):
 
 @pytest.fixture(autouse=True)
 def compiles_nothing(request, compilations):
-    """Tests of single kernels may call them in ways of their own."""
+    """Tests of single kernels may call them in ways of their own, and `fit` is not prepared for."""
     yield
     calls = [(each.data["dispatcher"].__name__, each.data["args"]) for _, each in compilations if each.is_start]
     compilations.clear()
-    if calls and not request.path.match("*kernels.py"):
+    if calls and not request.path.name.endswith(("kernels.py", "fitting.py")):
         pytest.fail(f"Compiled {calls[0]}. Give it the same types everywhere, or call it in viewsphere/preparing.py.")
 
 

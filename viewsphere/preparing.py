@@ -19,15 +19,10 @@ from simulators.objects import load_object
 from simulators.render import DISTANCE_MM, studio_intrinsics
 from simulators.scenes import make_scenes
 from viewsphere.simulated_suite import render_views
-from viewsphere_core.camera import Calibration
+from viewsphere_core.camera import Calibration, Intrinsics
+from viewsphere_core.frame import Image
 
-_CONFIGURATIONS = (
-    ("fused", "default"),
-    ("sparse", "default"),
-    ("sparse", "paper"),
-    ("dense", "paper-rgb-32"),
-    ("dense", "paper-grey-32"),
-)
+_OTHER_METHODS = (("sparse", "default"), ("sparse", "paper"), ("dense", "paper-rgb-32"), ("dense", "paper-grey-32"))
 
 
 def prepare(*, download: bool = True) -> None:
@@ -41,15 +36,23 @@ def prepare(*, download: bool = True) -> None:
 
 
 def _rehearse(folder: Path) -> None:
-    box, camera = load_object("cereal"), studio_intrinsics((256, 256))
-    pictures = [scene.image for scene in make_scenes("wild", [box], 3)]
+    objects, camera = [load_object(name) for name in ("cereal", "mug", "duck")], studio_intrinsics((256, 256))
     with Dataset.create(folder / "dataset") as dataset:
-        render_views(dataset, [box], 45)
-        dataset.set_calibration(box.name, Calibration(camera, (0.0, 0.0, DISTANCE_MM)))
-        pictures.append(dataset.read(dataset.views(box.name)[20]))
-        for number, (method, config) in enumerate(_CONFIGURATIONS):
-            train(dataset, folder / str(number), method=method, config=config)
-            model = Model.load(folder / str(number))
-            for picture in pictures:
-                for search in (Search(intrinsics=camera), Search(mode="rig", closed_set=True)):
-                    model.follow(picture, model.recognize(picture, search), search)
+        render_views(dataset, objects, 45)
+        for name in dataset.objects():
+            dataset.set_calibration(name, Calibration(camera, (0.0, 0.0, DISTANCE_MM)))
+        plain = dataset.read(dataset.views("cereal")[20])
+        train(dataset, folder / "model")
+        model = Model.load(folder / "model")
+        # Hidden objects bring in the keypoints, and several on a desk the support plane.
+        for scene in (*make_scenes("wild", objects, 3), *make_scenes("crowded", objects, 3)):
+            model.recognize(scene.image)
+        _search(model, plain, camera)
+        for method, config in _OTHER_METHODS:
+            train(dataset, folder / config, method=method, config=config, views=lambda view: view.object == "cereal")
+            _search(Model.load(folder / config), plain, camera)
+
+
+def _search(model: Model, picture: Image, camera: Intrinsics) -> None:
+    for search in (Search(intrinsics=camera), Search(mode="rig", closed_set=True)):
+        model.follow(picture, model.recognize(picture, search), search)

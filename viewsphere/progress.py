@@ -1,8 +1,18 @@
 """Progress bars for the commands."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+
+
+class _AboveTheBar(logging.Handler):
+    """Gives a notice a line of its own. tqdm's handler for this would load asyncio at every start."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), file=sys.stderr)
 
 
 @contextmanager
@@ -23,6 +33,8 @@ def progress_bar(description: str, unit: str = "views") -> Iterator[Callable[[in
                 interval = 0.1 if sys.stderr.isatty() else 10
                 bar = tqdm(desc=description, unit=f" {unit}", initial=done, total=total, delay=1, mininterval=interval)
                 stack.enter_context(bar)
+                logging.root.addHandler(handler := _AboveTheBar())
+                stack.callback(logging.root.removeHandler, handler)
             bar.total = total
             bar.update(done - bar.n)
 

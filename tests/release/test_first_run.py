@@ -51,12 +51,13 @@ def test_no_kernel_is_cached_behind_the_announcements_back():
 
 
 @pytest.mark.parametrize(("cached", "notices"), [(None, 1), ("model.safetensors", 0)])
-def test_a_download_is_announced_only_when_it_happens(monkeypatch, caplog, cached, notices):
+def test_the_hub_is_asked_with_a_notice_and_only_for_what_is_not_here(monkeypatch, caplog, cached, notices):
+    asked = []
     monkeypatch.delenv(segmenter.FOLDER_VARIABLE, raising=False)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: cached)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: "model.safetensors")
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: asked.append(1) or "model.safetensors")
     segmenter.weights_file()
-    assert caplog.text.count("Downloading") == notices
+    assert caplog.text.count("Downloading") == len(asked) == notices
 
 
 def test_prepare_fails_without_the_network_unless_told_to_do_without(run, monkeypatch, tmp_path):
