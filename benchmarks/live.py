@@ -1,6 +1,6 @@
 """The live loop's figures on simulated videos: 640x480, ten objects trained and three in view.
 
-usage: python benchmarks/live.py WORK [--videos 4] [--seconds 20] [--long 100000] [--json]
+usage: python benchmarks/live.py WORK [--videos 4] [--seconds 20] [--long 100000] [--millimetres] [--json]
 
 One object comes late, one is hidden for a second and one leaves. Each video is answered frame by frame, as a file
 is, and then played at 30 frames a second, as a camera is. `--long` also plays it to and fro to watch memory (Linux).
@@ -21,20 +21,23 @@ from pathlib import Path
 import numpy as np
 
 from acquisition.store import Dataset
-from recognition.detection import Detection
+from recognition.detection import Detection, Search
 from recognition.evaluation.cases import Instance
 from recognition.evaluation.scoring import judge
 from recognition.model.opened import Model
 from recognition.model.training import train
 from simulators.objects import Mesh
+from simulators.render import DISTANCE_MM, studio_intrinsics
 from simulators.scenes import Actor, Scene, video
 from viewsphere.live import LiveResult, watch
 from viewsphere.simulated_suite import render_views, simulated_objects
+from viewsphere_core.camera import Calibration, Intrinsics
 from viewsphere_core.frame import Frame
 from viewsphere_core.geometry import Floats, rotation, separation
 
 RATE = 30
 STEP = 18.0
+STUDIO = studio_intrinsics((256, 256))
 FLIP_DEGREES = 45
 
 
@@ -79,7 +82,7 @@ def quality(results: Sequence[LiveResult], scenes: Sequence[Scene]) -> dict[str,
     }
 
 
-def as_camera(model: Model, scenes: Sequence[Scene]) -> dict[str, float]:
+def as_camera(model: Model, search: Search, scenes: Sequence[Scene]) -> dict[str, float]:
     """Frames come on the clock, stamped with their moment, whether or not the last was answered."""
     numbers, start, results, lags = itertools.count(), 0.0, [], []
 
@@ -89,7 +92,7 @@ def as_camera(model: Model, scenes: Sequence[Scene]) -> dict[str, float]:
         time.sleep(max(0, start + number / RATE - time.time()))
         return Frame(scenes[min(number, len(scenes) - 1)].image, start + number / RATE)
 
-    with closing(watch(model, read)) as answers:
+    with closing(watch(model, read, search)) as answers:
         for result in itertools.takewhile(lambda result: result.frame < len(scenes), answers):
             lags.append(1000 * (time.time() - result.time))
             results.append(result)
@@ -101,10 +104,10 @@ def as_camera(model: Model, scenes: Sequence[Scene]) -> dict[str, float]:
     }
 
 
-def jitter(model: Model, cast: Sequence[Mesh], seed: int) -> dict[str, float]:
+def jitter(model: Model, search: Search, cast: Sequence[Mesh], seed: int) -> dict[str, float]:
     """The change from frame to frame, as a root mean square, of objects that stand still under sensor noise."""
     scenes = video([Actor(mesh, speed=0) for mesh in cast], 3 * RATE, seed=seed)
-    results = list(watch(model, (scene.image for scene in scenes)))
+    results = list(watch(model, (scene.image for scene in scenes), search))
     pairs = [
         (before.detection, after.detection)
         for first, second in itertools.pairwise(results[RATE:])
@@ -126,18 +129,18 @@ def memory(model: Model, scenes: Sequence[Scene], frames: int) -> dict[str, floa
     return {"long_run_frames": frames, "memory_growth_mb": late - early}
 
 
-def measure(model: Model, objects: Sequence[Mesh], seconds: float, seed: int) -> dict[str, float]:
+def measure(model: Model, search: Search, objects: Sequence[Mesh], seconds: float, seed: int) -> dict[str, float]:
     cast = [objects[(3 * seed + place) % len(objects)] for place in range(3)]
     scenes = film(cast, seconds, seed)
-    results = list(watch(model, [scene.image for scene in scenes]))
+    results = list(watch(model, [scene.image for scene in scenes], search))
     times = [result.ms for result in results]
     return {
         "median_ms": float(np.median(times)),
         "p99_ms": float(np.percentile(times, 99)),
         "frames_a_second": 1000 / float(np.mean(times)),
         **quality(results, scenes),
-        **jitter(model, cast, seed),
-        **as_camera(model, scenes),
+        **jitter(model, search, cast, seed),
+        **as_camera(model, search, scenes),
     }
 
 
@@ -155,15 +158,19 @@ def main() -> None:
     parser.add_argument("--videos", type=int, default=4, help="each has other objects, paths and background")
     parser.add_argument("--method", default="fused")
     parser.add_argument("--long", type=int, metavar="FRAMES")
+    parser.add_argument("--millimetres", action="store_true", help="give the camera's intrinsics")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     objects = simulated_objects(10)
     with Dataset.create(options.work / "dataset") as dataset:
         render_views(dataset, objects, STEP)
+        for mesh in objects:
+            dataset.set_calibration(mesh.name, Calibration(STUDIO, (0, 0, DISTANCE_MM)))
         shutil.rmtree(options.work / "model", ignore_errors=True)  # it may be that of other code
         train(dataset, options.work / "model", method=options.method)
     model = Model.load(options.work / "model", threads=1)
-    runs = [measure(model, objects, options.seconds, seed) for seed in range(options.videos)]
+    search = Search(intrinsics=Intrinsics(STUDIO.fx, STUDIO.fy, 319.5, 239.5) if options.millimetres else None)
+    runs = [measure(model, search, objects, options.seconds, seed) for seed in range(options.videos)]
     figures = {name: float(_combined(name)([run[name] for run in runs])) for name in runs[0]}
     if options.long:
         figures |= memory(model, film(objects[:3], options.seconds, 0), options.long)

@@ -19,6 +19,7 @@ from recognition.reporting import from_detections
 from recognition.scoring.suppression import nearby
 
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
+MOST_KEYPOINTS = 3_000_000  # of all objects; their index takes 120 bytes for each
 CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as support
 KEYPOINT_BUDGET = Budget(0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
 
@@ -35,9 +36,9 @@ class FusedRecogniser(DenseRecogniser):
     def __init__(self, objects: Mapping[str, Arrays], config: SparseConfig) -> None:
         super().__init__(objects)
         self._config = config
-        self._useful = any(
-            keypoints.ObjectKeypoints.stored_in(arrays).richness[0] >= USEFUL for arrays in objects.values()
-        )
+        stored = [keypoints.ObjectKeypoints.stored_in(arrays) for arrays in objects.values()]
+        rich, count = any(each.richness[0] >= USEFUL for each in stored), sum(len(each.frames) for each in stored)
+        self._useful = rich and count <= MOST_KEYPOINTS
 
     @cached_property
     def _sparse(self) -> SparseRecogniser:

@@ -35,6 +35,8 @@ FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3, 0.7)
 THOROUGH_BUDGET = Budget(3500, (2600, 400, 120, 45), (40, 10, 4, 2), 12)
 PLANE_BUDGET = Budget(3500, (2200, 300, 100, 44), (40, 10, 4, 2), 8)
 EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)
+POSE_BUDGET = Budget(0, (100, 24, 8, 3), (100, 24, 8, 3), 0)  # for each place
+WORTH_POSING, WRONG_POSE, MOST_POSED = -2.5, -0.5, 4
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 AFTER_PLANE = 0.25  # the share of the thorough budget for things that do not stand on the plane
@@ -107,6 +109,7 @@ class DenseRecogniser:
             self._thorough_pass,
             self._plane_pass,
             self._expected_pass,
+            self._pose_pass,
             SearchState.find_plane,
             self._contender_pass,
             self._look_alike_pass,
@@ -201,6 +204,14 @@ class DenseRecogniser:
             if len(best_poses(own)) < count:
                 others = distinct(state.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
                 state.add(state.query.follow(others))
+
+    def _pose_pass(self, state: SearchState) -> None:
+        """Where an object seems to be, but not in the pose found, many more of its poses are tried."""
+        leaders = best_poses(state.found, WORTH_POSING)
+        leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < WRONG_POSE))
+        if len(leaders := leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])):
+            proposed = state.proposer.propose_at(leaders)
+            state.add(state.query.narrow(proposed, POSE_BUDGET.scaled(len(leaders)), state.found))
 
     def _contender_pass(self, state: SearchState) -> None:
         """The bounds of a pose in millimetres must take in every other pose that fits."""

@@ -71,7 +71,7 @@ class Group:
     @classmethod
     def open(cls, folder: Path, number: int) -> "Group | None":
         stored = find_object(folder, f"{number:032x}")
-        return cls(stored.read(folder), grey=number % 6 == 3) if stored else None
+        return cls(stored.read(folder, mapped=True), grey=number % 6 == 3) if stored else None
 
     def __len__(self) -> int:
         return len(self.upright)

@@ -29,6 +29,7 @@ class Watcher:
         self._passed: deque[Image] = deque(maxlen=MOST_PASSED)
         self._searched: float | None = None
         self._thorough = 0.0  # the time of the last such search
+        self._complete = True  # whether the last search was one
 
     def use(self, model: Follows) -> None:
         self._model, self._running = model, None
@@ -58,13 +59,13 @@ class Watcher:
             self._pool.shutdown()
 
     def _next_search(self, time: float, *, thorough: bool) -> Search:
-        if thorough or abs(time - self._thorough) >= THOROUGH_INTERVAL_S - 1e-6:
+        self._searched, self._complete = time, thorough or abs(time - self._thorough) >= THOROUGH_INTERVAL_S - 1e-6
+        if self._complete:
             self._thorough = time
-        self._searched = time
-        return self._search if self._thorough == time else replace(self._search, quick=True)
+        return self._search if self._complete else replace(self._search, quick=True)
 
     def _merge(self, time: float, detections: list[Detection], *, at_once: bool) -> None:
-        if self._tracker.merge(time, detections, at_once=at_once, complete=self._thorough == self._searched):
+        if self._tracker.merge(time, detections, at_once=at_once, complete=self._complete):
             self._thorough = -math.inf  # the next search decides whether what was overlooked is there
 
     def _caught_up(self, detections: list[Detection]) -> list[Detection]:

@@ -8,7 +8,7 @@ from recognition.kernels import sampling
 from recognition.kernels.projection import Pinhole, complete, project
 from recognition.kernels.pyramid import build_pyramid
 from recognition.kernels.records import COVERAGE, FIELDS, HYPOTHESIS, PATCH_RADIUS, STAGES
-from recognition.kernels.simd import WIDTH, kernel, load, splat, store
+from recognition.kernels.simd import PROBE, WIDTH, kernel, load, splat, store, vector_rows
 from recognition.modelling.library import Library
 from recognition.proposal.templates import scan
 from recognition.proposal.templates.rings import EMBEDDING
@@ -74,7 +74,17 @@ def edge_offsets(pixels, side, x, out):
         ((flat, flat, flat), load(x, 0), splat(16), splat(1), flat),
         ((inside, inside, inside), (flat, flat, flat)),
     )
-    store(out, 0, contours.nearest_edge(pixels, (0, side, side, 1.0, 1.0, 1.0), placed, look, np.zeros(3), True, 4)[0])
+    probes = vector_rows(13, PROBE)
+    contours.read_profile(probes, pixels, (0, side, side, 1.0, 1.0, 1.0), placed, 4)
+    store(out, 0, contours.nearest_edge(probes, look, np.zeros(3), True, 4)[0])
+
+
+@kernel
+def appearance_of(views, view, block, out):
+    colour, gradient = sampling.appearance(views[view], block)
+    for channel in range(3):
+        store(out[0, channel], 0, colour[channel])
+        store(out[1, channel], 0, gradient[channel])
 
 
 def test_projection_is_the_pinhole_cameras_far_off_its_axis(library, rng):
@@ -190,8 +200,29 @@ def test_a_windows_bin_is_that_of_its_best_product_with_an_objects_embeddings(rn
     embeddings, typical = (
         rng.normal(0, 0.5, shape).astype(np.float32) for shape in ((21, EMBEDDING), (2, EMBEDDING, WIDTH))
     )
-    priors = np.array([[0.5, -3]], np.float32)
-    bins, counts = scan._score_embeddings(embeddings, np.zeros(21, WINDOW), typical, priors)
-    scores = np.einsum("we,oet->owt", embeddings, typical).max(axis=2) + priors.T
+    table, priors = np.zeros(21, WINDOW), np.array([[0.5], [-3]], np.float32)
+    bins = scan._score_embeddings(embeddings, table, typical, priors > -9)
+    scores = np.einsum("we,oet->owt", embeddings, typical).max(axis=2)
     assert (bins == ((scores - scan.LOWEST) * scan.BINS_PER_NAT).astype(int)).all()
-    assert (counts == (bins[..., None] >= np.arange(scan.BINS)).sum(axis=1)).all()
+    chosen = np.isin(np.arange(42), scan._best_pairs(bins, table, priors, 10)).reshape(2, 21)
+    assert 10 <= chosen.sum() <= 12 and chosen[0].sum() > chosen[1].sum() > 0
+    assert all(own[taken].min() > own[~taken].max() for own, taken in zip(bins, chosen, strict=True))
+
+
+def test_a_grey_view_has_the_brightness_of_its_colours_and_no_hue(model, library):
+    coloured, grey = np.empty((2, 2, 3, WIDTH), np.float32)
+    appearance_of(library.views, 20, STAGES[1].edges, coloured)
+    appearance_of(Library(model._arrays, grey=True).views, 20, STAGES[1].edges, grey)
+    level = sampling.LUMA @ coloured[0]
+    assert grey[0] == pytest.approx(np.tile(level + 0.24 * (level - coloured[0].mean(axis=0)), (3, 1)), rel=1e-4)
+    by_channel = sampling.BY_CHANNEL @ coloured[1]
+    assert grey[1, 0] == pytest.approx(sampling.LUMA @ (coloured[0] * by_channel) / level, abs=1e-4)
+    assert not grey[1, 1:].any()
+
+
+def test_a_pose_keeps_its_view_only_while_that_is_the_nearest(library, rng):
+    found, own = posed(library, np.eye(3)).repeat(300), library.views["rotation"][: library.objects["end_view"][0]]
+    found["view"] = rng.integers(len(own), size=300)
+    found["rotation"] = from_rotation_vectors(rng.normal(0, 0.15, (300, 3))) @ own[found["view"]]
+    complete(found, library.objects, library.views, FREE.camera)
+    assert (found["view"] == (found["rotation"][:, 2] @ own[:, 2].T).argmax(axis=1)).all()

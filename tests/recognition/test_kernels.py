@@ -7,11 +7,13 @@ import pywt
 
 from recognition.kernels.pyramid import build_pyramid
 from recognition.kernels.records import HYPOTHESIS
-from recognition.kernels.simd import WIDTH, bilinear, kernel, load, store
+from recognition.kernels.simd import WIDTH, bilinear, kernel, load, store, vector_rows
+from recognition.networks import planes
 from recognition.networks.perceptron import Network
 from recognition.proposal.templates import cells, rings
+from recognition.proposal.templates.weights import stored_templates
 from recognition.proposal.templates.windows import open_windows
-from recognition.scoring.suppression import Quota, distinct
+from recognition.scoring.suppression import Quota, best_poses, distinct, unlike
 
 
 @pytest.fixture
@@ -27,8 +29,11 @@ def sample(pixels, width, height, x, y, out):
 
 
 @kernel
-def best_rolls(terms, weights, priors, out):
-    best, roll = rings.best_rolls(terms, weights, 1.0, priors, np.empty((rings.HARMONICS, 2, WIDTH), np.float32))
+def best_rolls(terms, embedding, templates, priors, out):
+    packed, reduced = vector_rows(rings.TERMS, 2).view(np.int16), vector_rows(rings.REDUCED, 2).view(np.int16)
+    rings.reduce_terms(terms, embedding, templates, packed, reduced)
+    weights = templates + rings.TERMS * rings.TERM_BYTES
+    best, roll = rings.best_rolls(reduced, weights, priors, vector_rows(rings.HARMONICS, 2))
     store(out, 0, best)
     store(out, WIDTH, roll)
 
@@ -83,15 +88,31 @@ def test_a_windows_terms_are_the_fourier_series_of_its_rings(rng):
 
 
 def test_the_best_roll_is_that_of_the_plain_sum(rng):
-    terms = rng.normal(size=(1 + rings.TERMS, 2, WIDTH)).astype(np.float32)
-    weights = rng.integers(-50, 50, (1 + rings.TERMS, WIDTH, 2, WIDTH), np.int16)
-    priors, out = rng.normal(0, 100, (rings.SPOKES, WIDTH)).astype(np.float32), np.empty((2, WIDTH), np.float32)
-    best_rolls(terms, weights, priors, out)
-    phases = np.exp(-2j * np.pi * np.outer(range(rings.SPOKES), [0, *rings.HARMONIC_OF_TERM]) / rings.SPOKES)
-    products = np.einsum("tc,tcv->tv", terms[:, 0] + 1j * terms[:, 1], weights[:, :, 0] - 1j * weights[:, :, 1])
-    scores = (phases @ products).real + priors
-    assert out[0] == pytest.approx(scores.max(axis=0), abs=0.1)
+    terms = describe(rng.normal(0, 0.5, (17, 17, WIDTH)).astype(np.float32))
+    weights = rng.normal(0, 0.03, (WIDTH, rings.TERMS, 2, WIDTH)).astype(np.float32)  # sixteen views lose nothing
+    embedding, *embeddings = rng.normal(0, 0.5, (1 + WIDTH, rings.EMBEDDING)).astype(np.float32)
+    priors, out = rng.normal(size=(rings.SPOKES, WIDTH)).astype(np.float32), np.empty((2, WIDTH), np.float32)
+    templates = stored_templates(weights, np.array(embeddings))
+    best_rolls(terms, embedding, templates.ctypes.data, priors, out)
+    phases = np.exp(-2j * np.pi * np.outer(range(rings.SPOKES), rings.HARMONIC_OF_TERM) / rings.SPOKES)
+    products = np.einsum("tc,vtc->tv", terms[:, 0] + 1j * terms[:, 1], weights[:, :, 0] - 1j * weights[:, :, 1])
+    scores = (phases @ products).real + priors + embeddings @ embedding
+    assert out[0] == pytest.approx(scores.max(axis=0), abs=0.03)
     assert (out[1] == scores.argmax(axis=0)).all()
+
+
+def test_the_comparators_planes_are_log_colours_less_most_of_their_mean(rng):
+    views = rng.integers(256, size=(1, 5, 64, 64), dtype=np.uint8)
+    queries = rng.uniform(0, 255, (1, 4, 64, 64)).astype(np.float32)
+    shown, coverage = planes.planes_of(views, queries), views[0, 3] / 255
+    taught, seen = (np.log(each[0, :3] + 12.0) - 4.5 for each in (views, queries))
+    for picture, logs, weight in ((shown.views, taught, coverage), (shown.queries, seen, queries[0, 3] / 255)):
+        mean = (logs * coverage).sum(axis=(1, 2), keepdims=True) / coverage.sum()
+        expected = np.dstack([*(logs - 0.8 * mean) * weight * 2, weight]) * planes.POINT + planes.ZERO
+        assert picture[0] == pytest.approx(expected.clip(0, 255), abs=0.7)
+    change = np.einsum("ij,jyx->iyx", [[0.5, 0.5, 0.5], [-2, 0, 2], [-1.5, 3, -1.5]], seen - taught)
+    cells = np.array([*change, coverage]).reshape(4, 16, 4, 16, 4).mean(axis=(2, 4))
+    assert shown.cells[0, [3, 4, 5, planes.COVERED]] == pytest.approx(cells, abs=0.01)
 
 
 def test_ring_means_are_the_means_of_the_cells_in_each_ring(rng):
@@ -121,3 +142,6 @@ def test_suppression_drops_repeats_and_keeps_other_poses_places_and_objects():
     quota = Quota(9, per_place=3, behind=5.0, apart=0.1, degrees=10.0)
     assert distinct(found, quota)["score"].tolist() == [9, 7, 6, 5]
     assert distinct(found, quota._replace(most=2, fairness=9.0))["score"].tolist() == [9, 5]
+    assert unlike(found, found[:1])["score"].tolist() == [7, 6, 5, 1]
+    found["merit"], found["presence"] = [1, 3, 2, 0, 0, 9], found["score"]
+    assert best_poses(found, 2.0)[["score", "presence"]].tolist() == [(8, 9), (6, 6), (5, 5)]

@@ -23,15 +23,19 @@ def standing():
     return found
 
 
+def support(plane, found):
+    return PRIOR._replace(plane=plane).added(found, np.zeros((len(found), 3)), proven=True)["presence"]
+
+
 def test_objects_on_one_plane_support_each_other(standing):
     plane = PRIOR.with_plane_of(standing).plane
     assert plane.up == pytest.approx(rotation(0, 40, 15)[:, 2])
-    assert plane.odds(OBJECTS, standing, proven=True) == pytest.approx(PLANE_ODDS)
+    assert support(plane, standing) == pytest.approx(PLANE_ODDS)
 
 
 def test_a_doubtful_member_gives_less_support(standing):
     plane = PRIOR.with_plane_of(standing).plane._replace(doubt=2.0)
-    assert plane.odds(OBJECTS, standing, proven=True) == pytest.approx(PLANE_ODDS - 2)
+    assert support(plane, standing) == pytest.approx(PLANE_ODDS - 2)
 
 
 @pytest.mark.parametrize(("presence", "plane"), [(2, False), (3.5, True)])

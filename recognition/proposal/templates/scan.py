@@ -25,7 +25,6 @@ from recognition.proposal.templates.rings import (
 )
 from recognition.proposal.templates.windows import Windows
 
-PER_WINDOW = 3  # templates
 FAIRNESS = 0.8  # 1 would give every object as many windows, however few look like it
 BINS, BINS_PER_NAT, LOWEST = 512, 16, -12.0  # of the histograms that thresholds are read from
 HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
@@ -53,14 +52,17 @@ class Scanner:
         """The best prior of each object at each level."""
         return np.maximum.reduceat(priors.sizes, self.library.template_blocks[:-1] * WIDTH, axis=1).T.copy()
 
+    def best_pairs(self, windows: Windows, rough: NDArray, priors: Priors, count: int) -> NDArray[np.int64]:
+        """About so many pairs of object and window, as flat indices into the `rough` scores."""
+        return _best_pairs(rough, windows.table, self._by_object(priors), count)
+
     def scan(
-        self, windows: Windows, embeddings: NDArray, rough: NDArray, priors: Priors, count: int, trained_size: bool
+        self, pairs: NDArray, views: int, windows: Windows, embeddings: NDArray, priors: Priors, trained_size: bool
     ) -> NDArray:
-        """Hypotheses from about the best `count` pairs of window and object, in no order."""
-        library, blocks = self.library, self.library.template_blocks
-        pairs = _best_pairs(rough, windows.table, self._by_object(priors), count)
-        fixed = windows, embeddings, self._weights, blocks, priors
-        rows = np.concatenate(in_parts(lambda part: _match(pairs[part], *fixed), len(pairs), 32))
+        """Hypotheses from the best few `views` for each pair of object and window, in no order."""
+        library = self.library
+        fixed = views, windows, embeddings, self._weights, library.template_blocks, priors
+        rows = np.concatenate(in_parts(lambda part: _match(pairs[part], *fixed), len(pairs), 96))
         hypotheses = np.zeros(len(rows), HYPOTHESIS)
         _pose(rows, windows, trained_size, library.template_views, library.objects, library.views, hypotheses)
         return hypotheses
@@ -143,12 +145,12 @@ def _best_pairs(rough: NDArray, table: NDArray, priors: NDArray, count: int) -> 
 
 @kernel
 def _match(
-    pairs: NDArray, windows: Windows, embeddings: NDArray, weights: NDArray, blocks: NDArray, priors: Priors
+    pairs: NDArray, views: int, windows: Windows, embeddings: NDArray, weights: NDArray, blocks: NDArray, priors: Priors
 ) -> NDArray:
     """Rows of score, object, template, roll and window. Pairs come by object, whose weights stay in the cache."""
     ring, terms, sums = vector_rows(1, SPOKES)[0], vector_rows(TERMS, 2), vector_rows(HARMONICS, 2)
     packed, reduced = vector_rows(TERMS, 2).view(np.int16), vector_rows(REDUCED, 2).view(np.int16)
-    found, count = np.empty((PER_WINDOW * len(pairs), 5)), 0
+    found, count = np.empty((views * len(pairs), 5)), 0
     results = vector_rows(np.diff(blocks).max(), 2)  # each block's scores and rolls
     for pair in pairs:
         known, index = divmod(pair, len(embeddings))
@@ -166,7 +168,7 @@ def _match(
                 score = splat(BARRED)
             store(results, 2 * block * WIDTH, score)
             store(results, (2 * block + 1) * WIDTH, roll)
-        for _ in range(PER_WINDOW):
+        for _ in range(views):
             top, leading, lane = np.float32(BARRED / 2), -1, 0
             for other in range(own):
                 most = largest(load(results, 2 * other * WIDTH))

@@ -79,16 +79,19 @@ def weights_from(outputs: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDA
 
 
 def learn_templates(appearances: NDArray[np.float32]) -> dict[str, NDArray]:
-    """The templates are the basis for `rings.reduce_terms`, then each sixteen views' weights for `best_rolls`."""
     outputs = network("template")(appearances.reshape(-1, appearances.shape[2]))
     weights, embeddings = weights_from(outputs.reshape(*appearances.shape[:2], -1))
+    return {"templates": stored_templates(weights, embeddings), "typical_embeddings": _typical(embeddings, WIDTH)}
+
+
+def stored_templates(weights: NDArray[np.float32], embeddings: NDArray[np.float32]) -> NDArray[np.int16]:
+    """The basis for `rings.reduce_terms`, then each sixteen views' weights for `rings.best_rolls`."""
     parts = [_principal(weights[:, each == HARMONIC_OF_TERM], each) for each in range(HARMONICS)]
     bases, reduced = zip(*parts, strict=True)
     by_view = np.stack([*reduced, embeddings[:, :WIDTH] + 1j * embeddings[:, WIDTH:]], axis=1) * WEIGHT_POINT
     blocks = np.pad(by_view, ((0, -len(by_view) % WIDTH), (0, 0), (0, 0))).reshape(-1, WIDTH, REDUCED, WIDTH)
     rows = np.concatenate([*(each * BASIS_POINT for each in bases), *blocks.transpose(0, 2, 3, 1)])
-    templates = np.stack([rows.real, rows.imag], axis=-1).round().clip(-32767, 32767).astype(np.int16)
-    return {"templates": templates, "typical_embeddings": _typical(embeddings, WIDTH)}
+    return np.stack([rows.real, rows.imag], axis=-1).round().clip(-32767, 32767).astype(np.int16)
 
 
 def _principal(weights: NDArray[np.float32], harmonic: int) -> tuple[NDArray, NDArray]:
