@@ -178,6 +178,12 @@ def test_links_resolve(page):
             assert not anchor or anchor in anchors(linked), target
 
 
+@every_page
+def test_examples_import_nothing_of_ours_but_viewsphere(page):
+    code = "".join(token.content for token in tokens(page) if token.info == "python")
+    assert not re.findall(r"(?:from|import) (acquisition|drivers|recognition|simulators|viewsphere[._])", code)
+
+
 def test_the_results_shown_have_the_keys_of_a_detection():
     keys = set(viewsphere.Detection("mug", 1, 0, 0, 0, 0, 0, 1, (0, 0, 1, 1)).as_json())
     blocks = [token.content for page in PAGES for token in tokens(page) if token.info == "json"]
