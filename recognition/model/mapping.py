@@ -22,9 +22,15 @@ def map_file(file: BinaryIO, size: int) -> NDArray[np.uint8]:
     return np.frombuffer(memory, np.uint8)
 
 
+def release(data: NDArray[np.uint8]) -> None:
+    """Hand a map's pages back to the system's file cache. They return one by one, as they are used."""
+    _libc().madvise(data.ctypes.data, len(data), mmap.MADV_DONTNEED)
+
+
 @cache
 def _libc() -> ctypes.CDLL:
     libc, integer = ctypes.CDLL(None, use_errno=True), ctypes.c_int
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, integer, integer, integer, ctypes.c_int64]
     libc.mmap.restype, libc.munmap.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_size_t]
+    libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, integer]
     return libc

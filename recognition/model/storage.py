@@ -1,6 +1,5 @@
 """A model on disk: `model.json`, and one file of plain arrays for each object under `objects/`."""
 
-import hashlib
 import itertools
 import json
 import math
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from acquisition.store import atomic_write, checksum
 from recognition.errors import ModelError
 from recognition.kernels.cores import in_parts
-from recognition.model.mapping import map_file
+from recognition.model.mapping import map_file, release
 
 FORMAT = 2
 MANIFEST = "model.json"
@@ -44,8 +43,8 @@ class StoredObject:
 
     def size(self) -> int:
         """Of its file."""
-        ends = (offset + np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape, offset in self.arrays.values())
-        return -(-max(ends, default=0) // ALIGNMENT) * ALIGNMENT
+        dtype, shape, offset = next(reversed(self.arrays.values()))
+        return offset - np.dtype(dtype).itemsize * math.prod(shape) // -ALIGNMENT * ALIGNMENT
 
     def read(self, model: Path, *, mapped: bool = False) -> dict[str, NDArray]:
         """The arrays, aligned and writable. `mapped` ones take memory only as they are used."""
@@ -54,18 +53,16 @@ class StoredObject:
             raise damaged(model, f"{path.name} is missing or has changed")
         with path.open("rb") as file:
             if mapped:
-                data, found = map_file(file, size), hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+                data = map_file(file, size)
             else:
                 room = np.empty(size + ALIGNMENT, np.uint8)
                 data = room[-room.ctypes.data % ALIGNMENT :][:size]
                 file.readinto(data.data)
-                found = xxhash.xxh3_64_hexdigest(data.data)
-        if found != self.checksum:
+        if xxhash.xxh3_64_hexdigest(data.data) != self.checksum:
             raise damaged(model, f"{path.name} has changed")
-        return {
-            name: np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
-            for name, (dtype, shape, offset) in self.arrays.items()
-        }
+        if mapped:
+            release(data)
+        return {name: np.ndarray(shape, dtype, data, offset) for name, (dtype, shape, offset) in self.arrays.items()}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from recognition.kernels.records import COVERAGE, FIELDS, HYPOTHESIS, PATCH_RADI
 from recognition.kernels.simd import PROBE, WIDTH, kernel, load, splat, store, vector_rows
 from recognition.modelling.library import Library
 from recognition.proposal.templates import scan
-from recognition.proposal.templates.rings import EMBEDDING
+from recognition.proposal.templates.rings import EMBEDDING, WEIGHT_POINT
 from recognition.proposal.templates.windows import WINDOW
 from recognition.refinement import contours, gauss_newton
 from recognition.refinement.flow import cell_places, follow_flow, warp_onto_views
@@ -198,12 +198,12 @@ def test_row_means_are_plain_means(rng):
 
 def test_a_windows_bin_is_that_of_its_best_product_with_an_objects_embeddings(rng):
     embeddings, typical = (
-        rng.normal(0, 0.5, shape).astype(np.float32) for shape in ((21, EMBEDDING), (2, EMBEDDING, WIDTH))
+        rng.normal(0, 0.5, shape).astype(np.float32) for shape in ((21, EMBEDDING), (2, WIDTH, EMBEDDING))
     )
     table, priors = np.zeros(21, WINDOW), np.array([[0.5], [-3]], np.float32)
-    bins = scan._score_embeddings(embeddings, table, typical, priors > -9)
-    scores = np.einsum("we,oet->owt", embeddings, typical).max(axis=2)
-    assert (bins == ((scores - scan.LOWEST) * scan.BINS_PER_NAT).astype(int)).all()
+    bins = scan._score_embeddings(embeddings, table, (typical * WEIGHT_POINT).round().astype(np.int16), priors > -9)
+    scores = np.einsum("we,ote->owt", embeddings, typical).max(axis=2)
+    assert bins == pytest.approx((scores - scan.LOWEST) * scan.BINS_PER_NAT - 0.5, abs=0.7)
     chosen = np.isin(np.arange(42), scan._best_pairs(bins, table, priors, 10)).reshape(2, 21)
     assert 10 <= chosen.sum() <= 12 and chosen[0].sum() > chosen[1].sum() > 0
     assert all(own[taken].min() > own[~taken].max() for own, taken in zip(bins, chosen, strict=True))

@@ -7,7 +7,17 @@ from recognition.errors import ModelError
 from recognition.kernels.cores import in_parts
 from recognition.kernels.projection import usual_inverse_depth
 from recognition.kernels.records import HYPOTHESIS
-from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, larger, largest, load, splat, store, vector_rows
+from recognition.kernels.simd import (
+    WIDTH,
+    kernel,
+    larger,
+    largest,
+    load,
+    pair_products,
+    splat,
+    store,
+    vector_rows,
+)
 from recognition.learned import Arrays
 from recognition.modelling.library import GREY, Library
 from recognition.proposal.templates.priors import BARRED, Priors
@@ -18,7 +28,9 @@ from recognition.proposal.templates.rings import (
     ROLLS,
     SPOKES,
     TERM_BYTES,
+    TERM_POINT,
     TERMS,
+    WEIGHT_POINT,
     best_rolls,
     describe,
     reduce_terms,
@@ -27,6 +39,7 @@ from recognition.proposal.templates.windows import Windows
 
 FAIRNESS = 0.8  # 1 would give every object as many windows, however few look like it
 BINS, BINS_PER_NAT, LOWEST = 512, 16, -12.0  # of the histograms that thresholds are read from
+MOST_COUNTED = 600_000  # in them; of more scores, a sample will do
 HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 
 
@@ -35,8 +48,8 @@ class Scanner:
         self.library = library
         kind = GREY if library.grey else ""
         self._weights = np.array([_address(arrays, kind + "templates") for arrays in library.arrays])
-        self._typical = aligned_zeros((len(library.arrays), EMBEDDING, WIDTH))
-        self._typical[:] = [arrays[kind + "typical_embeddings"].T for arrays in library.arrays]
+        typical = np.array([arrays[kind + "typical_embeddings"] for arrays in library.arrays])
+        self._typical = (typical * WEIGHT_POINT).round().clip(-32767, 32767).astype(np.int16)
 
     def rough_scores(self, windows: Windows, embeddings: NDArray, priors: Priors) -> NDArray[np.int16]:
         """Of each object's best typical embedding in each window, in bins, at the sizes that the priors allow."""
@@ -97,25 +110,22 @@ def _lowest_bins(counts: NDArray, count: int) -> NDArray:
 
 @kernel
 def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, allowed: NDArray) -> NDArray:
-    bins, across, best = np.empty((len(typical), len(table)), np.int16), vector_rows(1, EMBEDDING), vector_rows(1, 1)
+    bins, best = np.empty((len(typical), len(table)), np.int16), vector_rows(1, 1)
+    across = vector_rows(WIDTH, 1).view(np.int16)  # sixteen windows, as `pair_products` takes its weights
+    unit = BINS_PER_NAT / (TERM_POINT * WEIGHT_POINT)
     for first in range(0, len(table), WIDTH):
         count = min(WIDTH, len(table) - first)
-        for lane in range(WIDTH):
+        for lane in range(count):
             for term in range(EMBEDDING):
-                across[0, term, lane] = embeddings[first + min(lane, count - 1), term]
+                across[term // 2, 0, 2 * lane + term % 2] = np.rint(
+                    embeddings[first + lane, term] * np.float32(TERM_POINT)
+                )
         finest, coarsest = table[first]["level"], table[first + count - 1]["level"]
         for known in range(len(typical)):
-            top = splat(BARRED)
-            for row in range(0, typical.shape[2] if finest != coarsest or allowed[known, finest] else 0, 8):
-                a = b = c = d = e = f = g = h = splat(0)
-                for term in range(EMBEDDING):
-                    value, w = load(across, term * WIDTH), typical[known, term]
-                    a, b = a + value * w[row], b + value * w[row + 1]
-                    c, d = c + value * w[row + 2], d + value * w[row + 3]
-                    e, f = e + value * w[row + 4], f + value * w[row + 5]
-                    g, h = g + value * w[row + 6], h + value * w[row + 7]
-                top = larger(top, larger(larger(larger(a, b), larger(c, d)), larger(larger(e, f), larger(g, h))))
-            store(best, 0, (top - LOWEST) * BINS_PER_NAT)
+            top = splat(BARRED / unit)
+            for row in range(typical.shape[1] if finest != coarsest or allowed[known, finest] else 0):
+                top = larger(top, pair_products(typical[known], row * EMBEDDING, np.int64(across.ctypes.data)))
+            store(best, 0, top * unit - LOWEST * BINS_PER_NAT)
             for lane in range(count):
                 bins[known, first + lane] = best[0, 0, lane]
     return bins
@@ -124,22 +134,22 @@ def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, all
 @kernel
 def _best_pairs(rough: NDArray, table: NDArray, priors: NDArray, count: int) -> NDArray:
     """Flat indices into `rough` of about the best `count`, with the priors (objects, levels) added."""
-    starts = np.searchsorted(table["level"], np.arange(priors.shape[1] + 1))
+    starts, stride = np.searchsorted(table["level"], np.arange(priors.shape[1] + 1)), 1 + rough.size // MOST_COUNTED
     counts, pairs, found = np.zeros((len(rough), BINS), np.int64), np.empty(2 * count + 1, np.int64), 0
     for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
         shift, own = round(priors[known, level] * BINS_PER_NAT), counts[known]
-        for value in rough[known, starts[level] : starts[level + 1]]:
-            own[min(max(value + shift, 0), BINS - 1)] += 1
+        for value in rough[known, starts[level] + known % stride : starts[level + 1] : stride]:
+            own[min(max(value + shift, 0), BINS - 1)] += stride
     for known in range(len(rough)):
         for index in range(BINS - 2, -1, -1):
             counts[known, index] += counts[known, index + 1]
     bins = _lowest_bins(counts, count)
     for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
         least = bins[known] - round(priors[known, level] * BINS_PER_NAT) if bins[known] else -(1 << 15)
-        for index in range(starts[level], starts[level + 1]):
+        for index, value in enumerate(rough[known, starts[level] : starts[level + 1]]):
             # A blank picture's windows all score alike, and must not all pass.
-            if rough[known, index] >= least and found < 2 * count:
-                pairs[found], found = known * len(table) + index, found + 1
+            if value >= least and found < 2 * count:
+                pairs[found], found = known * len(table) + starts[level] + index, found + 1
     return pairs[:found]
 
 
