@@ -19,7 +19,7 @@ def map_file(file: BinaryIO, size: int) -> NDArray[np.uint8]:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), file.name)
     memory = (ctypes.c_uint8 * size).from_address(address)
     weakref.finalize(memory, libc.munmap, address, size).atexit = False  # other threads may still be reading
-    return np.frombuffer(memory, np.uint8)
+    return np.ctypeslib.as_array(memory)
 
 
 def release(data: NDArray[np.uint8]) -> None:

@@ -43,7 +43,7 @@ class StoredObject:
 
     def size(self) -> int:
         """Of its file."""
-        dtype, shape, offset = next(reversed(self.arrays.values()))
+        dtype, shape, offset = max(self.arrays.values(), key=lambda layout: (layout[2], 0 not in layout[1]))
         return offset - np.dtype(dtype).itemsize * math.prod(shape) // -ALIGNMENT * ALIGNMENT
 
     def read(self, model: Path, *, mapped: bool = False) -> dict[str, NDArray]:

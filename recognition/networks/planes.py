@@ -50,7 +50,8 @@ def planes_of(views: NDArray[np.uint8], queries: NDArray[np.float32]) -> Planes:
     if views.shape[1:] != (PATCH_PLANES, PATCH_SIDE, PATCH_SIDE) or queries.shape != (count, 4, PATCH_SIDE, PATCH_SIDE):
         raise ValueError(f"need shapes (N, 5, 64, 64) and (N, 4, 64, 64); got {views.shape} and {queries.shape}")
     pictures, cells = _planes(np.ascontiguousarray(views, np.uint8), np.ascontiguousarray(queries, np.float32))
-    return Planes(*pictures.view(np.uint8).reshape(2, count, PATCH_SIDE, PATCH_SIDE, 4), cells)
+    taught, seen = pictures.view(np.uint8).reshape(2, count, PATCH_SIDE, PATCH_SIDE, 4)
+    return Planes(taught, seen, cells)
 
 
 @inlined

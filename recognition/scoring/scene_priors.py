@@ -59,7 +59,7 @@ class ScenePrior(NamedTuple):
     camera: Intrinsics  # the user's, or a usual one
     plane: SupportPlane | None = None
 
-    def added(self, hypotheses: NDArray, odds: Floats, *, proven: bool = False) -> NDArray:
+    def added(self, hypotheses: NDArray, odds: NDArray, *, proven: bool = False) -> NDArray:
         """Set the score, presence and merit from these `odds` (N, 3) of the pixels alone."""
         plane, camera = self.plane, self.camera
         lens, limits = np.array([camera.cx, camera.cy, camera.focal]), np.array([*self.radii, self.max_roll], float)
