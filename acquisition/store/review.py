@@ -57,7 +57,7 @@ def find_gaps(views: Sequence[View]) -> list[Gap]:
     return gaps
 
 
-def missing_sides(views: Sequence[View]) -> list[str]:
+def missing_sides(views: Sequence[View | Gap]) -> list[str]:
     """Those that no view shows. The front is what azimuth 0 shows, and left and right are as seen from there."""
     seen = rotation([view.azimuth for view in views], [view.elevation for view in views])[:, 2]
     return [side for side, at in _SIDES.items() if (seen @ rotation(*at)[2]).max() < np.cos(np.radians(_BRIDGED_DEG))]

@@ -35,21 +35,20 @@ def in_own_axes(
     """
     views = [verdict.silhouettes[index] for index in verdict.sound]
     poses, (middle, _) = [view.pose for view in views], bounding_sphere(views)
-    turn = _axes(_up(poses), poses[0].centre - middle)
+    turn = upright_axes(upward(np.array([pose.turn for pose in poses])), poses[0].centre - middle)
     surface = np.concatenate([verdict.scene.sighted[index] for index in verdict.sound]) @ turn.T
     few = views[:: len(views) // MEASURING_VIEWS + 1]
     centre, longest = _upright_box([view.moved(turn, np.zeros(3), 1) for view in few], surface)
     origin = _on_the_turntables_axis(poses, centre @ turn, longest)
-    turn = _axes(turn[2], poses[0].centre - origin)
+    turn = upright_axes(turn[2], poses[0].centre - origin)
     known = length / longest if length else _board_scale(dict(zip(verdict.sound, poses, strict=True)), marks)
     scale = known or ASSUMED_DISTANCE / float(np.median([np.linalg.norm(pose.centre - origin) for pose in poses]))
     moved = (replace(pose.in_frame(turn, -scale * turn @ origin, scale), metric=bool(known)) for pose in poses)
     return dict(zip(verdict.sound, moved, strict=True)), scale * longest
 
 
-def _up(poses: Sequence[CameraPose]) -> Floats:
+def upward(turns: Floats) -> Floats:
     """People hold a camera level, so its rows are horizontal; or its columns, if it lies on its side."""
-    turns = np.array([pose.turn for pose in poses])
     fits = []
     for sides in (turns[:, 0], turns[:, 1]):
         weights = np.ones(len(sides))
@@ -65,7 +64,7 @@ def _up(poses: Sequence[CameraPose]) -> Floats:
     return up if (turns[:, 1:] @ up).sum() < 0 else -up  # pictures' tops point up, and cameras look down
 
 
-def _axes(up: Floats, toward_first: Floats) -> Floats:
+def upright_axes(up: Floats, toward_first: Floats) -> Floats:
     right = np.cross(up, toward_first) + 1e-12 * np.cross(up, (1, 2, 3))
     right /= np.linalg.norm(right)
     return np.array([right, np.cross(up, right), up])
