@@ -44,6 +44,12 @@ class Named(Form):
     object: str
 
 
+def sent_file(name: str, limit: int) -> bytes:
+    if (request.content_length or 0) > limit:
+        raise PageError(f"{name} is larger than {limit >> 20} MB. Save it smaller.")
+    return request.get_data()
+
+
 def new_name(text: str) -> str:
     """A name that can be told from every other by reading it."""
     name = object_name(text)

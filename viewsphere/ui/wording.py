@@ -41,6 +41,7 @@ _IN_THE_PAGE = {
     r"Run `viewsphere dataset calibrate` first, .*": "Import it with its length, or capture it on a calibrated rig.",
     r"Add it with `viewsphere dataset calibrate` .*": "Import an object with its length, or set the lens to Unknown.",
     r"or intrinsics for this size": "or choose another lens",
+    r"Give the robot's pose for this picture: --robot-pose": "Its table is measured by command, with the robot's pose",
     r"Print the one from `viewsphere calibrate board`": "Print the page's board",
 }
 

@@ -3,7 +3,7 @@
 from flask import Blueprint
 
 from viewsphere.ui.lab import Lab
-from viewsphere.ui.routes import cameras, capture, dataset, importing, outlines, recognise, rig, shape, train
+from viewsphere.ui.routes import cameras, capture, dataset, importing, outlines, recognise, rig, shape, showing, train
 
 
 def blueprint(lab: Lab) -> Blueprint:
@@ -15,6 +15,6 @@ def blueprint(lab: Lab) -> Blueprint:
         lab.computing.cancel()
         return {}
 
-    for step in (rig, capture, importing, dataset, outlines, train, shape, recognise, cameras):
+    for step in (rig, capture, importing, showing, dataset, outlines, train, shape, recognise, cameras):
         step.add_routes(api, lab)
     return api

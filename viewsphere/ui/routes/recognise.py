@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from flask import Blueprint, request
+from flask import Blueprint
 
 from acquisition.store import decode_picture
 from viewsphere.live.sources import SourceLike
@@ -11,7 +11,7 @@ from viewsphere.ui.errors import PageError
 from viewsphere.ui.lab import Lab
 from viewsphere.ui.routes.cameras import search_through
 from viewsphere.ui.sight import Eye, paced, simulated_camera
-from viewsphere.ui.wire import LIMITS, Form
+from viewsphere.ui.wire import LIMITS, Form, sent_file
 
 
 class Watch(Form):
@@ -60,9 +60,8 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     @api.post("/recognise")
     def recognise() -> dict:
         given, model = Photograph.read(from_query=True), lab.model()
-        if (request.content_length or 0) > LIMITS["photograph"]:
-            raise PageError(f"{given.name} is larger than {LIMITS['photograph'] >> 20} MB. Save it smaller.")
-        eye, image = Eye(search_through(lab, given.lens), lab.dataset), decode_picture(request.get_data(), given.name)
+        eye = Eye(search_through(lab, given.lens), lab.dataset)
+        image = decode_picture(sent_file(given.name, LIMITS["photograph"]), given.name)
         started = time.perf_counter()
         detections = model.recognize(image, eye.search)
         return eye.sight(image, detections, 1000 * (time.perf_counter() - started))

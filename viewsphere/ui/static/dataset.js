@@ -80,7 +80,7 @@ function renderObject(object, facts, { views, gaps, planned, unseen }, state) {
   shown = { object, facts, views: lit, view, again, picture };
 
   const marked = (kind, poses) => poses.map(({ azimuth, elevation }) => ({ azimuth, elevation, kind }));
-  sphere.show([...marked("taken", views), ...marked("gap", gaps), ...marked("suspect", suspects)], view);
+  sphere.show([...marked("taken", views), ...marked("gap", gaps), ...marked("suspect", suspects)], view, unseen);
   say($("dataset-unseen"), unseenOf(unseen));
   $("spin-pose").textContent = `Azimuth ${degrees(view.azimuth, 1)} · Elevation ${degrees(view.elevation, 1)}`;
   const lamps = facts.illuminations.length > 1 ? facts.illuminations : [];

@@ -4,6 +4,7 @@ import { post, query } from "./api.js";
 import { $, action, findings, megabytes, plural, say } from "./dom.js";
 import { onChosen, send, sending } from "./files.js";
 import { Marking } from "./marking.js";
+import { adviceOf, dotsOf } from "./showing.js";
 import { Sphere, asNotes, unseenOf } from "./sphere.js";
 import { Webcam } from "./webcam.js";
 
@@ -17,6 +18,7 @@ let chosen = { files: [] };
 let inUse = false;
 let suggested = ""; // the name that earlier files gave, which is not that of the next ones
 let imported = null; // the job that has the chosen files
+let estimated = null; // the job whose poses will replace the webcam's estimate
 
 export async function drop(files) {
   webcam.close();
@@ -39,7 +41,7 @@ function choose(choice) {
 }
 
 function statusOf(job) {
-  if (webcam.round) return `${plural(webcam.round.length, "picture")}. Turn it slowly all the way round, or carry the camera round it.`;
+  if (webcam.round) return `${plural(webcam.round.length, "picture")} so far.`;
   if (sending.text) return sending.text;
   if (!job) return "";
   if (job.running) return `${job.title}…`;
@@ -74,7 +76,7 @@ export function render({ jobs, revision, occupied }) {
   $("import-start").disabled = busy || !(webcam.on || chosen.files.length);
   $("import-cancel").hidden = !(job?.running || webcam.round || sending.text);
   $("import-webcam").textContent = webcam.on ? "Close the webcam" : "Use a webcam";
-  $("import-progress").value = webcam.round ? webcam.share : sending.text ? sending.share : job?.running ? job.done / (job.total || 1) : 0;
+  $("import-progress").value = webcam.round ? webcam.shown.round / 360 : sending.text ? sending.share : job?.running ? job.done / (job.total || 1) : 0;
   say($("import-status"), statusOf(job));
   findings($("import-notes"), asNotes(job?.result?.notes ?? []));
 
@@ -83,19 +85,39 @@ export function render({ jobs, revision, occupied }) {
   $("import-hint").hidden = !chosen.first;
   $("import-video").hidden = !webcam.on;
   $("import-empty").hidden = webcam.on || !!chosen.first;
-  sphere.show((stored?.views ?? []).map((view) => ({ ...view, kind: "taken" })));
-  say($("import-unseen"), inUse && unseenOf(stored.unseen));
+  renderSphere(stored, jobs.import);
 }
 
-async function start(object) {
-  const files = webcam.on ? await webcam.record() : chosen.files;
-  if (!files.length) return;
+function renderSphere(stored, job) {
+  if (estimated !== null && job?.id >= estimated && !job.running) webcam.shown = estimated = null;
+  const { shown, round } = webcam;
+  const [brief, advice] = round ? adviceOf(shown, inUse) : [];
+  const unseen = !shown?.directions.length ? stored?.unseen : (shown.tied || !inUse) && shown.unseen;
+  sphere.show(dotsOf(stored?.views ?? [], shown), round && shown.state === "following" ? shown.here : null, unseen || []);
+  $("import-legend").hidden = !shown;
+  say($("import-advice"), brief);
+  say($("import-unseen"), advice ?? (shown ? "Rings are estimates. The poses that the import finds will replace them." : inUse && unseenOf(stored.unseen)));
+}
+
+async function start(object, files) {
+  if (!files.length) return null;
   const size = chosen.mesh && $("import-unit").value ? { unit: $("import-unit").value } : { length: $("import-length").valueAsNumber || null };
   const mark = chosen.mark ? { ...chosen.mark, picture: chosen.first.file.name } : {};
-  imported = (await post("import", { object, add: inUse, ...size, ...mark, ...(await send(files)) })).id;
+  return (imported = (await post("import", { object, add: inUse, ...size, ...mark, ...(await send(files)) })).id);
 }
 
-$("import-form").onsubmit = action(() => (webcam.round ? webcam.finish() : start($("import-object").value)));
+async function record(object) {
+  try {
+    estimated = await start(object, await webcam.record(object));
+  } finally {
+    if (estimated === null) webcam.shown = null;
+  }
+}
+
+$("import-form").onsubmit = action(() => {
+  const object = $("import-object").value;
+  return webcam.round ? webcam.finish() : webcam.on ? record(object) : start(object, chosen.files);
+});
 $("import-cancel").onclick = action(() => (webcam.round ? webcam.close() : sending.text ? (sending.cancelled = true) : post("cancel")));
 $("import-webcam").onclick = action(() => (webcam.on ? webcam.close() : (choose({ files: [] }), webcam.open())));
 addEventListener("hashchange", () => location.hash === "#import" || webcam.close());

@@ -76,6 +76,7 @@ function reveal(kind) {
   $("sight").style.visibility = on ? "visible" : "hidden";
   if (on) return;
   photograph = null;
+  $("sight-picture").removeAttribute("href");
   list([]);
 }
 

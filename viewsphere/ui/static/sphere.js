@@ -1,6 +1,7 @@
 // The view sphere from above: the pole in the middle, level views on the rim, azimuth 0 at the bottom.
 
 const RADIANS = Math.PI / 180;
+const SIDES = { 0: "front", 90: "left", 180: "back", 270: "right" };
 
 export function unseenOf(sides) {
   return sides.length ? `Not yet seen: the ${sides.join(", ")}. To recognise it from there, lay it another way and go on.` : "Every side has been seen.";
@@ -13,6 +14,7 @@ export class Sphere {
   #canvas;
   #dots = [];
   #here = null;
+  #unseen = [];
   #lowest = 0;
 
   constructor(canvas) {
@@ -21,10 +23,9 @@ export class Sphere {
   }
 
   /** Dots are {azimuth, elevation, kind}; a kind is the name of a colour in the style sheet. Later ones lie on top. */
-  show(dots, here = null) {
-    if (JSON.stringify([dots, here]) === JSON.stringify([this.#dots, this.#here])) return;
-    this.#dots = dots;
-    this.#here = here;
+  show(dots, here = null, unseen = []) {
+    if (JSON.stringify([dots, here, unseen]) === JSON.stringify([this.#dots, this.#here, this.#unseen])) return;
+    [this.#dots, this.#here, this.#unseen] = [dots, here, unseen];
     this.#lowest = dots.reduce((lowest, dot) => Math.min(lowest, dot.elevation), 0);
     this.#draw();
   }
@@ -68,23 +69,27 @@ export class Sphere {
     pen.font = "11px system-ui, sans-serif";
     pen.textAlign = "center";
     pen.textBaseline = "middle";
-    pen.fillStyle = colour("soft");
     for (const elevation of [0, 30, 60]) circle(0, 0, this.#radius(elevation));
     for (let azimuth = 0; azimuth < 360; azimuth += 45) {
       pen.moveTo(0, 0);
       pen.lineTo(...this.#place(azimuth, rim));
-      pen.fillText(`${azimuth}°`, ...this.#place(azimuth, rim + 23));
+      const [x, y] = this.#place(azimuth, rim + 23);
+      const name = SIDES[azimuth];
+      pen.fillStyle = colour(this.#unseen.includes(name) ? "gap" : "soft");
+      pen.fillText(`${azimuth}°`, x, name ? y - 6 : y);
+      if (name) pen.fillText(name, x, y + 6);
     }
     pen.strokeStyle = "#ffffff1c";
     pen.stroke();
 
     const size = Math.max(1.2, Math.min(rim / 34, (0.5 * rim) / Math.sqrt(this.#dots.length + 1)));
     for (const [kind, dots] of Map.groupBy(this.#dots, (dot) => dot.kind)) {
-      const radius = { planned: 0.6 * size, taken: size }[kind] ?? Math.max(size, 4);
+      const radius = { planned: 0.6 * size, taken: size, provisional: size }[kind] ?? Math.max(size, 4);
       pen.beginPath();
       for (const dot of dots) circle(...this.#place(dot.azimuth, this.#radius(Math.min(dot.elevation, 90))), radius);
-      pen.fillStyle = colour(kind);
-      pen.fill();
+      pen.fillStyle = pen.strokeStyle = colour(kind);
+      if (kind === "provisional") pen.stroke();
+      else pen.fill();
     }
     if (this.#here?.azimuth != null && this.#here.elevation != null) {
       pen.beginPath();

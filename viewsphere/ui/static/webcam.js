@@ -1,17 +1,24 @@
-// A round of pictures from the browser's own camera.
+// A round of pictures from the browser's own camera, and the server's running estimate of the turn.
 
+import { upload } from "./api.js";
 import { element, redraw } from "./dom.js";
 
-const MOST_PICTURES = 72;
+const MOST_PICTURES = 120;
 const EVERY_MS = 400;
+const [LEAST_DEGREES, LONGEST_MS] = [6, 2000]; // a slow turn must not use up the pictures, nor a poor estimate lose any side
+const [FOLLOW_MS, FOLLOWED_SIDE] = [125, 480];
 const SKETCH_SIDE = 48;
 const CHANGED_LEVEL = 12;
 const LEAST_CHANGED = 0.01; // of the sketch; a camera's noise changes less
+
+const rest = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const jpegOf = ({ canvas }, quality) => new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", quality));
 
 export class Webcam {
   #video;
   #finishing = false;
   round = null; // the pictures so far, while one is recorded
+  shown = null; // the estimate for that round
 
   constructor(video) {
     this.#video = video;
@@ -19,10 +26,6 @@ export class Webcam {
 
   get on() {
     return !!this.#video.srcObject;
-  }
-
-  get share() {
-    return this.round.length / MOST_PICTURES;
   }
 
   async open() {
@@ -42,24 +45,47 @@ export class Webcam {
   }
 
   /** Pictures that differ from the one before, until there are enough or it is told to finish. None if it is closed. */
-  async record() {
+  async record(object) {
     const round = (this.round = []);
-    this.#finishing = false;
+    [this.#finishing, this.shown] = [false, { state: "waiting", directions: [], path: 0, round: 0 }];
+    this.#follow(round, object);
     for (let last; this.on && !this.#finishing && round.length < MOST_PICTURES; ) {
-      await new Promise((resolve) => setTimeout(resolve, EVERY_MS));
-      if (this.#video.readyState < HTMLMediaElement.HAVE_CURRENT_DATA) continue;
+      await rest(EVERY_MS);
+      const { state, path } = this.shown;
+      if (!this.#playing || (last && state === "following" && path - last.path < LEAST_DEGREES && performance.now() - last.time < LONGEST_MS)) continue;
       const sketch = this.#frame(SKETCH_SIDE, SKETCH_SIDE).getImageData(0, 0, SKETCH_SIDE, SKETCH_SIDE).data;
-      if (!last || sketch.filter((level, at) => Math.abs(level - last[at]) > CHANGED_LEVEL).length > LEAST_CHANGED * sketch.length) {
-        const { canvas } = this.#frame(this.#video.videoWidth, this.#video.videoHeight);
-        const blob = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.95));
-        const path = `${round.length + 1}.jpg`;
-        round.push({ path, file: new File([blob], path) });
-        last = sketch;
+      if (!last || sketch.filter((level, at) => Math.abs(level - last.sketch[at]) > CHANGED_LEVEL).length > LEAST_CHANGED * sketch.length) {
+        const name = `${round.length + 1}.jpg`;
+        round.push({ path: name, file: new File([await jpegOf(this.#frame(this.#video.videoWidth, this.#video.videoHeight), 0.95)], name) });
+        last = { sketch, path, time: performance.now() };
         redraw();
       }
     }
     this.round = null;
     return this.on ? round : [];
+  }
+
+  /** Beside the recording, which neither waits for it nor fails with it. */
+  async #follow(round, object) {
+    const query = { object, round: crypto.randomUUID() };
+    for (; this.round === round; ) {
+      const paced = rest(FOLLOW_MS);
+      if (this.#playing) {
+        const { videoWidth: width, videoHeight: height } = this.#video;
+        const frame = await jpegOf(this.#frame(...[width, height].map((side) => Math.round((side * FOLLOWED_SIDE) / Math.max(width, height)))), 0.9);
+        // An answer that is late says nothing of the turn since.
+        const late = setTimeout(() => this.round === round && (this.shown = { ...this.shown, state: "late" }), 2 * EVERY_MS);
+        const shown = await upload("showing", frame, "photograph", query).catch(({ message }) => ({ ...this.shown, state: "failed", message }));
+        clearTimeout(late);
+        if (this.round === round) this.shown = shown;
+        redraw();
+      }
+      await paced;
+    }
+  }
+
+  get #playing() {
+    return this.#video.readyState >= HTMLMediaElement.HAVE_CURRENT_DATA;
   }
 
   #frame(width, height) {
