@@ -19,7 +19,7 @@ from viewsphere_core.geometry import Floats, angles, roll_matrix, rotation, sepa
 SIDE = 480
 SPACING, LEAST_TURN = 4.0, 25.0  # degrees: between the keyframes that are kept, and before an axis can be told
 LANDMARKS, KEYPOINTS, LEAST_MATCHES = 36, 300, 15  # stored views, the keypoints of each, and those that tie one
-SURE_SUPPORT = 30
+SURE_SUPPORT, LEAST_COVERED = 30, 0.25
 _NECKER = np.outer((1, 1, -1), (1, 1, -1))
 
 
@@ -44,7 +44,7 @@ class Showing:
         self._last: Keyframe | None = None
         self._lost = False
         self._plausibility = self._path = 0.0
-        self._tie: tuple[int, Keyframe, Floats] | None = None  # matches, and a keyframe's rotation in the stored axes
+        self._tie: tuple[float, Keyframe, Floats] | None = None  # its worth, and a keyframe's rotation in the stored axes
 
     def see(self, picture: Image) -> Shown:
         grey = _grey(picture)
@@ -99,14 +99,23 @@ class Showing:
                 self._try_to_tie(now)
 
     def _try_to_tie(self, now: Keyframe) -> None:
-        """The stored view that most keypoints fit by a turn in the picture alone is taken to show the same side."""
+        """A stored view shows the same side if keypoints all over it fit by a turn in the picture alone.
+
+        Their number would not do: a logo is printed on several sides, and a flat face looks alike from left and right.
+        """
         own = _features(now.grey, None, 2 * KEYPOINTS)
         for turn, stored in self._landmarks:
-            least = self._tie[0] + 1 if self._tie else LEAST_MATCHES
-            if len(rows := nearest(stored, own, STRICT_RATIO)) >= least:
-                move, fits = cv2.estimateAffinePartial2D(stored.places[rows[:, 0]], own.places[rows[:, 1]])
-                if move is not None and (count := len(set(own.keypoints[rows[fits.ravel() > 0, 1]]))) >= least:
-                    self._tie = count, now, roll_matrix(np.degrees(np.arctan2(move[0, 1], move[0, 0]))) @ turn
+            if len(rows := nearest(stored, own, STRICT_RATIO)) < LEAST_MATCHES:
+                continue
+            move, fits = cv2.estimateAffinePartial2D(stored.places[rows[:, 0]], own.places[rows[:, 1]])
+            if np.count_nonzero(fits) >= LEAST_MATCHES:
+                covered = _area(stored.places[rows[fits.ravel() > 0, 0]]) / (_area(stored.places) + 1)
+                if covered > (self._tie[0] if self._tie else LEAST_COVERED):
+                    self._tie = covered, now, roll_matrix(np.degrees(np.arctan2(move[0, 1], move[0, 0]))) @ turn
+
+
+def _area(places: Floats) -> float:
+    return cv2.contourArea(cv2.convexHull(places.astype(np.float32)))
 
 
 def _landmarks(dataset: Dataset, views: list[View]) -> list[tuple[Floats, Features]]:

@@ -68,7 +68,8 @@ export function render({ jobs, revision, occupied }) {
   say($("import-files"), chosen.files.length && `${files}, ${megabytes(bytes)}`);
   const adding = chosen.mesh ? "Another mesh needs another name" : "Other photographs or another video add it lying another way";
   say($("import-in-use"), inUse && !busy && `“${object}” has ${plural(stored.views.length, "view")}. ${adding}; the same files correct it.`);
-  $("import-settings").disabled = busy || !!webcam.round;
+  $("import-settings").disabled = busy;
+  $("import-settings").hidden = !!webcam.round; // so that a narrow screen has room for the picture and the sphere
   $("import-measuring").hidden = !chosen.mesh;
   $("import-length").disabled = !!chosen.mesh && !!$("import-unit").value;
   const verb = webcam.round ? "Finish the round" : webcam.on ? "Record a round" : !inUse ? "Import" : chosen.mesh ? "Import it again" : "Add to it";
@@ -78,7 +79,7 @@ export function render({ jobs, revision, occupied }) {
   $("import-webcam").textContent = webcam.on ? "Close the webcam" : "Use a webcam";
   $("import-progress").value = webcam.round ? webcam.shown.round / 360 : sending.text ? sending.share : job?.running ? job.done / (job.total || 1) : 0;
   say($("import-status"), statusOf(job));
-  findings($("import-notes"), asNotes(job?.result?.notes ?? []));
+  findings($("import-notes"), asNotes((!webcam.round && !sending.text && job?.result?.notes) || []));
 
   const { naturalWidth: width, naturalHeight: height } = $("import-picture");
   marking.offer(chosen.first && width && [width, height]);

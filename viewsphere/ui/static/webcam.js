@@ -4,9 +4,9 @@ import { upload } from "./api.js";
 import { element, redraw } from "./dom.js";
 
 const MOST_PICTURES = 120;
-const EVERY_MS = 400;
+const EVERY_MS = 300;
 const [LEAST_DEGREES, LONGEST_MS] = [6, 2000]; // a slow turn must not use up the pictures, nor a poor estimate lose any side
-const [FOLLOW_MS, FOLLOWED_SIDE] = [125, 480];
+const [FOLLOW_MS, LATE_MS, FOLLOWED_SIDE] = [125, 1500, 480];
 const SKETCH_SIDE = 48;
 const CHANGED_LEVEL = 12;
 const LEAST_CHANGED = 0.01; // of the sketch; a camera's noise changes less
@@ -49,8 +49,9 @@ export class Webcam {
     const round = (this.round = []);
     [this.#finishing, this.shown] = [false, { state: "waiting", directions: [], path: 0, round: 0 }];
     this.#follow(round, object);
-    for (let last; this.on && !this.#finishing && round.length < MOST_PICTURES; ) {
-      await rest(EVERY_MS);
+    for (let last, paced = rest(EVERY_MS); this.on && !this.#finishing && round.length < MOST_PICTURES; ) {
+      await paced;
+      paced = rest(EVERY_MS);
       const { state, path } = this.shown;
       if (!this.#playing || (last && state === "following" && path - last.path < LEAST_DEGREES && performance.now() - last.time < LONGEST_MS)) continue;
       const sketch = this.#frame(SKETCH_SIDE, SKETCH_SIDE).getImageData(0, 0, SKETCH_SIDE, SKETCH_SIDE).data;
@@ -68,13 +69,13 @@ export class Webcam {
   /** Beside the recording, which neither waits for it nor fails with it. */
   async #follow(round, object) {
     const query = { object, round: crypto.randomUUID() };
-    for (; this.round === round; ) {
+    while (this.round === round) {
       const paced = rest(FOLLOW_MS);
       if (this.#playing) {
         const { videoWidth: width, videoHeight: height } = this.#video;
         const frame = await jpegOf(this.#frame(...[width, height].map((side) => Math.round((side * FOLLOWED_SIDE) / Math.max(width, height)))), 0.9);
         // An answer that is late says nothing of the turn since.
-        const late = setTimeout(() => this.round === round && (this.shown = { ...this.shown, state: "late" }), 2 * EVERY_MS);
+        const late = setTimeout(() => this.round === round && (this.shown = { ...this.shown, state: "late" }), LATE_MS);
         const shown = await upload("showing", frame, "photograph", query).catch(({ message }) => ({ ...this.shown, state: "failed", message }));
         clearTimeout(late);
         if (this.round === round) this.shown = shown;
