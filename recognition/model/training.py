@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -96,12 +96,12 @@ def train(
     )
 
 
-def outdated(dataset: Dataset, model_path: Path) -> dict[str, str]:
+def outdated(dataset: Dataset, model_path: Path, names: Sequence[str] | None = None) -> dict[str, str]:
     """What training on all views would change: objects that are "new", "removed", or differ in "views" or "frames"."""
     manifest = Manifest.read(model_path)
     trainer = _Trainer(dataset, model_path, find_method(manifest.method, manifest.config), dataset.proven_views, None)
     changes = dict.fromkeys(sorted(manifest.objects.keys() - dataset.objects()), "removed")
-    for name in dataset.objects():
+    for name in dataset.objects() if names is None else names:
         stored, views = manifest.objects.get(name), dataset.proven_views(name)
         if stored is None:
             changes |= {name: "new"} if views else {}
