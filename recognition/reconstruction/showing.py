@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from acquisition.store import Dataset, Gap, View, missing_sides
+from recognition.kernels.pyramid import resized
 from recognition.modelling.views import farthest_first
+from recognition.outlines.plain import plain_area
 from recognition.proposal.keypoints.sift import sift
 from recognition.reconstruction.axes import upright_axes, upward
 from recognition.reconstruction.features import Features
@@ -44,7 +46,9 @@ class Showing:
         self._last: Keyframe | None = None
         self._lost = False
         self._plausibility = self._path = 0.0
-        self._tie: tuple[float, Keyframe, Floats] | None = None  # its worth, and a keyframe's rotation in the stored axes
+        self._tie: tuple[float, Keyframe, Floats] | None = (
+            None  # its worth, and a keyframe's stored rotation
+        )
 
     def see(self, picture: Image) -> Shown:
         grey = _grey(picture)
@@ -95,7 +99,7 @@ class Showing:
             self._path += float(separation(now.turns[-1], before.turns[-1]))
         if all(each.turns[-1, 2] @ now.turns[-1, 2] < np.cos(np.radians(SPACING)) for each in self._kept):
             self._kept.append(now)
-            if self._landmarks and len(self._kept) % 2:
+            if self._landmarks and (not self._tie or len(self._kept) % 2):
                 self._try_to_tie(now)
 
     def _try_to_tie(self, now: Keyframe) -> None:
@@ -120,11 +124,13 @@ def _area(places: Floats) -> float:
 
 def _landmarks(dataset: Dataset, views: list[View]) -> list[tuple[Floats, Features]]:
     turns = np.array([view.pose.turn if view.pose else rotation(view.azimuth, view.elevation) for view in views])
-    chosen = {index: views[index] for index in farthest_first(turns[:, 2], LANDMARKS)}
-    return [
-        (turns[index], _features(_grey(dataset.read(view, min_side=SIDE // 2)), dataset.read_mask(view), KEYPOINTS))
-        for index, view in chosen.items()
-    ]
+
+    def described(view: View) -> Features:
+        picture, mask = dataset.read(view, min_side=SIDE // 2), dataset.read_mask(view)
+        mask = plain_area(picture, dataset.read_backdrop(view)) if mask is None else mask
+        return _features(_grey(picture), mask, KEYPOINTS)
+
+    return [(turns[index], described(views[index])) for index in farthest_first(turns[:, 2], LANDMARKS)]
 
 
 def _features(grey: Grey, mask: Mask | None, limit: int) -> Features:
@@ -136,7 +142,5 @@ def _features(grey: Grey, mask: Mask | None, limit: int) -> Features:
 
 
 def _grey(picture: Image) -> Grey:
-    size = [max(32, round(side * SIDE / max(picture.shape[:2]))) for side in picture.shape[1::-1]]
-    return np.asarray(
-        cv2.resize(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), size, interpolation=cv2.INTER_AREA), np.uint8
-    )
+    width, height = [max(32, round(side * SIDE / max(picture.shape[:2]))) for side in picture.shape[1::-1]]
+    return resized(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), (width, height))

@@ -1,3 +1,4 @@
+import json
 from unittest.mock import Mock
 from urllib.parse import urlencode
 
@@ -147,9 +148,15 @@ def test_uploads_stay_in_their_folder_and_within_their_limits(visit, monkeypatch
     scratch.mkdir()
 
     def upload(name, content=b"text", batch="first"):
-        query = urlencode({"batch": batch, "name": name, "token": page.token})
-        return page.send(f"/api/upload?{query}", content)[1].get("error")
+        return sent(json.dumps([[name, len(content)]]).encode() + b"\n" + content, batch)
 
+    def sent(parcel, batch="first"):
+        return page.send(f"/api/upload?{urlencode({'batch': batch, 'token': page.token})}", parcel)[1].get("error")
+
+    for parcel in (b"", b"text", b'[["a", 5]]\ntext', b'[["a", 3]]\ntext', b'[["a", -1], ["b", 5]]\ntext', b"[" * 9999):
+        assert "did not arrive whole" in sent(parcel)
+    assert sent(b'[["a", 2], ["b", 0], ["c", 3]]\n\n\nxyz', "several") is None
+    assert {file.name: file.read_bytes() for file in scratch.glob("*/*")} == {"a": b"\n\n", "b": b"", "c": b"xyz"}
     for name in ("../a.jpg", str(tmp_path / "a.jpg"), "a\\..\\b", "C:a", "a\0", "a/" * 9 + "a", "é" * 200, ""):
         assert "cannot be taken" in upload(name)
     assert [upload("a.mp4"), upload("a.mp4")[:3], upload("b", bytes(7))[:11]] == [None, "Two", "The most is"]

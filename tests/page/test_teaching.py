@@ -1,6 +1,7 @@
 """From files or a webcam to poses in millimetres, in real Chromium."""
 
 import re
+import threading
 
 import cv2
 import numpy as np
@@ -11,9 +12,11 @@ from acquisition.charuco import CharucoBoard
 from acquisition.formats import ImportReport
 from acquisition.store.frames import own_frames
 from benchmarks.picking import board_poses
+from benchmarks.showing import simulated
 from simulators.cell import CellCamera
 from simulators.objects import load_object
 from simulators.render import Mesh, Viewpoint, expose, filled, lamp, render
+from viewsphere.camera_file import read_camera
 from viewsphere.importing import import_views
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.geometry import rotation
@@ -21,6 +24,13 @@ from viewsphere_core.transform import Transform
 
 SIZE = (640, 480)
 LENS = Intrinsics(700, 700, 319.5, 239.5, size=SIZE)
+PATIENCE_S = 300
+BLUE_PIXELS = """() => {
+    const canvas = document.getElementById("import-sphere");
+    const levels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+    const isBlue = (level, at) => at % 4 === 2 && level > Math.max(150, 1.3 * levels[at - 1]) && levels[at + 1] > 250;
+    return levels.filter(isBlue).length;
+}"""
 
 
 def test_a_mesh_gets_a_grasp_point_that_a_calibrated_camera_finds(visit, show, expect, drop, tmp_path, monkeypatch):
@@ -82,6 +92,22 @@ def test_a_mesh_gets_a_grasp_point_that_a_calibrated_camera_finds(visit, show, e
         *place, bound, _ = map(float, re.findall(r"-?[\d.]+", line))
         assert np.linalg.norm(place - truth.points(point)) < 15 and 0 < bound < 30, line
 
+    cv2.imwrite(tmp_path / "table.png", camera.picture(sheet.moved((0, 0, duck.base + 3)), truth))
+    tab.click("text=Measure the table")
+    tab.fill("#table-square", "36")
+    tab.fill("#table-thickness", "3")
+    tab.set_input_files("#table-picture", tmp_path / "scene.png")
+    expect(tab.locator("#notice")).to_contain_text("The board was not found in that picture. Print the page's board")
+    with tab.expect_request(re.compile("api/recognise")):
+        tab.set_input_files("#table-picture", tmp_path / "table.png")
+    expect(tab.locator("#lens :checked")).to_have_text("Zelle 1, with its table")
+    file, plane = tmp_path / "cameras" / "Zelle 1.yaml", truth.plane((0, 0, 1, duck.base))
+    assert read_camera(file).table[:3] == pytest.approx(plane[:3], abs=0.01)
+    assert read_camera(file).table[3] == pytest.approx(plane[3], abs=2)
+    tab.click("#table-forget")
+    expect(tab.locator("#lens :checked")).to_have_text("Zelle 1")
+    assert read_camera(file).table is None
+
 
 def round_of(mesh, count):
     for azimuth in np.arange(count) * 360 / count:
@@ -90,33 +116,44 @@ def round_of(mesh, count):
         yield expose(scene, np.random.default_rng(0), 1.0)
 
 
-def test_a_round_before_the_webcam_fills_the_sphere_and_asks_for_the_rest(
+def test_the_sphere_fills_while_an_object_is_shown_and_only_imported_poses_stay(
     visit, show, expect, webcam_film, monkeypatch
 ):
-    """Each side stays for a second. Poses are given here; tests/photographs finds them."""
-    sides, seen = list(round_of(load_object("cereal"), count=4)), []
-    frames = b"".join(b"FRAME\n" + cv2.cvtColor(side, cv2.COLOR_BGR2YUV_I420).tobytes() for side in sides)
-    webcam_film.write_bytes(b"YUV4MPEG2 W640 H480 F1:1 Ip A1:1 C420jpeg\n" + frames)
+    """The film turns a third of the way and back, and has a hand over the lens in between."""
+    turning = [picture for picture, _ in simulated(load_object("cereal"), "turned", np.arange(0, 125, 5))]
+    film = [*turning, *[np.zeros_like(turning[0])] * 8, *turning[::-1]]
+    frames = b"".join(b"FRAME\n" + cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420).tobytes() for frame in film)
+    webcam_film.write_bytes(b"YUV4MPEG2 W480 H360 F6:1 Ip A1:1 C420jpeg\n" + frames)
+    sent, may_end = [], threading.Event()
 
     def placed(source, dataset, object, **_):
-        for picture in map(cv2.imread, sorted(source.iterdir())):
-            seen.append(int(np.argmin([cv2.norm(picture, side) for side in sides])))
-            dataset.add_view(object, picture, azimuth=90 * seen[-1], elevation=25)
-        return ImportReport("photographs", (object,), len(seen), 0)
+        """Poses are given here; tests/photographs finds them."""
+        sent.extend(source.iterdir())
+        may_end.wait(PATIENCE_S)
+        dataset.add_view(object, turning[0], azimuth=0, elevation=80)
+        return ImportReport("photographs", (object,), 1, 0)
+
+    def rings():
+        return tab.evaluate(BLUE_PIXELS)
 
     monkeypatch.setattr("viewsphere.ui.routes.importing.import_views", placed)
-    tab = show(visit(), "import")
+    tab = show(page := visit(), "import")
     tab.fill("#import-object", "cereal")
     tab.click("text=Use a webcam")
     tab.click("text=Record a round")
     tab.click("#import-cancel")
-    expect(tab.locator("#import-webcam")).to_be_enabled()
     tab.click("text=Use a webcam")
     tab.click("text=Record a round")
-    expect(tab.locator("#import-status")).to_have_text(re.compile(r"^[6-9] pictures"))
+    asking = re.compile(r"About ([6-9]|1[0-4])0° of the way round\. Still to show: the .*top, underside")
+    for words in (asking, re.compile("The turn is lost. Bring it back"), asking):
+        tab.locator("#import-unseen", has_text=words).wait_for()
     tab.click("text=Finish the round")
-    expect(tab.locator("#import-unseen")).to_contain_text("Not yet seen: the top, underside.")
-    assert np.diff(seen).all()
+    expect(tab.locator("#import-status")).to_contain_text("Importing")
+    expect(tab.locator("#import-unseen")).to_contain_text("Rings are estimates")
+    assert rings() > 20 and not page.lab.dataset.view_count()
+    may_end.set()
+    expect(tab.locator("#import-unseen")).to_contain_text("Not yet seen: the front, left, back, right, underside.")
+    assert not rings() and len(sent) > 5
 
 
 def test_a_dropped_folder_and_its_mark_reach_the_import(visit, show, expect, drop, tmp_path, monkeypatch):

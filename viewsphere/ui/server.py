@@ -15,12 +15,13 @@ from viewsphere.ui import routes
 from viewsphere.ui.errors import PageError
 from viewsphere.ui.guard import guard
 from viewsphere.ui.lab import Lab
-from viewsphere.ui.wire import LIMITS
+from viewsphere.ui.wire import LARGEST_REQUEST, LIMITS
 from viewsphere.ui.wording import reworded
 from viewsphere.web import explain_errors, running
 from viewsphere_core.errors import ViewsphereError
 
 _KINDS = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_LARGEST_BODY = LIMITS["file"] + LARGEST_REQUEST
 _THREADS = 16  # more than two browsers' connections, so that Stop never waits for one
 
 
@@ -66,7 +67,7 @@ def open_page(
         listener,
         Dataset.create(dataset) as store,
         closing(Lab(store, Path(model), str(rig), keys, source)) as lab,
-        running(create_app(lab, token), listener, threads=_THREADS, max_request_body_size=LIMITS["file"] + 1),
+        running(create_app(lab, token), listener, threads=_THREADS, max_request_body_size=_LARGEST_BODY),
     ):
         try:
             lab.bench.connect()

@@ -1,15 +1,18 @@
-"""Files that the page sends one by one, kept in a scratch folder until a job has read them."""
+"""Files that the page sends, a few at a time, kept in a scratch folder until a job has read them."""
 
-import shutil
 import tempfile
 import threading
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+
 from viewsphere.ui.errors import PageError
-from viewsphere.ui.wire import LIMITS, Form
+from viewsphere.ui.wire import LARGEST_REQUEST, LIMITS, Form
 
 _DEEPEST, _LONGEST_NAME = 8, 255
+_CHUNK = 1 << 20
+_LISTING = TypeAdapter(list[tuple[str, NonNegativeInt]])
 
 
 class Batch(Form):
@@ -25,7 +28,18 @@ class Uploads:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._batch, self._files, self._bytes = "", 0, 0
 
-    def add(self, batch: str, path: str, content: IO[bytes], size: int) -> None:
+    def add(self, batch: str, parcel: IO[bytes], length: int) -> None:
+        """A parcel is a line of JSON that lists paths and sizes, and then those files' bytes."""
+        try:
+            listing = _LISTING.validate_json(line := parcel.readline(LARGEST_REQUEST))
+        except ValidationError:
+            listing = []
+        if not listing or sum(size for _, size in listing) != length - len(line):
+            raise PageError("The files did not arrive whole. Choose them again.")
+        for path, size in listing:
+            self._add(batch, path, parcel, size)
+
+    def _add(self, batch: str, path: str, content: IO[bytes], size: int) -> None:
         parts = path.split("/")
         if len(parts) > _DEEPEST or not all(map(_is_file_name, parts)):
             raise PageError(
@@ -43,7 +57,8 @@ class Uploads:
                 raise PageError(f"Two of the files are named {path!r}. Rename one, or put them in folders.")
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("xb") as stream:
-                shutil.copyfileobj(content, stream)
+                for done in range(0, size, _CHUNK):
+                    stream.write(content.read(min(_CHUNK, size - done)))
             self._files, self._bytes = self._files + 1, self._bytes + size
 
     def take(self, sent: Batch) -> "tempfile.TemporaryDirectory[str]":

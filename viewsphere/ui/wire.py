@@ -4,11 +4,11 @@ import unicodedata
 from typing import Self
 
 import cv2
-import numpy as np
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from acquisition.store import object_name
+from recognition.kernels.pyramid import resized
 from viewsphere.ui.errors import PageError
 from viewsphere_core.frame import Image
 
@@ -61,8 +61,8 @@ def new_name(text: str) -> str:
 
 def shrunk(image: Image, longest: int = SHOWN_SIDE) -> Image:
     factor = longest / max(image.shape[:2])
-    size = [max(1, round(side * factor)) for side in image.shape[1::-1]]
-    return image if factor >= 1 else np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+    width, height = [max(1, round(side * factor)) for side in image.shape[1::-1]]
+    return image if factor >= 1 else resized(image, (width, height))
 
 
 def jpeg(image: Image) -> bytes:

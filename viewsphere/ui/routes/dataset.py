@@ -4,10 +4,12 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Annotated, Literal
 
+import cv2
 from flask import Blueprint, Response
 from pydantic import Field
 
 from acquisition.store import Gap, Symmetry, View, find_gaps, find_suspects, missing_sides
+from recognition.kernels.pyramid import resized
 from recognition.modelling.views import WORKING_SIDE
 from recognition.outlines.outlining import drawn
 from recognition.outlines.plain import plain_area
@@ -16,6 +18,7 @@ from viewsphere.ui.lab import Lab
 from viewsphere.ui.routes.capture import own_plan
 from viewsphere.ui.undoing import rehearse_undo, undo
 from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response, shrunk
+from viewsphere_core.frame import Image, Mask
 
 _THUMBNAIL = 160
 
@@ -23,6 +26,7 @@ _THUMBNAIL = 160
 class Look(Form):
     view: int
     outline: Literal["", "stored", "plain"] = ""  # plain: without a stored one, as training makes it
+    close: bool = False  # only the outline and its surroundings
     side: Annotated[int, Field(ge=16, le=SHOWN_SIDE)] = 720
 
 
@@ -75,12 +79,14 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     def picture() -> Response:
         look = Look.read()
         view = dataset.view(look.view)
-        image = shrunk(dataset.read(view, min_side=look.side), look.side)
+        image = dataset.read(view, min_side=look.side * (2 if look.close else 1))
         if not look.outline:
-            return picture_response(image)
+            return picture_response(shrunk(image, look.side))
         if (mask := dataset.read_mask(view)) is None and look.outline == "plain":
             mask = plain_area(dataset.read(view, min_side=2 * WORKING_SIDE), dataset.read_backdrop(view))
-        return picture_response(drawn(image, mask))
+        if look.close and mask is not None and mask.any():
+            image, mask = _close_up(image, mask)
+        return picture_response(drawn(shrunk(image, look.side), mask))
 
     @lru_cache(16)
     def suspects_of(name: str, *_inputs: object) -> list[dict]:
@@ -128,6 +134,15 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         declared = Declared.read()
         dataset.set_symmetry(dataset.require_object(declared.object), declared.symmetry)
         return {}
+
+
+def _close_up(image: Image, mask: Mask) -> tuple[Image, Mask]:
+    """With enough round the outline to show a part that it has missed."""
+    fitted = resized(mask, (image.shape[1], image.shape[0]))
+    left, top, width, height = cv2.boundingRect(fitted)
+    reach = max(round(0.75 * max(width, height)), _THUMBNAIL // 4)
+    part = tuple(slice(max(middle - reach, 0), middle + reach) for middle in (top + height // 2, left + width // 2))
+    return image[part], fitted[part]
 
 
 def _unplanned_gaps(views: list[View], vacated: list[View]) -> list[Gap]:

@@ -19,7 +19,6 @@ from viewsphere.ui.wire import Form, new_name
 
 class Upload(Form):
     batch: str
-    name: str
 
 
 class Import(Batch):
@@ -35,8 +34,7 @@ class Import(Batch):
 def add_routes(api: Blueprint, lab: Lab) -> None:
     @api.post("/upload")
     def upload() -> dict:
-        given = Upload.read(from_query=True)
-        lab.uploads.add(given.batch, given.name, request.stream, request.content_length or 0)
+        lab.uploads.add(Upload.read(from_query=True).batch, request.stream, request.content_length or 0)
         return {}
 
     @api.post("/import")

@@ -29,7 +29,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     def shape() -> dict:
         """In the dataset's frame, which may have been set since the training."""
         name, model = dataset.require_object(Named.read().object), lab.model()
-        if name not in model.objects or outdated(dataset, lab.model_path).get(name) == "views":
+        if name not in model.objects or outdated(dataset, lab.model_path, [name]).get(name) == "views":
             raise PageError(f"The model has no shape of {name!r} as it is now. Train again.")
         (vertices, faces, colours), frames = model.shape(name), frames_of(dataset, name)
         to_own = frames.origin.inverse

@@ -32,13 +32,22 @@ export async function post(path, body = {}) {
 /** The server's, as the state last gave them. */
 export const limits = {};
 
-export async function upload(path, file, kind, query) {
-  const limit = limits[kind];
-  if (file.size > limit) throw new Error(`${file.name} is ${megabytes(file.size)}, and the most is ${megabytes(limit)}.`);
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${file.name} cannot be read. Choose a file that is there, and not a folder.`);
-  });
-  return (await request(address(path, query), { method: "POST", body: file })).json();
+export function requireSize(file, kind) {
+  if (file.size > limits[kind]) throw new Error(`${file.name} is ${megabytes(file.size)}, and the most is ${megabytes(limits[kind])}.`);
+}
+
+/** `body` is made of `files`. A browser does not say which of them it could not read, so they are tried then. */
+export async function upload(path, body, query, files = [body]) {
+  try {
+    return await (await request(address(path, query), { method: "POST", body })).json();
+  } catch (error) {
+    for (const file of files) {
+      await file.slice(0, 1).arrayBuffer().catch(() => {
+        throw new Error(`${file.name} cannot be read. Choose a file that is there, and not a folder.`);
+      });
+    }
+    throw error;
+  }
 }
 
 /**

@@ -17,7 +17,7 @@ export function renderCameras({ rig, jobs, revision, occupied }, live) {
   options($("lens"), [["", "Unknown: no millimetres"], ...own, ...cameras.map(({ name, table }) => [name, table ? `${name}, with its table` : name])]);
   const job = jobs.camera;
   if (job?.id === started && job.result) files = [];
-  if (job?.id === started && cameras.some(({ name }) => name === job.name) && !live) {
+  if (job?.id === started && job.result && cameras.some(({ name }) => name === job.name) && !live) {
     choose($("lens"), job.name);
     started = null;
   }

@@ -1,8 +1,9 @@
 // Files that are chosen or dropped, as {path, file}. The path is relative, and keeps a dropped folder's layout.
 
-import { limits, upload } from "./api.js";
+import { limits, requireSize, upload } from "./api.js";
 import { action, megabytes, redraw } from "./dom.js";
 
+const PARCEL = { files: 100, bytes: 32 << 20 };
 const isHidden = (name) => name.startsWith(".");
 
 export function onChosen(input, take) {
@@ -38,16 +39,35 @@ export async function dropped(transfer) {
 /** How far `send` has come, and whether it is to give up. */
 export const sending = { text: "", share: 0, cancelled: false };
 
-/** One by one, so that the page's other requests get through. Gives what names them to the server. */
+/** A request for each small file would take far longer than importing it. */
+function* parcelsOf(files) {
+  let [parcel, bytes] = [[], 0];
+  for (const each of files) {
+    if (parcel.length === PARCEL.files || (parcel.length && bytes + each.file.size > PARCEL.bytes)) {
+      yield parcel;
+      [parcel, bytes] = [[], 0];
+    }
+    parcel.push(each);
+    bytes += each.file.size;
+  }
+  if (parcel.length) yield parcel;
+}
+
+/** A parcel at a time, so that the page's other requests get through. Gives what names them to the server. */
 export async function send(files) {
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
   if (bytes > limits.batch) throw new Error(`These files are ${megabytes(bytes)}, and the most is ${megabytes(limits.batch)}.`);
+  for (const { file } of files) requireSize(file, "file");
   const batch = crypto.randomUUID();
+  let done = 0;
   try {
-    for (const [done, { path, file }] of files.entries()) {
+    for (const parcel of parcelsOf(files)) {
       Object.assign(sending, { text: `Sending file ${done + 1} of ${files.length}…`, share: done / files.length });
       redraw();
-      await upload("upload", file, "file", { batch, name: path });
+      const listing = JSON.stringify(parcel.map(({ path, file }) => [path.toWellFormed(), file.size]));
+      const contents = parcel.map(({ file }) => file);
+      await upload("upload", new Blob([listing, "\n", ...contents]), { batch }, contents);
+      done += parcel.length;
       if (sending.cancelled) throw new Error("Sending was cancelled, and nothing was added.");
     }
   } finally {

@@ -50,7 +50,7 @@ export function renderOutlines(object, views, view, look, { revision, occupied, 
   marking.offer(mending && [view.width, view.height]);
   const byId = new Map(views.map((each) => [each.id, each]));
   const sheet = (outlines?.shown ?? []).filter((id) => byId.has(id)).map((id) => byId.get(id));
-  fill($("outlines-sheet"), sheet.map((each) => [each, pictureOf(each, { side: 160 }), outlines.left_out.includes(each.id)]), ([each, src, leftOut]) => {
+  fill($("outlines-sheet"), sheet.map((each) => [each, pictureOf(each, { side: 160, close: true }), outlines.left_out.includes(each.id)]), ([each, src, leftOut]) => {
     const button = choice("", null, () => (look(each), $("spin").scrollIntoView({ block: "nearest" })));
     const alt = `Azimuth ${degrees(each.azimuth)}, elevation ${degrees(each.elevation)}${leftOut ? ", left out" : ""}`;
     button.append(element("img", { src, alt, title: alt, loading: "lazy" }));

@@ -1,6 +1,6 @@
 // Live recognition and single photographs, with outlines, axes and the best matching view.
 
-import { address, get, post, upload } from "./api.js";
+import { address, get, post, requireSize, upload } from "./api.js";
 import { renderCameras } from "./cameras.js";
 import { $, AXIS_COLOURS, action, degrees, element, fill, notify, options, say, shape } from "./dom.js";
 import { onChosen } from "./files.js";
@@ -146,7 +146,8 @@ function list(detections) {
 async function search(file) {
   const asked = (photograph = { file, lens: $("lens").value, revision });
   try {
-    const sight = await upload("recognise", file, "photograph", { name: file.name, lens: asked.lens });
+    requireSize(file, "photograph");
+    const sight = await upload("recognise", file, { name: file.name, lens: asked.lens });
     if (photograph === asked) await show(sight, "photograph");
   } catch (error) {
     if (photograph === asked) reveal(null);

@@ -46,7 +46,7 @@ export function render(state) {
     return element("li", {}, edit, Object.assign(remove, { className: "quiet", ariaLabel: `Remove ${name}` }));
   });
   const sides = shape?.metric && (shape.sides ??= boundsOf(shape.vertices).map(([low, high]) => (high - low).toFixed(0)));
-  facts($("shape-facts"), sides ? [["Size", `${sides.join(" × ")} mm`]] : []);
+  facts($("shape-facts"), sides ? [["Along x, y and z", `${sides.join(" × ")} mm`]] : []);
   const draft = typed() ? [{ name: "not yet set", ...poseOf(typed()) }] : [];
   if (shape) viewer.show(shape, [{ name: "", ...poseOf([0, 0, 0, 0, 0, 0]) }, ...grasps.map(([name, pose]) => ({ name, ...pose })), ...draft]);
 }

@@ -1,6 +1,6 @@
 // The plane that parts lie on, for the chosen camera.
 
-import { post, upload } from "./api.js";
+import { post, requireSize, upload } from "./api.js";
 import { $, action, say } from "./dom.js";
 import { onChosen } from "./files.js";
 
@@ -26,8 +26,9 @@ async function changed(request) {
 
 function measure(file) {
   if (!$("table-form").reportValidity()) return;
+  requireSize(file, "photograph");
   const sizes = { square: $("table-square").value, thickness: $("table-thickness").value || 0 };
-  return changed((lens) => upload("cameras/table", file, "photograph", { lens, ...sizes }));
+  return changed((lens) => upload("cameras/table", file, { lens, ...sizes }));
 }
 
 /** The picture that Recognise shows. */

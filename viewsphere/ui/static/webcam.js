@@ -76,7 +76,7 @@ export class Webcam {
         const frame = await jpegOf(this.#frame(...[width, height].map((side) => Math.round((side * FOLLOWED_SIDE) / Math.max(width, height)))), 0.9);
         // An answer that is late says nothing of the turn since.
         const late = setTimeout(() => this.round === round && (this.shown = { ...this.shown, state: "late" }), LATE_MS);
-        const shown = await upload("showing", frame, "photograph", query).catch(({ message }) => ({ ...this.shown, state: "failed", message }));
+        const shown = await upload("showing", frame, query).catch(({ message }) => ({ ...this.shown, state: "failed", message }));
         clearTimeout(late);
         if (this.round === round) this.shown = shown;
         redraw();
