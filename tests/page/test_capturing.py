@@ -55,12 +55,13 @@ def test_a_hand_rig_with_a_real_camera_teaches_two_objects_in_a_row(visit, show,
         assert page.lab.dataset.removals() == []
 
 
-def test_the_simulated_hand_rig_asks_too(visit, show, expect):
+def test_the_simulated_hand_rig_asks_too(visit, show, expect, capture_may_begin):
     tab = show(visit("webcam"), "capture")
     start(tab, "mug")
     tab.hover("#capture-cancel")
     for half in (tab.mouse.down, tab.mouse.up):  # the second click of a double one, where Start has just been
         half(click_count=2)
+    capture_may_begin.set()  # not before: a click that came after the question would take the focus from it
     for angle in ("0°", "20°"):
         expect(tab.locator("#question-text")).to_contain_text(f"table to {angle}")
         expect(tab.locator("#question-done")).to_be_focused()
