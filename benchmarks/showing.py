@@ -48,7 +48,7 @@ def simulated(mesh: Mesh, way: str, azimuths: ArrayLike, seed: int = 0) -> Itera
         light = Light(tuple(turn @ (0.3, 0.2, 1)) if walking else (-0.5, -0.7, -1), 0.55, 0.5)
         for each in (desk, mesh) if walking else (mesh,):
             render(each, viewpoint, [light]).lay_over(scene)
-        yield expose(cv2.GaussianBlur(scene, (0, 0), 0.7), rng, 3.0), turn
+        yield expose(np.asarray(cv2.GaussianBlur(scene, (0, 0), 0.7), np.float32), rng, 3.0), turn
 
 
 def _room(wall: Singles, turn: Floats) -> Singles:
@@ -75,10 +75,10 @@ def photographed(folder: Path) -> Iterator[Frame]:
 
 
 def errors(frames: Iterable[Frame]) -> tuple[list[float], int]:
-    """In degrees, for each frame whose direction is told; and how many there are in all."""
+    """In degrees, for each frame whose direction is told and not called rough; and how many there are in all."""
     showing, found, count, first = Showing(), [], 0, np.eye(3)
     for count, (picture, truth) in enumerate(frames, 1):  # noqa: B007
-        if showing.see(picture).state == "following":
+        if (shown := showing.see(picture)).state == "following" and not shown.rough:
             found.append(float(np.degrees(np.arccos(min(showing.turns[-1, 2] @ first @ truth[2], 1)))))
         elif len(showing.turns) == 2 and np.array_equal(showing.turns[-1], np.eye(3)):
             first = truth

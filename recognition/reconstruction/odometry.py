@@ -6,6 +6,7 @@ focal length. That stays well conditioned for a long lens, whose k is near 0 (Az
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -50,10 +51,9 @@ class Keyframe:
         bulge = np.linalg.lstsq(design, seen[:, 2])[0][0] * np.std(seen[:, :2], axis=0).mean()
         return self.inverse_focal + float(np.clip(bulge, -0.5, 0.5))
 
-    @property
-    def support(self) -> int:
-        """The corners in view that have lasted."""
-        return int(np.isfinite(self.tracks[:, -LASTING:]).all(axis=(1, 2)).sum())
+    def support(self, keyframes: int = LASTING) -> int:
+        """The corners in view that have lasted for so long."""
+        return int(np.isfinite(self.tracks[:, -keyframes:]).all(axis=(1, 2)).sum())
 
     def followed(self, grey: Grey) -> "Keyframe | None":
         """The next keyframe; itself if too little has moved, and None if the corners are lost."""
@@ -71,7 +71,7 @@ class Keyframe:
         if np.sort(travel[found])[-FEWEST_CORNERS] < STRIDE:
             return self
         new = ~old & (travel > STILL)  # or a backdrop that stands still would outvote the object
-        after[travel < STILL / 3] = np.nan
+        after[travel < STILL / 3] = np.nan  # it has slipped from the object onto that backdrop
         before, after = (before - middle) / side, (after - middle) / side
         tracks = np.full((len(self.points) + new.sum(), len(self.turns) + 1, 2), np.nan)
         tracks[: len(self.points), :-1], tracks[alive, -1] = self.tracks, after[old]
@@ -134,7 +134,7 @@ class Keyframe:
             moves, k = step[:-1].reshape(count, 6), k + step[-1]
             turns, shifts = from_rotation_vectors(moves[:, :3]) @ turns, shifts + moves[:, 3:]
         sound = np.linalg.norm(errors, axis=2).max(axis=1) < 4 * NOISE
-        if replace(self, tracks=self.tracks[sound]).support < FEWEST_CORNERS:
+        if replace(self, tracks=self.tracks[sound]).support() < FEWEST_CORNERS:
             return None
         # The unit of length would wander, so it is set anew: to a picture's side at the depth of the points in view.
         depth = np.median(points[sound & seen[:, -1]] @ turns[-1, 2] + shifts[-1, 2])
@@ -146,7 +146,7 @@ def _with_new_corners(grey: Grey, changed: NDArray[np.bool_], corners: Floats) -
     """They are sought where the picture has changed, and not at its border, where the object is not."""
     height, width = grey.shape
     free = cv2.ellipse(np.zeros_like(grey), ((width / 2, height / 2), (0.85 * width, height), 0), 1, cv2.FILLED)
-    free &= cv2.dilate(changed.astype(np.uint8), np.ones((5, 5), np.uint8))
+    free[cv2.dilate(changed.astype(np.uint8), np.ones((5, 5), np.uint8)) == 0] = 0
     for corner in corners.astype(int).tolist():
         cv2.circle(free, corner, APART, 0, cv2.FILLED)
     new = cv2.goodFeaturesToTrack(grey, max(MOST_CORNERS - len(corners), 1), 0.005, APART, mask=free)
@@ -157,10 +157,11 @@ def _tracked(first: Grey, second: Grey, corners: Floats) -> Floats:
     """Lucas-Kanade from where the dense flow leads, and back. NaN for a corner that does not return."""
     if not len(corners):
         return corners
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(first, second, None)
+    dense = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    flow = dense.calc(first, second, np.empty(0, np.float32))
     start = corners.astype(np.float32)
     x, y = np.clip(start, 0, np.array(first.shape[::-1]) - 1).astype(int).T
-    options = {"winSize": (11, 11), "maxLevel": 1, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+    options: dict[str, Any] = {"winSize": (11, 11), "maxLevel": 1, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
     there, went, _ = cv2.calcOpticalFlowPyrLK(first, second, start, start + flow[y, x], **options)
     back, came, _ = cv2.calcOpticalFlowPyrLK(second, first, there, there - flow[y, x], **options)
     sound = (went & came).ravel().astype(bool) & (np.linalg.norm(back - start, axis=1) < ROUND_TRIP)

@@ -14,7 +14,7 @@ from recognition.proposal.keypoints.sift import sift
 from recognition.reconstruction.axes import upright_axes, upward
 from recognition.reconstruction.features import Features
 from recognition.reconstruction.matching import STRICT_RATIO, nearest
-from recognition.reconstruction.odometry import LASTING, Grey, Keyframe
+from recognition.reconstruction.odometry import FEWEST_CORNERS, LASTING, Grey, Keyframe
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.geometry import Floats, angles, roll_matrix, rotation, separation
 
@@ -22,6 +22,8 @@ SIDE = 480
 SPACING, LEAST_TURN = 4.0, 25.0  # degrees: between the keyframes that are kept, and before an axis can be told
 LANDMARKS, KEYPOINTS, LEAST_MATCHES = 36, 300, 15  # stored views, the keypoints of each, and those that tie one
 SURE_SUPPORT, LEAST_COVERED = 30, 0.25
+# Where few corners last for so many keyframes or degrees, the object is plain or shiny, and its turn may be far off.
+STEADFAST, STEADFAST_TURN = 7, 30.0
 _NECKER = np.outer((1, 1, -1), (1, 1, -1))
 
 
@@ -34,6 +36,7 @@ class Shown:
     round: float = 0.0  # degrees of the way round
     tied: bool = False  # the directions are in the axes of the stored views; otherwise in those of an import
     unseen: tuple[str, ...] = ()  # by both, if they are tied
+    rough: bool = False
 
 
 class Showing:
@@ -44,18 +47,16 @@ class Showing:
         self._landmarks = _landmarks(dataset, self._views) if dataset and self._views else []
         self._kept: list[Keyframe] = []
         self._last: Keyframe | None = None
-        self._lost = False
+        self._lost = self._rough = False
         self._plausibility = self._path = 0.0
-        self._tie: tuple[float, Keyframe, Floats] | None = (
-            None  # its worth, and a keyframe's stored rotation
-        )
+        self._tie: tuple[float, Keyframe, Floats] | None = None  # its worth, and a keyframe's stored rotation
 
     def see(self, picture: Image) -> Shown:
         grey = _grey(picture)
         following = self._last and self._last.grey.shape == grey.shape and not self._lost
         now = self._last.followed(grey) if self._last and following else None
         if now is None and not self._has_turned:  # nothing has been told yet, so nothing is lost
-            now, self._kept, self._plausibility, self._tie = Keyframe.first(grey), [], 0.0, None
+            now, self._kept, self._plausibility, self._tie, self._rough = Keyframe.first(grey), [], 0.0, None, False
         if now := now or self._found_again(grey):
             self._keep(now)
         self._lost = now is None
@@ -69,7 +70,7 @@ class Showing:
         *directions, here = (Gap(*angles(turn)[:2], "") for turn in placed)
         unseen = missing_sides([*directions, *(self._views if self._tie else ())])
         state: Literal["following", "lost"] = "following" if now else "lost"
-        return Shown(state, tuple(directions), here, self._path, way_round, bool(self._tie), tuple(unseen))
+        return Shown(state, tuple(directions), here, self._path, way_round, bool(self._tie), tuple(unseen), self._rough)
 
     @property
     def turns(self) -> Floats:
@@ -85,10 +86,10 @@ class Showing:
 
     def _found_again(self, grey: Grey) -> Keyframe | None:
         """This asks more than following does, since a plain side may pass for the one opposite."""
-        earlier = (each for each in self._kept if each.grey.shape == grey.shape and each.support >= SURE_SUPPORT)
+        earlier = (each for each in self._kept if each.grey.shape == grey.shape and each.support() >= SURE_SUPPORT)
         likest = min(earlier, key=lambda each: cv2.norm(each.grey, grey, cv2.NORM_L1), default=None)
         now = likest and likest.followed(grey)
-        return now if likest and now and now.support >= max(SURE_SUPPORT, likest.support / 2) else None
+        return now if likest and now and now.support() >= max(SURE_SUPPORT, likest.support() / 2) else None
 
     def _keep(self, now: Keyframe) -> None:
         before, self._last = self._last, now
@@ -96,6 +97,8 @@ class Showing:
             return
         if before and self._kept:
             self._plausibility += now.plausibility
+            recent = np.count_nonzero(separation(now.turns, now.turns[-1]) < STEADFAST_TURN)
+            self._rough |= now.support(min(int(recent) + 1, STEADFAST)) < FEWEST_CORNERS
             self._path += float(separation(now.turns[-1], before.turns[-1]))
         if all(each.turns[-1, 2] @ now.turns[-1, 2] < np.cos(np.radians(SPACING)) for each in self._kept):
             self._kept.append(now)

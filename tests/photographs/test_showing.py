@@ -24,7 +24,7 @@ def test_a_round_is_told_in_the_axes_of_an_import_and_asks_for_the_rest():
             assert shown.state == "following" and apart(shown.here, truth) < 15
         if 100 < shown.round < 120:
             assert shown.unseen == ("left", "back", "top", "underside")
-    assert shown.round > 325 and shown.unseen == ("top", "underside")
+    assert shown.round > 325 and not shown.rough and shown.unseen == ("top", "underside")
 
 
 def test_a_camera_that_is_carried_round_is_followed():
@@ -37,6 +37,12 @@ def test_a_lost_turn_is_said_to_be_lost_and_found_at_a_side_that_was_shown():
     *_, last, far, further, back = [showing.see(picture) for picture, _ in frames]
     assert [each.state for each in (last, far, further, back)] == ["following", "lost", "lost", "following"]
     assert further.directions == last.directions and apart(back.here, frames[-1][1]) < 15
+
+
+def test_the_turn_of_a_plain_object_is_called_rough():
+    showing = Showing()
+    *_, shown = (showing.see(picture) for picture, _ in simulated(load_object("duck"), "turned", range(0, 200, 5), 6))
+    assert shown.directions and shown.rough
 
 
 @pytest.mark.parametrize("kind", ["still", "slid", "noise", "sizes"])

@@ -11,10 +11,11 @@ export function dotsOf(stored, shown) {
 }
 
 /** A few words to lie over the picture, and the whole of it. */
-export function adviceOf({ state, round, tied, unseen, message }, hasViews) {
+export function adviceOf({ state, rough, round, tied, unseen, message }, hasViews) {
   if (state === "waiting") return ["Turn it slowly", "Turn it slowly, or carry the camera round it. Its sides appear here once its turn can be followed, which takes print or texture."];
   if (state === "lost") return ["Lost: turn it back", `The turn is lost. Bring it back slowly to a side that it has shown. ${BY_EYE}`];
   if (state !== "following") return ["Not followed", `${message ?? "The estimate is behind."} ${BY_EYE}`];
+  if (rough) return ["Only a rough estimate", `It has shown too little print or texture, so the rings may be far off. ${BY_EYE}`];
   const alone = hasViews && !tied;
   const sides = alone ? "This round is drawn alone until it shows a side that is stored." : unseen.length ? `Still to show: the ${unseen.join(", ")}.` : "No side is missing.";
   if (round < WHOLE_ROUND) return ["Keep turning", `About ${10 * Math.round(round / 10)}° of the way round. ${sides}`];
