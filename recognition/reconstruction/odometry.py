@@ -164,5 +164,5 @@ def _tracked(first: Grey, second: Grey, corners: Floats) -> Floats:
     options: dict[str, Any] = {"winSize": (11, 11), "maxLevel": 1, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
     there, went, _ = cv2.calcOpticalFlowPyrLK(first, second, start, start + flow[y, x], **options)
     back, came, _ = cv2.calcOpticalFlowPyrLK(second, first, there, there - flow[y, x], **options)
-    sound = (went & came).ravel().astype(bool) & (np.linalg.norm(back - start, axis=1) < ROUND_TRIP)
+    sound = np.logical_and(went, came).ravel() & (np.linalg.norm(back - start, axis=1) < ROUND_TRIP)
     return np.where(sound[:, None], there, np.nan)
