@@ -1,8 +1,10 @@
 """One object's views as camera poses, and the files in which COLMAP and nerfstudio want them."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,7 +14,7 @@ from acquisition.store import Dataset, DatasetError, View
 from viewsphere_core.camera import COEFFICIENTS, Calibration, Intrinsics
 from viewsphere_core.errors import CameraError
 from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
-from viewsphere_core.geometry import Floats
+from viewsphere_core.geometry import Floats, rotation
 
 ASSUMED_FIELD_DEG = 20.0
 
@@ -35,8 +37,9 @@ class Orbit:
         focal = float(max(width, height) / 2 / np.tan(np.radians(ASSUMED_FIELD_DEG / 2)))
         assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE))
         rig, metric = (calibration or assumed).for_views((width, height)), calibration is not None
-        poses = [view.pose or CameraPose.on_rig(rig, view.azimuth, view.elevation, metric=metric) for view in views]
-        return cls(name, views, poses)
+        on_rig = partial(CameraPose.of, rig.intrinsics, position=rig.pivot_mm, metric=metric)
+        turns = rotation([view.azimuth for view in views], [view.elevation for view in views])
+        return cls(name, views, [view.pose or on_rig(turn) for view, turn in zip(views, turns, strict=True)])
 
     @property
     def cameras(self) -> list[Intrinsics]:
@@ -145,6 +148,6 @@ def _line(*fields: object) -> str:
 
 def _quaternion(turn: Floats) -> list[float]:
     """Scalar first."""
-    vector = cv2.Rodrigues(turn)[0].ravel()
-    angle = np.linalg.norm(vector)
-    return [float(np.cos(angle / 2)), *(vector / 2 * np.sinc(angle / 2 / np.pi)).tolist()]
+    vector = cv2.Rodrigues(turn)[0].ravel().tolist()
+    angle = math.hypot(*vector)
+    return [math.cos(angle / 2), *(part * math.sin(angle / 2) / (angle or 1) for part in vector)]

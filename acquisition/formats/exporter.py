@@ -117,7 +117,7 @@ class _Export:
     ) -> None:
         self._find_area = find_area
         self._dataset, self._names, self._out, self._progress = dataset, names, out.path, progress
-        self._write, self._staged = partial(out.write, durable=False), out.staged
+        self._write, self._staged = out.write_all, out.staged
         self._total = sum(dataset.view_count(name) - dataset.unproven(name) for name in names)
         self.done = 0
         self.notes: list[str] = []
@@ -131,15 +131,15 @@ class _Export:
         def empty_table(name: str, folder: str) -> Iterator[EmptyTable]:
             for number, (lamp, elevation, stored) in enumerate(dataset.backdrops(name)):
                 file = f"{folder}/empty-table/{number:03}{Path(stored).suffix}"
-                self._write(self._out / file, dataset.files.get(stored))
+                self._write({file: dataset.files.get(stored)})
                 yield EmptyTable(file=file, elevation=elevation, illumination=lamp)
 
         def rows() -> Iterator[tuple[str, str, float, float, str, str]]:
             for name, folder in folder_names(self._names).items():
                 views = dataset.proven_views(name)
-                masks = self._out / folder / "masks" if any(view.mask_file for view in views) else None
+                masks = f"{folder}/masks" if any(view.mask_file for view in views) else None
                 own = {}
-                for view, file in zip(views, self._copy(views, self._out / folder, masks), strict=True):
+                for view, file in zip(views, self._copy(views, folder, masks), strict=True):
                     mask = f"{folder}/masks/{file}.png" if view.mask_file else ""
                     yield f"{folder}/{file}", name, view.azimuth, view.elevation, view.illumination, mask
                     if view.pose or view.placement or view.mask_origin == "found":
@@ -164,10 +164,10 @@ class _Export:
     def scenes(self, format: str) -> None:
         """COLMAP and nerfstudio describe one rigid scene, so each object gets a folder."""
         for name, folder in folder_names(self._names).items():
-            orbit, scene = self._orbit(name), self._out / folder
+            orbit = self._orbit(name)
             masks = self._all_masked(orbit.views)
-            files = self._copy(orbit.views, scene / "images", scene / "masks" if masks else None)
-            with self._staged(scene) as scratch:
+            files = self._copy(orbit.views, f"{folder}/images", f"{folder}/masks" if masks else None)
+            with self._staged(self._out / folder) as scratch:
                 if format == "colmap":
                     write_colmap(orbit, scratch, files)
                 else:
@@ -183,7 +183,7 @@ class _Export:
 
         def label(files: list[str], number: int, view: View) -> Label:
             file = files[number] + Path(view.file).suffix
-            self._write(self._out / file, self._dataset.files.get(view.file))
+            self._write({file: self._dataset.files.get(view.file)})
             mask = cv2.imdecode(np.frombuffer(self._mask(view) or b"", np.uint8), cv2.IMREAD_GRAYSCALE)
             return Label.of(file, view.object, np.asarray(mask, np.uint8))
 
@@ -192,7 +192,7 @@ class _Export:
             files = [f"images/{split}/{stem}-{number:06}" for number, split in enumerate(splits(views[name]))]
             labels += self._each(partial(label, files), views[name])
         for file, text in (coco_files if format == "coco" else yolo_files)(labels, self._names):
-            self._write(self._out / file, text.encode())
+            self._write({file: text.encode()})
 
     def bop(self) -> None:
         from acquisition.formats.bop_files import OWN_FILE, OwnObject
@@ -200,14 +200,13 @@ class _Export:
         numbers, own = object_numbers(self._dataset.objects()), {}
         for name in self._names:
             orbit, number = self._orbit(name), numbers[name]
-            self._bop_scene(orbit, number, self._out / "train" / f"{number:06}")
+            self._bop_scene(orbit, number, f"train/{number:06}")
             symmetry = self._dataset.symmetry(name)
             own[number] = OwnObject(name=name, symmetry=symmetry, calibrated=orbit.poses[0].metric).model_dump()
-        self._write(self._out / OWN_FILE, json.dumps(own, indent=1).encode())
+        self._write({OWN_FILE: json.dumps(own, indent=1).encode()})
 
-    def _bop_scene(self, orbit: Orbit, number: int, scene: Path) -> None:
+    def _bop_scene(self, orbit: Orbit, number: int, scene: str) -> None:
         masks = self._all_masked(orbit.views)
-        mask_folders = ("mask", "mask_visib") if masks else ()
 
         @cache
         def straightening(lens: Intrinsics) -> Maps | None:
@@ -224,19 +223,18 @@ class _Export:
 
         def write(image: int, view: View) -> dict[str, object]:
             picture = as_png(self._dataset.files.get(view.file), image, cv2.IMREAD_COLOR, cv2.INTER_LINEAR)
-            self._write(scene / "rgb" / f"{image:06}.png", picture)
+            self._write({f"{scene}/rgb/{image:06}.png": picture})
             if not (masks and (found := self._mask(view))):
                 return {}
             mask = as_png(found, image, cv2.IMREAD_GRAYSCALE, cv2.INTER_NEAREST)
-            for folder in mask_folders:
-                self._write(scene / folder / f"{image:06}_000000.png", mask)
+            self._write({f"{scene}/{folder}/{image:06}_000000.png": mask for folder in ("mask", "mask_visib")})
             pixels = np.asarray(cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE))
             box, area = cv2.boundingRect(pixels), cv2.countNonZero(pixels)
             areas = dict.fromkeys(("px_count_all", "px_count_valid", "px_count_visib"), area)
             return {"bbox_obj": box, "bbox_visib": box, **areas, "visib_fract": 1.0}
 
         def write_by_id(name: str, entries: Iterable[object]) -> None:
-            self._write(scene / name, json.dumps(dict(enumerate(entries))).encode())
+            self._write({f"{scene}/{name}": json.dumps(dict(enumerate(entries))).encode()})
 
         visibilities = self._each(write, orbit.views)
         if masks:
@@ -249,14 +247,14 @@ class _Export:
         poses = ({"cam_t_m2c": pose.translation, "cam_R_m2c": pose.turn.ravel().tolist()} for pose in orbit.poses)
         write_by_id("scene_gt.json", ([{"obj_id": number} | pose] for pose in poses))
 
-    def _copy(self, views: list[View], folder: Path, masks: Path | None = None) -> list[str]:
+    def _copy(self, views: list[View], folder: str, masks: str | None) -> list[str]:
         """Copy the pictures as they are stored, and return their names."""
 
         def copy(number: int, view: View) -> str:
             name = f"{number:06}.{view.file.rpartition('.')[2]}"
-            self._write(folder / name, self._dataset.files.get(view.file))
+            self._write({f"{folder}/{name}": self._dataset.files.get(view.file)})
             if masks and (mask := self._mask(view)):
-                self._write(masks / f"{name}.png", mask)
+                self._write({f"{masks}/{name}.png": mask})
             return name
 
         return self._each(copy, views)

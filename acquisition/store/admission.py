@@ -135,7 +135,7 @@ class _Admitting:
         folder, listed, _ = self._arrival.source.partition("/")
         from_here = imported_from(self._dataset, f"{folder}/*") if listed else set()
         doubled = set()
-        for id, name, file in self._dataset.index.rows(
+        for id, name, file in self._dataset.index.each(
             "SELECT views.id, name, file FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL"
         ):
             if file in files and id not in self._confirmed and id not in self._outdated:

@@ -112,7 +112,7 @@ class DatasetEditor(DatasetWriter):
             [removal],
         )
         # A purge that was cut short has deleted some of the files.
-        ids = [[id] for id, file in rows if self.files.path(file).exists()]
+        ids = [[id] for id, file in rows if self.files.has(file)]
         with self.index.transaction() as connection:
             connection.executemany("UPDATE views SET removal = NULL WHERE id = ?", ids)
         return len(ids)
@@ -124,8 +124,8 @@ class DatasetEditor(DatasetWriter):
 
     def _purge(self) -> int:
         with self.index.transaction() as connection:
-            named, long_ago = self.named_files(), time.time() - _STRAY_AFTER_S
             unneeded = list(self.files.on_disk(except_for=self.named_files(removed=False)))
+            named, long_ago = self.named_files(), time.time() - _STRAY_AFTER_S
             unneeded += self.path.glob(".*.partial")
             # The files go first: on a full disk, that makes the room in which the index is written.
             freed = self.files.delete(
@@ -145,6 +145,6 @@ class DatasetEditor(DatasetWriter):
 
     def _free_name(self, name: str, remedy: str) -> None:
         """An object without views gives up its name; undoing the removal of its views revives it."""
-        if name in self.objects():
+        if self.view_count(name):
             raise DatasetError(f"{self.path} already has an object {name!r}. {remedy}")
         self.index.rows(f"UPDATE objects SET removal = ? WHERE id = {OBJECT_ID}", (_DISPLACED, name))

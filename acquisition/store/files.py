@@ -1,9 +1,10 @@
 """A dataset's picture files. Each is named by its digest, so it never changes and no user's text is in its path."""
+# ruff: noqa: PTH - making a `Path` takes longer than reading a small file
 
 import hashlib
+import os
 import re
 from collections.abc import Container, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.store.durable import PARTIAL, atomic_write, sync_file, sync_folder
+from acquisition.store.durable import PARTIAL, atomic_write, sync_files
 from acquisition.store.errors import DatasetError
 from acquisition.store.ownership import OwnedFolder
 from acquisition.store.pictures import decode_with_alpha, picture_bytes, plain_picture
@@ -21,7 +22,6 @@ from viewsphere_core.frame import Mask
 PICTURES_NAME = "pictures"
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
-_SYNC_THREADS = 32  # they only wait, and a file system serves waiting threads with one flush
 
 
 def is_picture_name(name: str) -> bool:
@@ -81,32 +81,30 @@ class PictureFiles:
             self._noted = [each for each in self._noted if each is not made]
 
     def path(self, name: str) -> Path:
-        if not is_picture_name(name):
-            raise DatasetError(f"The index of {self.folder.parent} names a file that is not its own: {name[:80]!r}.")
-        return self.folder.joinpath(name[:2], name)
+        return Path(self._place(name))
+
+    def has(self, name: str) -> bool:
+        return os.path.exists(self._place(name))
 
     def put(self, data: bytes, suffix: str = ".png") -> str:
         """Write a file, or mend a damaged copy of it, and return its name. It is durable only after `sync`."""
         name = digest_of(data) + suffix
-        path = self.path(name)
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
+        path = self._place(name)
+        if not os.path.isdir(folder := os.path.dirname(path)):
+            os.makedirs(folder, exist_ok=True)
         try:
-            with path.open("xb") as file:
+            with open(path, "xb") as file:
                 for made in self._noted:
                     made.add(name)
                 file.write(data)
         except FileExistsError:
-            if path.read_bytes() != data:
+            if self._read(name)[0] != data:
                 with atomic_write(path) as replacement:
                     replacement.write(data)
         return name
 
     def sync(self, names: Iterable[str]) -> None:
-        paths = [self.path(name) for name in set(names)]
-        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-            list(pool.map(sync_file, paths))
-            list(pool.map(sync_folder, {path.parent for path in paths} | {self.folder}))
+        sync_files([self._place(name) for name in set(names)], self.folder)
 
     def get(self, name: str) -> bytes:
         """A file's bytes, checked against its name."""
@@ -137,9 +135,9 @@ class PictureFiles:
 
     def on_disk(self, *, except_for: Container[str] = ()) -> Iterator[Path]:
         """The files that have the store's names and places, whether the index names them or not."""
-        for path in self.folder.glob("??/*"):
-            if path.name not in except_for and (PARTIAL.fullmatch(path.name) or self._is_sealed(path)):
-                yield path
+        for folder in self.folder.glob("??/"):
+            paths = (folder / name for name in os.listdir(folder) if name not in except_for)
+            yield from (path for path in paths if PARTIAL.fullmatch(path.name) or self._is_sealed(path))
 
     def delete(self, paths: Iterable[Path]) -> int:
         """Returns the bytes freed."""
@@ -148,10 +146,16 @@ class PictureFiles:
     def _is_sealed(self, path: Path) -> bool:
         return is_picture_name(path.name) and path == self.path(path.name)
 
+    def _place(self, name: str) -> str:
+        if not is_picture_name(name):
+            raise DatasetError(f"The index of {self.folder.parent} names a file that is not its own: {name[:80]!r}.")
+        return f"{self.folder}{os.sep}{name[:2]}{os.sep}{name}"
+
     def _read(self, name: str) -> tuple[bytes, str | None]:
-        path = self.path(name)
+        path = self._place(name)
         try:
-            data = path.read_bytes()
+            with open(path, "rb", buffering=0) as file:
+                data = file.read()
         except FileNotFoundError:
             return b"", f"{path} is missing."
         except OSError as error:

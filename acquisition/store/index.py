@@ -43,6 +43,7 @@ CREATE TABLE notes (object INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT 
 _ADDED_COLUMNS = {"mask_origin": ("TEXT", "NULL"), "pose": ("TEXT", "NULL"), "placement": ("INTEGER NOT NULL", "0")}
 # Only writers use these, and the first of them makes them, so a dataset that lacks them is of the same format.
 _WRITERS_SCHEMA = """
+CREATE INDEX IF NOT EXISTS former_names ON objects (name) WHERE removal > 0;
 CREATE TABLE IF NOT EXISTS imports (source TEXT NOT NULL, first_view INTEGER NOT NULL, last_view INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS successions (removal INTEGER NOT NULL, successor TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS journal (name TEXT NOT NULL, length INTEGER NOT NULL)
@@ -84,6 +85,11 @@ class Index:
     def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._guarded():
             return self._connection.execute(query, values).fetchall()
+
+    def each(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
+        """`rows`, one at a time. Other threads wait until the last is drawn."""
+        with self._guarded():
+            yield from self._connection.execute(query, values)
 
     def value(self, query: str, values: Sequence[object] = ()) -> Any:
         """The first column of the first row, or None."""

@@ -10,6 +10,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,9 @@ class Journal:
     def commit(self) -> None:
         execute, length = self._connection.execute, self.path.stat().st_size
         try:
-            if rows := list(self._changed_rows()):
+            if execute("SELECT 1 FROM changed LIMIT 1").fetchone():
                 with self.path.open("ab") as file:  # not synced: after a power cut it is written anew
-                    file.write(_line(rows))
+                    file.writelines(_line(self._changed_rows()))
                 execute("UPDATE journal SET length = ?", [self.path.stat().st_size])
                 execute("DELETE FROM changed")
             self._connection.commit()
@@ -73,7 +74,7 @@ class Journal:
             for table in TABLES:
                 rows = self._connection.execute(f"SELECT rowid, * FROM {table}")
                 while some := rows.fetchmany(_ROWS_PER_LINE):
-                    file.write(_line([(table, id, values) for id, *values in some]))
+                    file.writelines(_line((table, id, values) for id, *values in some))
             length = file.tell()
         self._connection.execute("DELETE FROM journal")
         self._connection.execute("INSERT INTO journal VALUES (?, ?)", (name, length))
@@ -121,6 +122,10 @@ def apply(connection: sqlite3.Connection, rows: Iterable[Row]) -> None:
             connection.execute(f"INSERT OR REPLACE INTO {table} (rowid, {names}) VALUES (?{marks})", [id, *values])
 
 
-def _line(rows: list[Row]) -> bytes:
-    text = json.dumps(rows, separators=(",", ":")).encode()
-    return b"%s %s\n" % (xxhash.xxh3_64_hexdigest(text).encode(), text)
+def _line(rows: Iterator[Row]) -> tuple[bytes, bytearray, bytes]:
+    """In parts. Rows take several times the memory of their text, so few are held at a time."""
+    text = bytearray()
+    while some := list(islice(rows, _ROWS_PER_LINE)):
+        text += b"%s%s" % (b"," if text else b"[", json.dumps(some, separators=(",", ":"))[1:-1].encode())
+    text += b"]"
+    return f"{xxhash.xxh3_64_hexdigest(text)} ".encode(), text, b"\n"

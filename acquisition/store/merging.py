@@ -43,7 +43,7 @@ def merge(source: DatasetReader, target: DatasetEditor, progress: Progress | Non
         backdrops=backdrops,
         outdated=outdated,
     )
-    held = {name: {view.file for view in target.proven_views(name)} for name in target.objects()}
+    held = {name: {view.file for view in target.proven_views(name)} for name in names if target.view_count(name)}
     return admit(target, arrival, then=lambda: _copy_notes(source, target, held))
 
 

@@ -3,15 +3,17 @@
 There are two proofs. A file is *recorded* if the folder's record lists its name with the digest that it still has.
 It is *sealed* if it carries a proof of its own, as a dataset's pictures and a model's files do.
 """
+# ruff: noqa: PTH - making a `Path` takes longer than writing a small file
 
 import hashlib
 import json
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import xxhash
@@ -59,27 +61,27 @@ class OwnedFolder:
                 )
 
     def write(self, file: Path, data: bytes, *, durable: bool = True) -> None:
-        """The record is written first, so that a killed command leaves nothing that it cannot account for."""
-        self.require_replaceable(file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        name, digest = self._name(file), xxhash.xxh3_64_hexdigest(data)
-        with self._recording:
-            if digest not in (digests := self._recorded.setdefault(name, [])):
-                with self.record.open("a", encoding="ascii") as record:
-                    record.write(f"\n{json.dumps([name, digest])}")
-                digests.append(digest)
-        with atomic_write(file, durable=durable) as stream:
-            stream.write(data)
+        self.write_all({self._name(file): data}, durable=durable)
+
+    def write_all(self, files: Mapping[str, bytes], *, durable: bool = False) -> None:
+        """By their names under the folder, with `/`. If one is in the way, none is written."""
+        paths = [f"{self.path}{os.sep}{name}" for name in files]
+        self.require_replaceable(*map(Path, filter(os.path.lexists, paths)))
+        for folder in filterfalse(os.path.isdir, map(os.path.dirname, paths)):
+            os.makedirs(folder, exist_ok=True)
+        self._note([(name, xxhash.xxh3_64_hexdigest(data)) for name, data in files.items()])
+        for path, data in zip(paths, files.values(), strict=True):
+            with atomic_write(path, durable=durable) as stream:
+                stream.write(data)
 
     @contextmanager
     def staged(self, folder: Path) -> Iterator[Path]:
         """A scratch folder for code that writes plain files. They are then written into `folder`, under the rule."""
         with tempfile.TemporaryDirectory(prefix="viewsphere-") as scratch:
             yield Path(scratch)
-            targets = {file: folder / file.relative_to(scratch) for file in _files_under(Path(scratch))}
-            self.require_replaceable(*targets.values())
-            for file, target in targets.items():
-                self.write(target, file.read_bytes(), durable=False)
+            made = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
+            files = {self._name(folder / file.relative_to(scratch)): file.read_bytes() for file in made}
+            self.write_all(files)
 
     def delete(self, files: Iterable[Path]) -> int:
         """Delete those of the files that are ours. Returns the bytes freed."""
@@ -103,6 +105,15 @@ class OwnedFolder:
         """From now on the recorded files are the user's."""
         self.record.unlink(missing_ok=True)
         self._recorded.clear()
+
+    def _note(self, entries: list[tuple[str, str]]) -> None:
+        """The record is written first, so that a killed command leaves nothing that it cannot account for."""
+        with self._recording:
+            entries = [(name, digest) for name, digest in entries if digest not in self._recorded.get(name, ())]
+            with self.record.open("ab") as record:
+                record.write("".join(f"\n{json.dumps(entry)}" for entry in entries).encode())
+            for name, digest in entries:
+                self._recorded.setdefault(name, []).append(digest)
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self.path).as_posix()
@@ -129,7 +140,3 @@ def sole_writer(lock: Path, refusal: Exception) -> Iterator[None]:
         except Timeout:
             raise refusal from None
         yield
-
-
-def _files_under(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())

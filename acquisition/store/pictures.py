@@ -70,7 +70,8 @@ def picture_bytes(path: Path) -> bytes:
             raise PictureError(f"The picture {path} is missing. Check its name, or put the file back.")
         if path.stat().st_size > MAX_BYTES:
             raise PictureError(f"{path} is larger than {MAX_BYTES >> 20} MB. Save a smaller copy.")
-        return path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            return file.read()
     except OSError as error:
         raise PictureError(f"{path} cannot be read: {error.strerror}. Check its name and permissions.") from error
 

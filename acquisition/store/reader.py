@@ -42,9 +42,8 @@ class DatasetReader:
 
     def require_object(self, object: str) -> str:
         """The object's stored name; an error if it has no views."""
-        name, known = object_name(object), self.objects()
-        if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
+        if not self.view_count(name := object_name(object)):
+            close = difflib.get_close_matches(name, self.objects(), 1)
             remedy = f"Did you mean {close[0]!r}?" if close else "`viewsphere dataset info` lists its objects."
             raise DatasetError(f"{self.path} has no object {name!r}. {remedy}")
         return name
@@ -198,7 +197,7 @@ class DatasetReader:
 
     def named_files(self, *, removed: bool = True) -> set[str]:
         """The files that the index names, with or without those that only removed rows do."""
-        rows = self.index.rows(
+        rows = self.index.each(
             "SELECT file, mask_file FROM views WHERE ?1 OR removal IS NULL UNION ALL SELECT file, NULL FROM backdrops "
             "WHERE ?1 OR object IN (SELECT id FROM objects WHERE removal IS NULL)",
             [removed],

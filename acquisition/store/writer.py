@@ -126,7 +126,7 @@ class DatasetWriter(DatasetReader):
     def adopt_calibration(self, object: str, calibration: Calibration | None) -> None:
         """Prepare for views from elsewhere. One calibration describes all of an object's views, so they must agree."""
         name, held = object_name(object), self.calibration(object)
-        if name not in self.objects():
+        if not self.view_count(name):
             self.set_calibration(name, calibration)
         elif not (held.agrees_with(calibration) if held and calibration else held == calibration):
             raise DatasetError(
@@ -179,5 +179,5 @@ class DatasetWriter(DatasetReader):
 
     def _require_files(self, *files: str | None) -> None:
         # A purge deletes files that no row names, and holds the write lock while it does: so does this check.
-        if not all(self.files.path(file).exists() for file in files if file):
+        if not all(self.files.has(file) for file in files if file):
             raise DatasetError(f"{self.path} was purged while views were being added. Run the command again.")
