@@ -1,5 +1,6 @@
 """Writing files so that a crash or a power cut leaves them whole."""
-# ruff: noqa: PTH - making a `Path` takes longer than writing a small file
+# Making a `Path` takes longer than writing a small file.
+# ruff: noqa: PTH105, PTH108, PTH120, PTH123
 
 import ctypes
 import os

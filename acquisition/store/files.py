@@ -1,5 +1,6 @@
 """A dataset's picture files. Each is named by its digest, so it never changes and no user's text is in its path."""
-# ruff: noqa: PTH - making a `Path` takes longer than reading a small file
+# Making a `Path` takes longer than reading a small file.
+# ruff: noqa: PTH110, PTH112, PTH120, PTH123, PTH208
 
 import hashlib
 import os
@@ -91,7 +92,7 @@ class PictureFiles:
         name = digest_of(data) + suffix
         path = self._place(name)
         if not os.path.isdir(folder := os.path.dirname(path)):
-            os.makedirs(folder, exist_ok=True)
+            Path(folder).mkdir(parents=True, exist_ok=True)
         try:
             with open(path, "xb") as file:
                 for made in self._noted:

@@ -3,7 +3,6 @@
 There are two proofs. A file is *recorded* if the folder's record lists its name with the digest that it still has.
 It is *sealed* if it carries a proof of its own, as a dataset's pictures and a model's files do.
 """
-# ruff: noqa: PTH - making a `Path` takes longer than writing a small file
 
 import hashlib
 import json
@@ -68,7 +67,7 @@ class OwnedFolder:
         paths = [f"{self.path}{os.sep}{name}" for name in files]
         self.require_replaceable(*map(Path, filter(os.path.lexists, paths)))
         for folder in filterfalse(os.path.isdir, map(os.path.dirname, paths)):
-            os.makedirs(folder, exist_ok=True)
+            Path(folder).mkdir(parents=True, exist_ok=True)
         self._note([(name, xxhash.xxh3_64_hexdigest(data)) for name, data in files.items()])
         for path, data in zip(paths, files.values(), strict=True):
             with atomic_write(path, durable=durable) as stream:

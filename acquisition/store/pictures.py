@@ -23,7 +23,7 @@ SUFFIXES = frozenset(
     for name in ("avif", "bmp", "gif", "heic", "heif", "jfif", "jpe", "jpeg", "jpg", "pgm", "png", "pnm", "ppm")
 ) | {".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
-_ORIENTATION_TAG = 0x0112
+_ORIENTATION_TAG, _TIFF_PREVIEW_TAG = 0x0112, 0xFE
 _EXIF_TAGS, _TAKEN_TAG, _SPLIT_SECOND_TAG, _FOCAL_35MM_TAG = 0x8769, 0x9003, 0x9291, 0xA405
 _DIAGONAL_35MM = 43.27
 _UPRIGHT = {
@@ -151,10 +151,18 @@ def _opened(data: bytes, name: str) -> Iterator[PIL.Image.Image]:
         picture = PIL.Image.open(io.BytesIO(data), formats=_formats_for(data))
         if picture.width * picture.height > MAX_PIXELS:
             raise PIL.Image.DecompressionBombError
+        if picture.format == "TIFF" and picture.getexif().get(_TIFF_PREVIEW_TAG, 0) & 1:
+            raise PictureError(f"{name} begins with a preview, as a camera's raw file does. Save it as JPEG or PNG.")
         yield picture
+    except PictureError:
+        raise
     except PIL.Image.DecompressionBombError as error:
         raise PictureError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels. Save a smaller copy.") from error
     except PIL.UnidentifiedImageError as error:
+        if data.startswith((b"II*", b"MM\0*", b"II+")):
+            raise PictureError(
+                f"{name} is a TIFF of floating-point or signed values, or is damaged. Save it with 8 or 16 bits."
+            ) from error
         raise PictureError(
             f"{name} is damaged, or is not a picture that can be read. Save it again as JPEG, PNG, TIFF, WebP or BMP."
         ) from error
@@ -175,5 +183,6 @@ def _in_colour(picture: PIL.Image.Image) -> PIL.Image.Image:
 
         screen = ImageCms.createProfile("sRGB")
         picture = ImageCms.profileToProfile(picture, io.BytesIO(profile), screen, outputMode="RGB") or picture
-    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    unused_alpha = picture.format == "BMP" and picture.mode == "RGBA" and not picture.getchannel("A").getbbox()
+    mode = "RGBA" if picture.has_transparency_data and not unused_alpha else "RGB"
     return picture if picture.mode == mode else picture.convert(mode)

@@ -84,6 +84,17 @@ def test_transparency_is_black_and_gives_the_mask(picture):
     assert (stored_form(data, "cut-out").opaque == alpha).all()
 
 
+def test_a_bitmap_whose_fourth_byte_is_unused_is_not_transparent(picture):
+    assert_shows(cv2.imencode(".bmp", np.dstack([picture(), np.zeros((32, 48), np.uint8)]))[1].tobytes(), picture())
+
+
+def test_tiffs_that_cannot_be_read_are_told_apart(picture):
+    with pytest.raises(PictureError, match=r"floating-point.*8 or 16 bits"):
+        decode_picture(cv2.imencode(".tiff", picture() / np.float32(255))[1].tobytes())
+    with pytest.raises(PictureError, match="raw file"):
+        decode_picture(saved(picture(), "TIFF", tiffinfo={254: 1}))
+
+
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 def test_plain_files_are_kept_byte_for_byte(picture, format):
     assert stored_form(saved(picture(), format), "plain").data == saved(picture(), format)
