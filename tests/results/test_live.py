@@ -117,6 +117,27 @@ def test_a_stream_that_drops_out_is_opened_again(model, paint, caplog):
     assert "Waiting for it to come back" in caplog.text and "is back" in caplog.text and "secret" not in caplog.text
 
 
+def test_a_drop_out_gives_one_result_without_the_last_poses(model, paint):
+    plugged = threading.Event()
+
+    def read():
+        time.sleep(0.005)
+        if not plugged.is_set():
+            raise LiveError("Unplugged.")
+        return Frame(paint(("red", 40, 48, 0)), time.time())
+
+    plugged.set()
+    with closing(watch(model, read, keep_going=for_a_minute())) as results:
+        before = next(results)
+        plugged.clear()
+        lost = next(result for result in results if not result.tracks)
+        threading.Timer(0.1, plugged.set).start()
+        after = next(results)
+    assert (lost.as_json()["source_lost"], lost.as_json()["detections"], lost.image.any()) == (True, [], False)
+    assert names(before) == names(after) == ["red"] and "source_lost" not in after.as_json()
+    assert before.frame < lost.frame < after.frame and before.time < lost.time < after.time
+
+
 def test_a_source_that_never_worked_is_an_error(model):
     def read():
         raise LiveError("Unplugged.")

@@ -101,4 +101,4 @@ def describe(result: "LiveResult") -> str:
         for track in result.tracks
         for found in [track.detection]
     ]
-    return f"frame {result.frame}: {'; '.join(seen) or 'no known object'}"
+    return f"frame {result.frame}: {'; '.join(seen) or ('no picture' if result.source_lost else 'no known object')}"

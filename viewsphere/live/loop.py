@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from recognition.batch import outline_of, warm_up
 from recognition.detection import Search
 from recognition.drawing import draw
@@ -18,7 +20,7 @@ from recognition.tracking.tracker import Track
 from recognition.tracking.watcher import SEARCH_INTERVAL_S, Watcher
 from viewsphere.live.sources import Source, SourceLike, open_source
 from viewsphere_core.errors import ViewsphereError
-from viewsphere_core.frame import Image
+from viewsphere_core.frame import Frame, Image
 
 RELOAD_CHECK_S = 0.5
 
@@ -32,6 +34,7 @@ class LiveResult:
     ms: float  # from decoded pixels to tracks
     image: Image
     tracks: list[Track]
+    source_lost: bool = False  # it has dropped out, so the picture is black and there are no tracks
 
     def as_json(self, *, outline: bool = False) -> dict[str, Any]:
         """The documented result format, with `frame`, `time` and each detection's `id`."""
@@ -41,7 +44,7 @@ class LiveResult:
             "time": round(self.time, 4),
             "ms": round(self.ms, 2),
             "detections": [track.as_json() | (outline_of(track.detection) if outline else {}) for track in self.tracks],
-        }
+        } | ({"source_lost": True} if self.source_lost else {})
 
     def drawn(self) -> Image:
         labels = [f"{track.detection.object} #{track.id}" for track in self.tracks]
@@ -68,20 +71,25 @@ def watch(
         source if isinstance(source, Source) else open_source(source, model.objects, keys=keys, keep_going=keep_going)
     )
     with ExitStack() as stack:
-        stack.callback(getattr(opened.frames, "close", lambda: None))
+        stack.callback(getattr(opened.arrivals, "close", lambda: None))
         watcher = stack.enter_context(
             closing(Watcher(ready(model, search), search, aside=opened.is_live and threads != 1))
         )
         reloader = stack.enter_context(closing(Reloader(model, search)))
-        last_number, last_time = -1, -float("inf")
-        for number, frame in opened.frames:
+        last_number, last, drop_outs, start = -1, Frame(np.zeros((1, 1, 3), np.uint8), -float("inf")), 0, 0.0
+        for number, frame in opened.arrivals:
+            if frame is None:  # or a consumer would go on with the last poses
+                drop_outs += 1
+                now = last.time + time.perf_counter() - start  # by the source's clock
+                yield LiveResult(number + drop_outs, now, 0.0, np.zeros_like(last.image), [], source_lost=True)
+                continue
             if newer := reloader.poll():
                 watcher.use(newer)
             start = time.perf_counter()
-            period = (frame.time - last_time) / (number - last_number)
+            period = (frame.time - last.time) / (number - last_number)
             tracks = watcher.answer(frame.image, frame.time, hurried=period < SEARCH_INTERVAL_S)
-            last_number, last_time = number, frame.time
-            yield LiveResult(number, frame.time, 1000 * (time.perf_counter() - start), frame.image, tracks)
+            last_number, last = number, frame
+            yield LiveResult(number + drop_outs, frame.time, 1000 * (time.perf_counter() - start), frame.image, tracks)
 
 
 def ready(model: Model, search: Search) -> Model:

@@ -14,11 +14,13 @@ CLOSING_S = 10.0  # a device that hangs longer than this is left to the end of t
 
 Opener = Callable[[], AbstractContextManager[Callable[[], Frame]]]
 """Opens a source and gives the call for its next frame. Both raise ViewsphereError when it is gone."""
+Arrival = tuple[int, Frame | None]
+"""A frame and its number; or None, with the last frame's number, when the source has dropped out."""
 
 log = logging.getLogger(__name__)
 
 
-def newest_frames(opener: Opener, keep_going: Callable[[], bool]) -> Iterator[tuple[int, Frame]]:
+def newest_frames(opener: Opener, keep_going: Callable[[], bool]) -> Iterator[Arrival]:
     """Frames with their numbers, which skip those that were passed over.
 
     A source that fails before its first frame raises its error. After that it is opened again until it is back.
@@ -43,13 +45,16 @@ class _Reader(threading.Thread):
         self._newest: tuple[int, Frame] | None = None
         self._failure: Exception | None = None
         self._count = 0
-        self._down = False
+        self._down = self._told = False
 
-    def take(self) -> tuple[int, Frame] | None:
+    def take(self) -> Arrival | None:
         """The newest frame that was not yet taken, or None after a short wait."""
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._failure, POLL_S)
+            self._changed.wait_for(lambda: self._newest or self._failure or (self._down and not self._told), POLL_S)
             newest, self._newest = self._newest, None
+            if newest is None and self._down and not self._told:
+                self._told = True
+                return self._count - 1, None
         if newest is None and self._failure is not None:
             raise self._failure
         return newest
@@ -66,7 +71,9 @@ class _Reader(threading.Thread):
                     return
                 if not self._down:
                     log.warning("%s Waiting for it to come back.", error)
-                self._down = True
+                with self._changed:
+                    self._down = True
+                    self._changed.notify()
                 self.closing.wait(RETRY_S)
 
     def _read_until_closed(self) -> None:
@@ -75,8 +82,8 @@ class _Reader(threading.Thread):
                 frame = read()
                 if self._down:
                     log.warning("The source is back.")
-                self._down = False
                 with self._changed:
+                    self._down = self._told = False
                     self._newest = (self._count, frame)
                     self._count += 1
                     self._changed.notify()

@@ -17,7 +17,7 @@ import numpy as np
 from acquisition.store.pictures import MAX_PIXELS
 from drivers.cameras.backends import this_systems
 from viewsphere.live.errors import LiveError
-from viewsphere.live.newest import Opener, newest_frames
+from viewsphere.live.newest import Arrival, Opener, newest_frames
 from viewsphere_core.frame import Frame, Image
 
 USUAL_RATE = 30.0  # frames a second, where a source does not say
@@ -31,10 +31,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    frames: Iterator[tuple[int, Frame]]
+    arrivals: Iterator[Arrival]
     is_live: bool  # frames come whether or not they are answered, so some are passed over
     rate: float = USUAL_RATE
     length: int | None = None
+
+    @property
+    def frames(self) -> Iterator[tuple[int, Frame]]:
+        """The arrivals without the drop-outs."""
+        return ((number, frame) for number, frame in self.arrivals if frame)
 
 
 def open_source(
