@@ -98,6 +98,11 @@ FILES = {
         f"version: 1\nsize: [640, 480]\nfx: 572.5\nfy: 573\ncx: 325\ncy: 242\ndistortion: {FOUR}\npivot_mm: [0, 0, 9]",
         replace(SIZED, distortion=FOUR),
     ),
+    "RealSense": (
+        {"width": 640, "height": 480, "ppx": 325, "ppy": 242, "fx": 572.5, "fy": 573, "coeffs": [0] * 5}
+        | {"model": "distortion.inverse_brown_conrady"},
+        SIZED,
+    ),
     "bare": (ROWS, BARE),
     "bare, with commas": ("# K\n" + ROWS.replace(" ", ","), BARE),
     "bare, with distortion": (ROWS + " ".join(map(str, D)), BENT),
@@ -202,6 +207,7 @@ def test_typed_values(text, camera):
         ("600,600,320,240,omni", "'omni'"),
         ("1200,1200,645,478,640x480", "meant for another size"),
         ("600,600,322,236,1280x960", "meant for another size"),
+        ("600,600,322,236,0.1,0,0,0,0,inverse_brown_conrady", "no supported lens model"),
     ],
 )
 def test_typed_mistakes_are_named(text, message):

@@ -18,6 +18,8 @@ LENSES: dict[str, LensModel] = {
     **dict.fromkeys(("rational", "rationalpolynomial", "none"), "pinhole"),
     **dict.fromkeys(("fisheye", "equidistant", "equi", "opencvfisheye", "kannalabrandt", "kannalabrandt4"), "fisheye"),
 }
+# RealSense's: their distortion runs another way, but without any they are pinholes, as its colour cameras mostly are.
+UNDISTORTED_ONLY = ("inversebrownconrady", "modifiedbrownconrady")
 STAGES = ("raw", "rectified")  # of a ROS camera's pictures
 MOST_SKEW = 0.1  # pixels, at the picture's upper edge
 MOST_OBLONG = 3.0  # the ratio of the focal lengths; beyond it the values are taken to be out of order
@@ -107,13 +109,16 @@ def _named_model(entries: Entries) -> LensModel | None:
     named = [entries[role] for role in ("projection_model", "lens") if role in entries and entries[role].word()]
     models: dict[LensModel, Entry] = {}
     for entry in named:
-        if entry.word() not in LENSES:
+        word = entry.word().removeprefix("rs2").removeprefix("distortion")
+        if word in UNDISTORTED_ONLY and "distortion" in entries and not any(entries["distortion"].numbers()):
+            word = "none"
+        if word not in LENSES:
             raise CameraError(
                 f"`{entry.key}` is {entry.value!r:.60}, which is no supported lens model. Calibrate as plumb_bob "
                 "(radtan), rational_polynomial or equidistant (fisheye)."
             )
-        if entry.word() != "pinhole" or entry is entries.get("lens"):
-            models[LENSES[entry.word()]] = entry
+        if word != "pinhole" or entry is entries.get("lens"):
+            models[LENSES[word]] = entry
     if flag := entries.get("fisheye"):
         if flag.word() not in ("0", "1", "false", "true"):
             raise CameraError(f"`{flag.key}` is {flag.value!r:.40}. Give 1 or 0.")
