@@ -24,6 +24,12 @@ LAST_ANGLE = {"pinhole": 85, "fisheye": 110}  # degrees from the axis
 CELLS_PER_RADIAN = 80
 LARGEST_VALUE = 1e9
 OFF_CENTRE = 1 / 7  # of the picture's sides: a principal point farther from its middle suggests another picture size
+USUALLY_CENTRED = 0.03  # of the sides: few principal points are farther from the middle
+USUAL_SIZES = (
+    *((320, 240), (352, 288), (424, 240), (640, 360), (640, 400), (640, 480), (752, 480), (800, 600), (848, 480)),
+    *((960, 540), (1024, 768), (1280, 720), (1280, 800), (1280, 960), (1280, 1024), (1440, 1080), (1600, 1200)),
+    *((1920, 1080), (1920, 1200), (2048, 1536), (2448, 2048), (2560, 1440), (2592, 1944), (3840, 2160), (4032, 3024)),
+)
 SHORTEST_FOCAL = 1 / 20  # of the picture's longer side; through a pinhole that is a field of 169°
 
 
@@ -97,7 +103,7 @@ class Intrinsics:
             raise CameraError(
                 f"A focal length of {self.fx:g} is too short for a {own_width}x{own_height} picture. Give it in pixels."
             )
-        if not self.size and math.hypot((self.cx + 0.5) / width - 0.5, (self.cy + 0.5) / height - 0.5) > OFF_CENTRE:
+        if not self.size and self._suggests_another(size):
             raise CameraError(
                 f"The principal point ({self.cx:g}, {self.cy:g}) is far from the middle of this {width}x{height} "
                 "picture, so the intrinsics seem meant for another size. State the size that they are true for: as in "
@@ -154,6 +160,19 @@ class Intrinsics:
             for plane in cv2.split(grid)
         )
         return cv2.convertMaps(across, down, cv2.CV_16SC2)
+
+    def _suggests_another(self, size: Size) -> bool:
+        """Whether the principal point is far off, or is the middle of this size scaled or of a usual one."""
+
+        def offset(sides: Size) -> tuple[float, float]:
+            return (self.cx + 0.5) / sides[0] - 0.5, (self.cy + 0.5) / sides[1] - 0.5
+
+        across, down = offset(size)
+        if (off := math.hypot(across, down)) <= USUALLY_CENTRED:
+            return False
+        scaled = min(abs(across), abs(down)) > USUALLY_CENTRED and abs(across - down) < off / 3
+        usual = min(math.hypot(*offset(sides)) for sides in USUAL_SIZES) < min(off / 3, USUALLY_CENTRED)
+        return scaled or usual or off > OFF_CENTRE
 
     def _normalised(self, points: Floats) -> Floats:
         """Where points are seen, in focal lengths from the principal point."""

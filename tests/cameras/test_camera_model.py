@@ -58,6 +58,8 @@ def test_a_resized_picture_shows_a_point_where_resizing_put_it(size):
         (Intrinsics(600, 600, 318, 238), (320, 240), "another size"),
         (Intrinsics(600, 600, 320, 240), (1280, 720), "another size"),
         (Intrinsics(600, 600, 320, 240), (480, 640), "another size"),
+        *((Intrinsics(600, 600, 322, 237), size, "another size") for size in ((720, 540), (800, 600), (848, 480))),
+        *((Intrinsics(900, 900, 644, 356), size, "another size") for size in ((1280, 800), (1280, 960), (1152, 648))),
         (Intrinsics(4.2, 4.2, 320, 240), (640, 480), "in pixels"),
         (Intrinsics(0.9, 1.2, 0.5, 0.5, size=(640, 480)), (640, 480), "in pixels"),
     ],
@@ -65,6 +67,20 @@ def test_a_resized_picture_shows_a_point_where_resizing_put_it(size):
 def test_a_picture_that_the_camera_does_not_fit_is_refused(camera, size, message):
     with pytest.raises(CameraError, match=message):
         camera.for_picture(size)
+
+
+@pytest.mark.parametrize(
+    ("principal", "size"),
+    [
+        ((318.6, 255.3), (640, 480)),
+        ((323.8, 279.7), (640, 480)),
+        ((609.6, 172.9), (1242, 375)),
+        ((367, 248), (752, 480)),
+    ],
+)
+def test_real_cameras_that_are_off_centre_need_no_size(principal, size):
+    """Those of TUM RGB-D, YCB-Video, KITTI and EuRoC."""
+    assert Intrinsics(600, 600, *principal).for_picture(size).cy == pytest.approx(principal[1])
 
 
 def test_a_stated_size_allows_any_principal_point():
