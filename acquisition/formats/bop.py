@@ -74,7 +74,8 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
                 lacking["There are no masks and no model of {}, so the backdrop must be plain."].append(name)
             for one in instances:
                 make = partial(_make_view, one, calibration, size, faces, read_frame)
-                views.append((one.picture, SourceView(make, name, *one.pose.labels, one.illumination)))
+                view = SourceView(make, name, *one.pose.labels, one.illumination, cut_from=one.picture)
+                views.append((one.picture, view))
         if ours is None or ours.calibrated:
             calibrations[name] = calibration
     hidden = len(found) - len(views)

@@ -9,10 +9,10 @@ from acquisition.formats.sense import note_clockwise
 from acquisition.formats.source import Source, SourceView, read_mask
 from acquisition.store import Dataset, DatasetError, PictureError, Progress
 from acquisition.store.admission import Arrival, Backdrop, admit, imported_from
-from acquisition.store.files import stored_form
+from acquisition.store.files import digest_of, stored_form
 from acquisition.store.parallel import parallel_map
 from acquisition.store.pictures import picture_bytes
-from acquisition.store.records import NewView
+from acquisition.store.records import CUT_FROM, NewView
 from viewsphere_core.errors import CameraError
 
 _PROBLEMS_SHOWN = 5
@@ -125,6 +125,7 @@ def _write_files(dataset: Dataset, least_bits: int, view: SourceView) -> tuple[S
             height,
             file,
             mask_file,
+            settings={CUT_FROM: digest_of(picture_bytes(view.cut_from))} if view.cut_from else {},
             mask_origin=view.mask_origin,
             pose=view.pose,
             placement=view.placement,

@@ -30,6 +30,7 @@ class SourceView:
     mask_origin: MaskOrigin | None = None
     pose: CameraPose | None = None
     placement: int = 0
+    cut_from: Path | None = None  # the frame that `file` makes it of
 
 
 @dataclass(frozen=True)

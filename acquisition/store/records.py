@@ -21,6 +21,7 @@ Symmetry = Literal["none", "half-turn", "round"]
 SYMMETRIES: tuple[Symmetry, ...] = get_args(Symmetry)
 MaskOrigin = Literal["given", "found"]
 MAX_NAME_LENGTH = 200
+CUT_FROM = "cut_from"  # a key of a view's settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,11 @@ class View:
     def digest(self) -> str:
         """SHA-256 of the picture's file."""
         return self.file.partition(".")[0]
+
+    @property
+    def digests(self) -> list[str]:
+        """Its own, and that of the frame that it was cut from, if it was."""
+        return [self.digest, *([str(self.settings[CUT_FROM])] if CUT_FROM in self.settings else [])]
 
     def with_pose(self, pose: CameraPose) -> "View":
         return replace(self, pose=pose, azimuth=pose.labels[0], elevation=pose.labels[1])
