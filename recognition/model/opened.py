@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from acquisition.store.thumbnails import Thumbnails
 from recognition.detection import SAME_POSE, Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
 from recognition.frames import framed
@@ -110,6 +111,11 @@ class Model:
         """Whether the picture with this `View.digest` was a training view."""
         mark = np.uint64(view_mark(digest))
         return bool(self._marks[min(int(self._marks.searchsorted(mark)), len(self._marks) - 1)] == mark)
+
+    def thumbnails(self, object: str) -> Thumbnails | None:
+        """Of its training views. Earlier releases kept none."""
+        arrays = self._arrays.get(object, {})
+        return Thumbnails(arrays["thumbnails"], arrays["thumbnail_labels"]) if "thumbnails" in arrays else None
 
     def symmetry(self, object: str) -> str:
         return self._manifest.objects[object].symmetry

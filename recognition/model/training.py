@@ -16,6 +16,7 @@ import xxhash
 from threadpoolctl import threadpool_limits
 
 from acquisition.store import Dataset, Progress, View, frames_of
+from acquisition.store.thumbnails import Thumbnails
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.kernels.cores import taking_a_core
@@ -166,8 +167,9 @@ class _Trainer:
             left_out += odd
             streamed = WatchedViews(outlines, name, _without(views, left_out), self._check)
             learned = self._method.train_object(streamed, self._method.config)
-        marks = np.array([view_mark(view.digest) for view in streamed.views], np.uint64)
-        arrays, warnings = {**learned.arrays, "trained_on": marks}, list(learned.warnings)
+        marks = np.array([view_mark(digest) for view in streamed.views for digest in view.digests], np.uint64)
+        arrays = {**learned.arrays, "trained_on": marks, **vars(Thumbnails.of(streamed.thumbnails))}
+        warnings = list(learned.warnings)
         if streamed.calibration is not None:
             arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
         if left_out:
@@ -175,7 +177,7 @@ class _Trainer:
                 f"{name!r} has no outline that agrees with the others in {named(left_out)}, which was left out. "
                 "Look with `viewsphere outline DATASET --draw FOLDER`."
             )
-        return write_object(self._model, key, arrays, len(marks), warnings)
+        return write_object(self._model, key, arrays, len(streamed.views), warnings)
 
     def _key(self, name: str, views: list[View]) -> str:
         dataset = self._dataset

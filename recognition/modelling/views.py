@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.store import View
+from acquisition.store.thumbnails import thumbnail
 from recognition.errors import ModelError
 from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
@@ -77,6 +78,7 @@ class ObjectViews:
             self._straight = straight_camera(self.calibration)
         self._canvas = (self._straight and self._straight.size) or self.size
         self._maps: dict[float, Maps] = {}
+        self.thumbnails: dict[View, NDArray[np.uint8]] = {}  # of the views that were read
 
     def note(self, name: str) -> Any:
         return self.source.note(self.name, name)
@@ -147,7 +149,10 @@ class ObjectViews:
         if self._common and view.pose:
             wanted = scale * self._common.intrinsics.focal / self._common.distance_mm
             least = math.ceil(min(view.width, view.height) * wanted / view.pose.resolution)
-        return self._framed(view, self.source.read(view, min_side=least), scale, crop)
+        image = self.source.read(view, min_side=least)
+        if view not in self.thumbnails:
+            self.thumbnails[view] = thumbnail(image)
+        return self._framed(view, image, scale, crop)
 
     def _load(self, view: View, scale: float, crop: Crop) -> tuple[Image, Mask]:
         image = self._read(view, scale, crop)
