@@ -22,6 +22,11 @@ def object_ids(names: Sequence[str], given: Mapping[str, str]) -> dict[str, int]
     return {name: int(given[name]) for name in names}
 
 
+def stated_ids(names: Sequence[str]) -> dict[str, int]:
+    """Of the objects whose names say their numbers, as `obj_000005` does."""
+    return {name: id for name, id in object_numbers(names).items() if name.lstrip("obj_0") == str(id)}
+
+
 def image_ids(pictures: Sequence[Path]) -> dict[str, tuple[int, int]]:
     """Scene and image numbers from paths such as `000002/rgb/000036.png`. Others take the free ones of scene 0."""
     numbered: dict[tuple[int, int], Path] = {}

@@ -12,8 +12,10 @@ from pydantic import BaseModel, TypeAdapter
 from acquisition.formats.bop import BopInstance, described_objects, read_instances
 from acquisition.formats.bop_files import ModelInfo
 from acquisition.formats.paths import Confined
-from acquisition.store import PictureError, object_name, picture_digest, read_picture
-from recognition.bop_results import object_ids
+from acquisition.store import PictureError, object_name, read_picture
+from acquisition.store.files import digest_of, stored_form
+from acquisition.store.pictures import picture_bytes
+from recognition.bop_results import object_ids, stated_ids
 from recognition.evaluation import EvaluationError
 from recognition.evaluation.cases import Case, Instance, parse, read_text
 from recognition.model.opened import Model
@@ -89,13 +91,15 @@ def read_scenes(folder: Path, model: Model, ids: Mapping[str, str], limit: int |
     if not any(each.number in names for each in found):
         numbers = ", ".join(map(str, sorted({each.number for each in found})[:30]))
         raise EvaluationError(
-            f"{folder} shows the objects {numbers}, and the model has none. Number its with --bop-ids."
+            f"{folder} shows the objects {numbers}, none of which is in the model. Number its objects with --bop-ids."
         )
     for picture, shown in evenly(pictures, limit):
         instances = tuple(truth(each) for each in shown if each.number in names and each.pose.position[2] > 0)
         try:
             name, read = picture.relative_to(files.root).as_posix(), partial(read_picture, picture)
-            labelled.cases.append(Case(name, read, instances, picture_digest(picture), shown[0].pose.camera))
+            stored = stored_form(data := picture_bytes(picture), str(picture))
+            camera = replace(shown[0].pose.camera, size=(stored.width, stored.height))  # a crop's may be far off centre
+            labelled.cases.append(Case(name, read, instances, digest_of(data), camera))
         except PictureError as error:
             labelled.errors.append(str(error))
     return labelled
@@ -103,8 +107,8 @@ def read_scenes(folder: Path, model: Model, ids: Mapping[str, str], limit: int |
 
 def _names(model: Model, given: Mapping[str, str]) -> dict[int, str]:
     """Without `given`, only a name that states its number counts: an order of names would be a guess."""
-    ids = object_ids(model.objects, given)
-    return {id: name for name, id in ids.items() if given or name.lstrip("obj_0") == str(id)}
+    ids = object_ids(model.objects, given) if given else stated_ids(model.objects)
+    return {id: name for name, id in ids.items()}
 
 
 def _symmetries(info: ModelInfo) -> Floats:

@@ -18,6 +18,8 @@ from recognition.model.opened import DEFAULT_SEARCH, Model
 from viewsphere import bop_tests, labelled
 from viewsphere_core.transform import Transform
 
+_SAME_RIG = "They share its backdrop and light, so figures in clutter will be lower. For those, give a test folder."
+
 
 def evaluate(
     model: Model | str | os.PathLike[str],
@@ -53,7 +55,7 @@ def evaluate(
             declared = {name: dataset.symmetry(name) for name in dataset.objects()} | dict(symmetries or {})
             model, cases, notes = _hold_out(model, dataset, stack, progress)
             cases = labelled.evenly(cases, limit)
-        fresh = [_in_millimetres(case, model, search) for case in cases if not model.trained_on(case.digest)]
+        fresh = [_in_millimetres(case, model, search) for case in cases if not labelled.was_taught(model, case)]
         notes += [*_notes(model, fresh, len(cases) - len(fresh), search), *passed_over]
         if not fresh:
             raise EvaluationError(errors[0] if errors else _nothing_to_test(len(cases)))
@@ -143,7 +145,7 @@ def _hold_out(
     """The model to test and its cases: views it never saw or, failing that, a twin trained without some."""
     views = {name: dataset.proven_views(name) for name in dataset.objects()}
     views = {name: listed for name, listed in views.items() if listed}
-    chosen = {name: labelled.unseen_views(views[name], model.trained_on) for name in views}
+    chosen = {name: labelled.unseen_views(dataset, views[name], model) for name in views}
     note = "These are the dataset's views of the poses that the model was not trained on."
     held_out = {name: labelled.held_out_views(views[name]) for name in views}
     if any(len(chosen[name]) < max(len(held_out[name]), 1) for name in views):  # a filled gap alone proves little
@@ -171,7 +173,7 @@ def _hold_out(
             "pose and tested on those. They lie twice as far from its views as a new pose would at worst."
         )
     cases = [labelled.view_case(dataset, view, model.objects) for listed in chosen.values() for view in listed]
-    return model, cases, [note]
+    return model, cases, [note, _SAME_RIG]
 
 
 def _notes(model: Model, cases: Sequence[Case], trained: int, search: Search) -> list[str]:

@@ -1,6 +1,7 @@
 """Test cases from the three places that hold labelled pictures: a truth.json, a poses.csv and a dataset."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,9 @@ from acquisition.store.files import digest_of, stored_form
 from acquisition.store.pictures import picture_bytes
 from recognition.evaluation.cases import TRUTH_FILE, Case, Instance, centred, read_truth
 from recognition.labelling import Labelling
+from recognition.model.opened import Model
 from recognition.modelling.views import group_by_pose
+from viewsphere_core.errors import ViewsphereError
 from viewsphere_core.pose import Pose
 
 HOLD_OUT_EVERY = 7  # poses; it divides no usual ring, so the gaps do not line up from ring to ring
@@ -83,10 +86,24 @@ def view_case(dataset: Dataset, view: View, known: Collection[str]) -> Case:
     return Case(name, partial(dataset.read, view), (truth,) if view.object in known else (), view.digest)
 
 
-def unseen_views(views: Sequence[View], trained_on: Callable[[str], bool]) -> list[View]:
+def was_taught(model: Model, case: Case) -> bool:
+    """Whether it is one of the model's training pictures, perhaps resized or saved anew."""
+    if model.trained_on(case.digest):
+        return True
+    with suppress(ViewsphereError):  # an unreadable picture is reported when it is tested
+        for truth in case.instances:
+            if (taught := model.thumbnails(truth.object)) and taught.include(truth.azimuth, truth.elevation, case.read):
+                return True
+    return False
+
+
+def unseen_views(dataset: Dataset, views: Sequence[View], model: Model) -> list[View]:
     """One object's views of the poses that a model has seen under no lamp."""
-    poses = group_by_pose(views)
-    return [view for pose in poses if not any(trained_on(view.digest) for view in pose) for view in pose]
+
+    def seen(view: View) -> bool:
+        return was_taught(model, view_case(dataset, view, model.objects))
+
+    return [view for pose in group_by_pose(views) if not any(map(seen, pose)) for view in pose]
 
 
 def held_out_views(views: Sequence[View]) -> list[View]:

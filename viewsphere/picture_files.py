@@ -1,5 +1,6 @@
 """Recognition of picture files, with their drawings and their BOP results file."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ def recognize_files(
     bop_file: Path | None = None,
     bop_ids: Mapping[str, str] | None = None,
     progress: Progress | None = None,
+    on_note: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Result | ViewsphereError]:
     """For each picture, named or in a named folder, its result or the error that says why it has none."""
     pictures = []
@@ -39,6 +41,11 @@ def recognize_files(
     if bop_file:
         objects, images = bop_results.object_ids(model.objects, bop_ids or {}), bop_results.image_ids(pictures)
         OwnedFolder(bop_file.parent).require_replaceable(bop_file)
+        if not bop_ids and len(bop_results.stated_ids(model.objects)) < len(objects):
+            numbering = " ".join(shlex.quote(f"{name}={id}") for name, id in objects.items())
+            on_note(
+                f"The objects are numbered by name, as by --bop-ids {numbering}. Another dataset's truth needs its own."
+            )
     then = _drawer(draw_into, pictures) if draw_into else None
     named = [(str(picture), partial(read_picture, picture)) for picture in pictures]
     bop_rows = []

@@ -1,5 +1,6 @@
 """Answers that were given earlier, by `recognize --json` or by another program."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def read_answers(path: Path, cases: Sequence[Case]) -> list[Result | None]:
     shape, names = TypeAdapter(_Line), {_spelling(case.name) for case in cases}
     answers: dict[str, Result] = {}
     lines: dict[str, tuple[int, int]] = {}  # the depth of its path, and its number
-    for number, text in enumerate(read_text(path).split("\n"), 1):
+    for number, text in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
         if not text.strip():
             continue
         line = parse(shape, text, f"{path}, line {number}")

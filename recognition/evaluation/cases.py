@@ -24,6 +24,7 @@ from acquisition.store import Symmetry, object_name
 from recognition.evaluation import EvaluationError
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.errors import ViewsphereError
+from viewsphere_core.files import read_at_most
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats
 from viewsphere_core.headings import may_mean
@@ -108,10 +109,10 @@ def read_truth(path: Path) -> dict[str, tuple[Instance, ...]]:
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > LARGEST_FILE:
-        raise EvaluationError(f"{path} is larger than {LARGEST_FILE >> 20} MB. Split the tests into several folders.")
     try:
-        return path.read_text("utf-8-sig")
+        return read_at_most(path, LARGEST_FILE).decode("utf-8-sig")
+    except OSError as error:
+        raise EvaluationError(f"{path} cannot be read: {error.strerror}. Check its name, or split the tests.") from None
     except UnicodeDecodeError:
         raise EvaluationError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from acquisition.formats import import_views
 from acquisition.store import Dataset
 from recognition.detection import Detection
 from recognition.evaluation.cases import Instance
@@ -128,6 +129,22 @@ def test_a_folder_of_views_is_tested_without_the_trained_ones(model, tmp_path, p
     assert "1 pictures are left out" in result.notes[0]
 
 
+def test_a_training_picture_is_known_again_after_resizing_and_compression(model, tmp_path, paint):
+    taught = paint(("red", 47.5, 47.5, 0))
+    pictures = {
+        "compressed": (taught, 0),
+        "halved": (cv2.resize(taught, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 360),
+        "moved": (paint(("red", 49.5, 47.5, 0)), 0),
+        "relit": (paint(("red", 47.5, 47.5, 0), backdrop=20), 0),
+        "turned": (paint(("red", 47.5, 47.5, 1)), 1),
+    }
+    for name, (picture, _) in pictures.items():
+        cv2.imwrite(str(tmp_path / f"{name}.jpg"), picture, [cv2.IMWRITE_JPEG_QUALITY, 60])
+    rows = "".join(f"{name}.jpg,red,{azimuth}\n" for name, (_, azimuth) in pictures.items())
+    (tmp_path / "poses.csv").write_text(f"file,object,azimuth\n{rows}")
+    assert [each.case.name for each in evaluate(model, tmp_path).outcomes] == ["moved.jpg", "relit.jpg", "turned.jpg"]
+
+
 @pytest.mark.parametrize(("view_step", "count"), [(None, 4), (60, 12)])
 def test_views_are_held_out_of_a_dataset(dataset, tmp_path, monkeypatch, view_step, count):
     train(dataset, tmp_path / "model", view_step=view_step)
@@ -148,9 +165,7 @@ def test_another_lamp_does_not_make_a_trained_pose_new(model, dataset, paint):
             opened.add_view(
                 "red", paint(("red", 47.5, 47.5, azimuth), backdrop=20), azimuth=azimuth, elevation=0, illumination="b"
             )
-        assert [view.azimuth for view in labelled.unseen_views(opened.views("red"), Model.load(model).trained_on)] == [
-            45
-        ]
+        assert [view.azimuth for view in labelled.unseen_views(opened, opened.views("red"), Model.load(model))] == [45]
 
 
 def test_a_damaged_picture_is_reported_and_the_rest_are_tested(run, model, tests):
@@ -188,3 +203,19 @@ def test_the_page_stands_alone_and_keeps_names_as_text(run, model, tests, tmp_pa
 def test_the_page_of_strangers_alone(model, tests):
     (tests / "truth.json").write_text('{"5.png": []}')
     assert "There are none" in as_html(evaluate(model, tests))
+
+
+def test_a_bop_frame_that_views_were_cut_from_is_left_out_and_a_crop_is_tested(tmp_path, paint):
+    for split, frames in (("train", (0,)), ("test", (0, 1))):
+        scene = tmp_path / "bop" / split / "000001"
+        (scene / "rgb").mkdir(parents=True)
+        for frame in frames:
+            cv2.imwrite(str(scene / f"rgb/{frame:06}.png"), paint(("red", 30, 30, 90 * frame), size=(160, 120)))
+        pose = {"obj_id": 1, "cam_R_m2c": [1, 0, 0, 0, 0, -1, 0, 1, 0], "cam_t_m2c": [0, 0, 700]}
+        (scene / "scene_gt.json").write_text(json.dumps(dict.fromkeys(frames, (pose,))))
+        camera = {"cam_K": [500, 0, 30, 0, 500, 30, 0, 0, 1]}
+        (scene / "scene_camera.json").write_text(json.dumps(dict.fromkeys(frames, camera)))
+    import_views(tmp_path / "bop", tmp_path / "cut")
+    train(tmp_path / "cut", tmp_path / "model")
+    result = evaluate(tmp_path / "model", tmp_path / "bop")
+    assert ([each.case.name for each in result.outcomes], result.errors) == (["test/000001/rgb/000001.png"], [])

@@ -117,7 +117,8 @@ def test_bop_file(run, model, tests, tmp_path):
     scene.mkdir(parents=True)
     shutil.copy(tests / "0.png", scene / "000036.png")
     options = ("--intrinsics", "500,500,48,48", "--bop", tmp_path / "out.csv")
-    run("recognize", model, scene, *options, "--bop-ids", "red=5", "green=8")
+    assert "--bop-ids green=1 red=2" in run("recognize", model, scene, *options)[2]
+    assert not run("recognize", model, scene, *options, "--bop-ids", "red=5", "green=8")[2]
     header, row = (line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines())
     assert header == ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
     assert (row[:3], len(row[4].split())) == (["2", "36", "5"], 9)

@@ -80,6 +80,7 @@ def _one_by_one(options: argparse.Namespace, threads: int) -> Iterator["Result |
             bop_file=options.bop,
             bop_ids=dict(options.bop_ids),
             progress=progress,
+            on_note=lambda note: print(f"viewsphere: note: {note}", file=sys.stderr),
         )
 
 
