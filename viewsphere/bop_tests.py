@@ -98,7 +98,7 @@ def read_scenes(folder: Path, model: Model, ids: Mapping[str, str], limit: int |
         try:
             name, read = picture.relative_to(files.root).as_posix(), partial(read_picture, picture)
             stored = stored_form(data := picture_bytes(picture), str(picture))
-            camera = replace(shown[0].pose.camera, size=(stored.width, stored.height))  # a crop's may be far off centre
+            camera = shown[0].camera((stored.width, stored.height))
             labelled.cases.append(Case(name, read, instances, digest_of(data), camera))
         except PictureError as error:
             labelled.errors.append(str(error))

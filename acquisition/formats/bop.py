@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.formats.bop_files import OWN_FILE, Camera, ModelInfo, OwnObject, Pose, Visibility, read_by_id
+from acquisition.formats.cameras import NEAREST_MM
 from acquisition.formats.paths import Confined
 from acquisition.formats.source import Source, SourceView, read_mask
-from acquisition.store import Dataset, DatasetError, Symmetry, object_name, read_picture
-from viewsphere_core.camera import Calibration, Intrinsics
+from acquisition.store import Dataset, DatasetError, PictureError, Symmetry, object_name, read_picture
+from viewsphere_core.camera import Calibration, Intrinsics, Size
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose, common_camera, reframe, upright_labels
 from viewsphere_core.geometry import Floats, rotation
 
 MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
-_NEAREST_MM = 10
+_OFF_CENTRE = 0.2  # of the sides: beyond that of T-LESS's crops, and within that of a frame resized by a quarter
 _MARGIN = 1.1
 _SIDES = (128, 1024)
 
@@ -33,6 +34,13 @@ class BopInstance:
     mask: Path | None
     visibility: Visibility
     illumination: str
+
+    def camera(self, size: Size) -> Intrinsics:
+        """For its picture, which has this size. BOP's files state none."""
+        lens = self.pose.camera
+        if np.linalg.norm(np.divide((lens.cx, lens.cy), size) - 0.5) > _OFF_CENTRE:
+            raise PictureError(f"{self.picture} seems resized, and no longer fits its cam_K. Put the original back.")
+        return replace(lens, size=size)
 
 
 def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Source:
@@ -47,7 +55,7 @@ def read_bop(source: Path, scenes: list[Path], dataset: Dataset | None) -> Sourc
     if not by_object:
         raise DatasetError(f"No object in {source} is {MIN_VISIBLE:.0%} visible. Import scenes that show them whole.")
 
-    if not own and np.median([instance.pose.distance for instance in found]) < _NEAREST_MM:
+    if not own and np.median([instance.pose.distance for instance in found]) < NEAREST_MM:
         raise DatasetError(f"The cam_t_m2c in {source} seem to be metres. Give them in millimetres, as BOP defines.")
 
     views, calibrations, symmetries = [], {}, {}
@@ -117,7 +125,11 @@ def read_instances(files: Confined, scene: str) -> Iterator[BopInstance]:
                 raise DatasetError(f"{truth}, image {image}: cam_R_m2c is no rotation, or cam_K no camera. Mend it.")
             mask = files.first(f"{scene}/{kind}/{image:06}_{order:06}.png" for kind in ("mask_visib", "mask"))
             visibility = seen[order] if position[2] > 0 else Visibility(visib_fract=0)
-            (fx, _, cx), (_, fy, cy), _ = camera.tolist()
+            (fx, skew, cx), (_, fy, cy), _ = camera.tolist()
+            if abs(skew * cy) > fy:  # it moves the picture's edge by a pixel
+                raise DatasetError(
+                    f"{truth}, image {image}: cam_K has a skew. Straighten the pictures, and set it to 0."
+                )
             seen_from = CameraPose.of(Intrinsics(fx, fy, cx, cy), turn, position if position.any() else (0, 0, -1))
             yield BopInstance(pose.obj_id, seen_from, picture, mask, visibility, cameras[image].illumination)
 
@@ -191,6 +203,7 @@ def _make_view(
     read_frame: Callable[[Path], Image],
 ) -> tuple[Image, Mask | None]:
     frame = read_frame(instance.picture)
+    instance.camera((frame.shape[1], frame.shape[0]))
     image = reframe(frame, instance.pose, calibration, size, cv2.BORDER_REPLICATE)
     if instance.mask:
         mask = read_mask(instance.mask, frame.shape[1], frame.shape[0])

@@ -17,6 +17,7 @@ from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
 from viewsphere_core.geometry import Floats, rotation
 
 ASSUMED_FIELD_DEG = 20.0
+NEAREST_MM = 10  # a shorter distance from the camera is taken for metres
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, obje
 
     With none named, it goes to those that have no calibration, so that a measured one is not replaced by accident.
     """
-    if not 0 < distance_mm < np.inf:
-        raise DatasetError(f"The distance is {distance_mm}. Give a positive number of millimetres.")
+    if not NEAREST_MM <= distance_mm < np.inf:
+        raise DatasetError(f"The distance is {distance_mm:g}. Give it in millimetres, {NEAREST_MM} at least.")
     with dataset.index.transaction():
         names = [dataset.require_object(name) for name in objects]
         held = dataset.info()["objects"]

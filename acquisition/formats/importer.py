@@ -78,17 +78,19 @@ def _read_folder(poses: Path) -> Source:
 def _doubts(views: list[SourceView]) -> Iterator[str]:
     """What is allowed in a list, but is more often a slip of the keyboard."""
     first: dict[str, SourceView] = {}
-    spellings = defaultdict(set)
     relabelled = 0
     for view in views:
         earlier = first.setdefault(str(view.file), view)
         relabelled += (earlier.azimuth % 360, earlier.elevation) != (view.azimuth % 360, view.elevation)
-        spellings[unicodedata.normalize("NFKC", view.object).casefold().rstrip(". ")].add(view.object)
     if relabelled:
         yield f"{relabelled} rows give a picture a second pose; `viewsphere dataset review` lists them."
-    for names in spellings.values():
-        if len(names) > 1:
-            yield f"{' and '.join(map(repr, sorted(names)))} were taken as different objects."
+    for kind, column in (("objects", "object"), ("lamps", "illumination")):
+        spellings = defaultdict(list)
+        for name in sorted({getattr(view, column) for view in views}):
+            spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(". ")].append(repr(name))
+        yield from (
+            f"{' and '.join(alike)} were taken as different {kind}." for alike in spellings.values() if alike[1:]
+        )
 
 
 def _read_scenes(path: Path, dataset: str | Path | Dataset) -> Source | None:

@@ -8,9 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from acquisition.store import MaskOrigin, PictureError, Symmetry, read_picture
+from acquisition.store import MaskOrigin, PictureError, Symmetry
 from acquisition.store.files import digest_of
 from acquisition.store.frames import StoredFrames
+from acquisition.store.pictures import decode_with_alpha, picture_bytes
 from viewsphere_core.camera import Calibration
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose
@@ -73,12 +74,16 @@ def identity_of(*places: Path) -> str:
 
 
 def read_mask(path: Path, width: int, height: int) -> Mask:
-    """A mask file: bright on the object, whether it was saved as 0 and 1, as 0 and 255 or as a JPEG."""
-    levels = read_picture(path)
+    """A mask file: opaque on the object alone, or bright on it, be that as 0 and 1, as 0 and 255 or as a JPEG."""
+    levels, mask, _ = decode_with_alpha(picture_bytes(path), str(path))
     if levels.shape[:2] != (height, width):
         raise PictureError(
             f"The mask {path} is {levels.shape[1]}x{levels.shape[0]}, but its picture is {width}x{height}. "
             "Save it at the picture's size."
         )
-    brightest = np.maximum.reduce(cv2.split(levels))
-    return (brightest > brightest.max() // 2) * np.uint8(255)
+    if mask is None:
+        brightest = np.maximum.reduce(cv2.split(levels))
+        mask = (brightest > brightest.max() // 2) * np.uint8(255)
+    if mask[[0, -1]].all() and mask[:, [0, -1]].all() and not mask.all():
+        raise PictureError(f"The mask {path} marks the backdrop. Invert it, so that the object is white.")
+    return mask

@@ -12,7 +12,7 @@ from typing import Any
 from acquisition.store.editor import DatasetEditor
 from acquisition.store.errors import DatasetError
 from acquisition.store.identity import require_same_object
-from acquisition.store.records import NewView, Successor, Symmetry, View
+from acquisition.store.records import CUT_FROM, NewView, Successor, Symmetry, View
 from viewsphere_core.camera import Calibration
 
 _SAME_LABEL_DEG = 1e-3
@@ -68,6 +68,7 @@ class _Admitting:
     def __init__(self, dataset: DatasetEditor, arrival: Arrival) -> None:
         self._dataset, self._arrival = dataset, arrival
         self._earlier = imported_from(dataset, arrival.source)
+        self._frames = {view.settings.get(CUT_FROM) for view in arrival.views} - {None}
         self._confirmed: set[int] = set()  # ids of views that arrive just as they are held
         self._outdated = set(arrival.outdated)
         self._facts_before: dict[str, Any] = {}
@@ -107,7 +108,11 @@ class _Admitting:
         files, places = {view.file for view in views}, set(map(_place, views))
         others = [view for view in held if view.id not in self._confirmed and view.id not in self._outdated]
         corrected = {
-            view.id for view in others if view.file in files or (view.id in self._earlier and _place(view) in places)
+            view.id
+            for view in others
+            if view.file in files
+            or view.settings.get(CUT_FROM) in self._frames
+            or (view.id in self._earlier and _place(view) in places)
         }
         unlisted = {view.id for view in others if view.id in self._earlier} - corrected
         if self._arrival.whole or len(corrected) > len(unlisted):  # then their labels are no better than the rest's
@@ -131,18 +136,22 @@ class _Admitting:
         return view.mask_file == held.mask_file or (view.mask_origin, held.mask_origin) == ("found", "given")
 
     def _find_renamed(self, arriving: Mapping[str, list[NewView]], files: set[str]) -> None:
-        """Views whose picture now arrives under another object's name."""
+        """Views whose picture, or the frame that it was cut from, now arrives under another object's name."""
         folder, listed, _ = self._arrival.source.partition("/")
         from_here = imported_from(self._dataset, f"{folder}/*") if listed else set()
         doubled = set()
-        for id, name, file in self._dataset.index.each(
-            "SELECT views.id, name, file FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL"
+        for id, name, file, frame in self._dataset.index.each(
+            f"SELECT views.id, name, file, json_extract(settings, '$.{CUT_FROM}') "
+            "FROM views JOIN objects ON objects.id = object WHERE views.removal IS NULL"
         ):
-            if file in files and id not in self._confirmed and id not in self._outdated:
-                if id in from_here or name in arriving:
-                    self._outdated.add(id)
-                else:
-                    doubled.add(name)
+            if id in self._confirmed or id in self._outdated:
+                continue
+            if (file in files and (id in from_here or name in arriving)) or (
+                frame in self._frames and id in self._earlier
+            ):
+                self._outdated.add(id)
+            elif file in files:
+                doubled.add(name)
         if doubled:
             self._notes.append(f"Some of these pictures are also views of {', '.join(map(repr, sorted(doubled)))}.")
 

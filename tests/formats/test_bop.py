@@ -112,3 +112,24 @@ def test_bad_truth_gets_a_message(tmp_path, dataset, truth, message):
     (tmp_path / "scene/scene_gt.json").write_text(truth)
     with pytest.raises(DatasetError, match=message):
         import_views(tmp_path / "scene", dataset)
+
+
+def test_corrected_poses_and_ids_replace_the_views_of_their_frames(tmp_path, dataset):
+    write_scene(scene := tmp_path / "bop/train/000001", PLACES)
+    right, wrong = (scene / "scene_gt.json").read_text(), json.loads((scene / "scene_gt.json").read_text())
+    wrong["3"][0]["cam_R_m2c"], wrong["4"][0]["obj_id"] = wrong["5"][0]["cam_R_m2c"], 8
+    (scene / "scene_gt.json").write_text(json.dumps(wrong))
+    import_views(tmp_path / "bop", dataset)
+    (scene / "scene_gt.json").write_text(right)
+    assert import_views(tmp_path / "bop", dataset).replaced == 2 and dataset.objects() == ["obj_000009"]
+    assert sorted(view.azimuth for view in dataset.views("obj_000009")) == pytest.approx([30, 200, 310])
+
+
+def test_a_frame_that_no_longer_fits_its_camera_is_refused(tmp_path, dataset):
+    write_scene(scene := tmp_path / "000001", PLACES[2:], masks=False)
+    cv2.imwrite(str(scene / "rgb/000003.png"), cv2.imread(str(scene / "rgb/000003.png"))[::2, ::2])
+    with pytest.raises(DatasetError, match="resized"):
+        import_views(scene, dataset)
+    (scene / "scene_camera.json").write_text(json.dumps({3: {"cam_K": [310, 9, 165, 0, 300, 117, 0, 0, 1]}}))
+    with pytest.raises(DatasetError, match="skew"):
+        import_views(scene, dataset)

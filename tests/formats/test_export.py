@@ -258,3 +258,5 @@ def test_a_typed_calibration_looks_through_the_centre_and_replaces_none(dataset,
     assert (*ray[:2] / ray[2], camera.distance_mm) == pytest.approx((7.5, 5.5, 350))
     with pytest.raises(DatasetError, match="middle of this 16x12"):
         calibrate(dataset, Intrinsics(600, 600, 320, 240), 350, ["mug"])
+    with pytest.raises(DatasetError, match="in millimetres"):
+        calibrate(dataset, lens, 0.35, ["mug"])

@@ -47,17 +47,25 @@ def test_a_refused_source_makes_no_dataset(folder, tmp_path):
 
 
 def test_likely_slips_are_pointed_out(folder, dataset):
-    (folder / "poses.csv").write_text("file,object,azimuth\na.png,mug,0\na.png,mug,5\nb.png,Mug,9\n")
-    twice, spelling = import_views(folder, dataset).notes
-    assert "second pose" in twice and "'Mug' and 'mug'" in spelling
+    (folder / "poses.csv").write_text("file,object,azimuth,lamp\na.png,mug,0,left\na.png,mug,5,LEFT\nb.png,Mug,9,\n")
+    twice, objects, lamps = import_views(folder, dataset).notes
+    assert "second pose" in twice and "'Mug' and 'mug'" in objects and "'LEFT' and 'left'" in lamps
 
 
-def test_a_mask_column_is_used(folder, dataset):
+@pytest.mark.parametrize("as_alpha", [False, True])
+def test_a_mask_column_is_used(folder, dataset, as_alpha):
     mask = np.tri(12, 16, dtype=np.uint8)
-    cv2.imwrite(str(folder / "mask.png"), mask)
+    cv2.imwrite(str(folder / "mask.png"), np.dstack([0 * mask] * 3 + [255 * mask]) if as_alpha else mask)
     (folder / "poses.csv").write_text("file,object,azimuth,mask\na.png,mug,0,mask.png\n")
     import_views(folder, dataset)
     assert (dataset.read_mask(dataset.view(1)) == mask * 255).all()
+
+
+def test_an_inverted_mask_is_refused(folder, dataset):
+    cv2.imwrite(str(folder / "mask.png"), np.pad(np.zeros((6, 8), np.uint8), ((3, 3), (4, 4)), constant_values=255))
+    (folder / "poses.csv").write_text("file,object,azimuth,mask\na.png,mug,0,mask.png\n")
+    with pytest.raises(DatasetError, match="Invert it"):
+        import_views(folder, dataset)
 
 
 @pytest.mark.parametrize(

@@ -210,10 +210,10 @@ def test_a_bop_frame_that_views_were_cut_from_is_left_out_and_a_crop_is_tested(t
         scene = tmp_path / "bop" / split / "000001"
         (scene / "rgb").mkdir(parents=True)
         for frame in frames:
-            cv2.imwrite(str(scene / f"rgb/{frame:06}.png"), paint(("red", 30, 30, 90 * frame), size=(160, 120)))
+            cv2.imwrite(str(scene / f"rgb/{frame:06}.png"), paint(("red", 68, 51, 90 * frame), size=(160, 120)))
         pose = {"obj_id": 1, "cam_R_m2c": [1, 0, 0, 0, 0, -1, 0, 1, 0], "cam_t_m2c": [0, 0, 700]}
         (scene / "scene_gt.json").write_text(json.dumps(dict.fromkeys(frames, (pose,))))
-        camera = {"cam_K": [500, 0, 30, 0, 500, 30, 0, 0, 1]}
+        camera = {"cam_K": [500, 0, 68, 0, 500, 51, 0, 0, 1]}
         (scene / "scene_camera.json").write_text(json.dumps(dict.fromkeys(frames, camera)))
     import_views(tmp_path / "bop", tmp_path / "cut")
     train(tmp_path / "cut", tmp_path / "model")
