@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from acquisition.store.errors import DatasetError
 from acquisition.store.reader import OBJECT_ID
@@ -117,8 +118,15 @@ class DatasetEditor(DatasetWriter):
             connection.executemany("UPDATE views SET removal = NULL WHERE id = ?", ids)
         return len(ids)
 
+    @property
+    def unlabelled(self) -> Path:
+        return self.path / "unlabelled"
+
     def purge(self) -> int:
-        """Delete for good what was removed, and files that a crash left behind. Returns the bytes freed."""
+        """Delete for good what was removed, and half-written files. Returns the bytes freed.
+
+        Pictures that nobody removed and no row names move to `unlabelled`: their labels may have been overwritten.
+        """
         self.index.require_whole()  # a damaged index may not name every picture that is needed
         return spending_reserve(self.path, self._purge)
 
@@ -127,10 +135,13 @@ class DatasetEditor(DatasetWriter):
             unneeded = list(self.files.on_disk(except_for=self.named_files(removed=False)))
             named, long_ago = self.named_files(), time.time() - _STRAY_AFTER_S
             unneeded += self.path.glob(".*.partial")
+            strays = {path for path in unneeded if path.name not in named and path.stat().st_mtime < long_ago}
+            kept = set(filter(self.files.may_be_a_view, strays))
             # The files go first: on a full disk, that makes the room in which the index is written.
-            freed = self.files.delete(
-                path for path in unneeded if path.name in named or path.stat().st_mtime < long_ago
-            )
+            freed = self.files.delete([*(path for path in unneeded if path.name in named), *(strays - kept)])
+            for path in kept:
+                self.unlabelled.mkdir(exist_ok=True)
+                path.replace(self.unlabelled / path.name)
             for table in ("backdrops", "notes"):
                 connection.execute(f"DELETE FROM {table} WHERE object IN (SELECT id FROM objects WHERE removal >= 0)")
             connection.execute("DELETE FROM views WHERE removal IS NOT NULL")

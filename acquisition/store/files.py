@@ -22,6 +22,7 @@ from viewsphere_core.frame import Mask
 
 PICTURES_NAME = "pictures"
 _NAME = re.compile(r"[0-9a-f]{64}\.(png|jpg)")
+_PNG_COLOUR_AT = 25  # the byte that is 0 for grey
 _JPEG_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
@@ -139,6 +140,13 @@ class PictureFiles:
         for folder in self.folder.glob("??/"):
             paths = (folder / name for name in os.listdir(folder) if name not in except_for)
             yield from (path for path in paths if PARTIAL.fullmatch(path.name) or self._is_sealed(path))
+
+    def may_be_a_view(self, path: Path) -> bool:
+        """For a file that no row names: it is whole, and is no mask."""
+        data, problem = self._read(path.name) if self._is_sealed(path) else (b"", "unfinished")
+        if problem or data[_PNG_COLOUR_AT : _PNG_COLOUR_AT + 1] != b"\0" or not path.name.endswith(".png"):
+            return not problem
+        return not np.isin(self.decode(path.name, cv2.IMREAD_GRAYSCALE), (0, 255)).all()
 
     def delete(self, paths: Iterable[Path]) -> int:
         """Returns the bytes freed."""

@@ -211,3 +211,8 @@ class Index:
                 )
             if self.path.stat().st_size < self.value("PRAGMA page_count") * self.value("PRAGMA page_size"):
                 raise self.damaged("is damaged (it was cut short)")
+            if self.journal.is_foreign():
+                raise DatasetError(
+                    f"{self.path} and {self.journal.path} belong to different datasets. Move away the one that was "
+                    "copied in; if that is the index, then run `viewsphere dataset rebuild`."
+                )

@@ -1,8 +1,9 @@
 """A second copy of a dataset's index, as lines of text, from which a lost index is rebuilt.
 
 Each line is a checksum and a JSON list of rows, `[table, rowid, values]`, with null for the values of a deleted row.
-The first line names the journal, the next ones copy the whole index, and each later one is a transaction. The index
-notes the journal's name and length, so it is known which of the two is behind.
+The first line names the journal by two times: of the dataset's first journal, and of this one. The next lines copy the
+whole index, and each later one is a transaction. The index notes the journal's name and length, so it is known whether
+the two belong together, and which is behind.
 """
 
 import json
@@ -20,6 +21,7 @@ from acquisition.store.durable import atomic_write
 
 JOURNAL_NAME = "labels.journal"
 TABLES = ("removals", "objects", "views", "backdrops", "notes", "imports", "successions")
+_TIME_DIGITS = 20
 _ROWS_PER_LINE = 100  # of the copy, so that damage to a line loses little
 
 Row = tuple[str, int, list[Any] | None]
@@ -34,6 +36,10 @@ class Journal:
     def is_ahead(self) -> bool:
         """Whether it has changes that the index lacks."""
         return self._name_and_size() > self._noted()
+
+    def is_foreign(self) -> bool:
+        """Whether it and the index were begun for different datasets."""
+        return len({name[:_TIME_DIGITS] for name, _ in (self._noted(), self._name_and_size()) if name}) > 1
 
     def begin(self) -> None:
         """Start noting which rows change, and bring the index and the journal level."""
@@ -68,7 +74,8 @@ class Journal:
             raise
 
     def rewrite(self) -> None:
-        name = f"{time.time_ns():020}"  # so that a later journal has a greater name
+        now = f"{time.time_ns():0{_TIME_DIGITS}}"  # so that a later journal has a greater name
+        name = (self._noted()[0] or self._name_and_size()[0] or now)[:_TIME_DIGITS] + now
         with atomic_write(self.path) as file:
             file.write(f"{name}\n".encode())
             for table in TABLES:

@@ -125,10 +125,13 @@ def test_damage_is_named_set_aside_and_retaken(dataset, picture):
 def test_a_purge_deletes_only_what_nothing_needs(dataset, picture):
     dataset.add_view("box", picture(0), azimuth=1, elevation=0)  # shares its file with a view of the mug
     arriving, stray = (dataset.files.path(dataset.put_picture(picture(seed))[0]) for seed in (40, 41))
-    os.utime(stray, (0, 0))
+    mask = dataset.files.path(dataset.put_mask(picture(42)[..., 0] > 99, 48, 32))
+    for path in (stray, mask):
+        os.utime(path, (0, 0))
     dataset.remove_object("mug")
     assert dataset.purge() > 0
-    assert len(list(dataset.files.folder.glob("*/*"))) == 6 and arriving.exists() and not stray.exists()
+    assert len(list(dataset.files.folder.glob("*/*"))) == 6 and arriving.exists() and not mask.exists()
+    assert list(dataset.unlabelled.iterdir()) == [dataset.unlabelled / stray.name]
     assert dataset.verify() == [] and dataset.removals() == []
 
 

@@ -101,3 +101,23 @@ def test_no_change_to_a_journal_is_misread(dataset, tmp_path, at, junk):
     (tmp_path / "changed").write_bytes(whole[:at] + junk + whole[at + len(junk) :])
     sound, read = list(read_journal(dataset.path / JOURNAL_NAME)), list(read_journal(tmp_path / "changed"))
     assert len(read) >= len(sound) - 3 and all(row in sound for row in read)
+
+
+@pytest.mark.parametrize("copied", [("index.sqlite",), ("labels.journal",), ("index.sqlite", "labels.journal")])
+def test_another_datasets_labels_cost_no_picture(dataset, picture, tmp_path, copied):
+    with Dataset.create(tmp_path / "other") as other:
+        other.add_view("duck", picture(77), azimuth=0, elevation=0)
+    pictures = {path.name for path in dataset.files.on_disk()}
+    for path in dataset.files.on_disk():
+        os.utime(path, (0, 0))
+    for name in copied:
+        shutil.copy(other.path / name, dataset.path)
+    if len(copied) == 1:
+        with pytest.raises(DatasetError, match="different datasets"):
+            Dataset.open(dataset.path)
+        (dataset.path / copied[0]).unlink()
+        if copied[0] == "index.sqlite":
+            rebuild(dataset.path)
+    with Dataset.open(dataset.path) as opened:
+        assert (opened.purge(), opened.view_count()) == (0, 8 if len(copied) == 1 else 1)
+    assert {path.name for path in dataset.path.rglob("*.png")} == pictures

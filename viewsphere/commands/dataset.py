@@ -206,6 +206,8 @@ def removed(dataset: "Dataset", options: argparse.Namespace) -> None:
 def purge(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Delete what was removed, for good, to free its disk space."""
     print(f"Freed {dataset.purge() / 1e6:.1f} MB.")
+    if kept := sum(1 for _ in dataset.unlabelled.glob("*")):
+        print(f"{kept} pictures without labels are in {dataset.unlabelled}. Delete it if you have no use for them.")
 
 
 def rename(dataset: "Dataset", options: argparse.Namespace) -> None:
