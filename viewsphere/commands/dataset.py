@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from viewsphere.frame_verb import add_frame_options, frame
+from viewsphere.commands._dataset_frame import add_frame_options, frame
 from viewsphere.options import count, limit_threads, positive
 from viewsphere.progress import progress_bar
 from viewsphere_core.errors import ViewsphereError
@@ -247,7 +247,7 @@ def symmetry(dataset: "Dataset", options: argparse.Namespace) -> None:
 def calibrate(dataset: "Dataset", options: argparse.Namespace) -> None:
     """Give imported views their camera, for poses in millimetres."""
     from acquisition import formats
-    from viewsphere.intrinsics import read_intrinsics
+    from acquisition.intrinsics import read_intrinsics
 
     names = formats.calibrate(dataset, read_intrinsics(options.intrinsics), options.distance, options.object)
     print(f"Calibrated: {', '.join(names)}. Train again to use it.")
