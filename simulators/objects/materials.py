@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ import numpy as np
 import PIL.Image
 
 from simulators.objects.errors import MeshError
+from simulators.objects.plain_formats import as_utf8, off, ply, stl
 from viewsphere_core.geometry import Floats
 
 _LIBRARY = "materials.mtl"
@@ -52,8 +54,7 @@ class Companions:
         """The mesh's file, in a form of which trimesh misses nothing."""
         data = self._mesh.read_bytes().removeprefix(b"\xef\xbb\xbf")
         readers: dict[str, Callable[[bytes], bytes]] = {".obj": self._obj, ".gltf": self._gltf, ".glb": self._glb}
-        if self._mesh.suffix.lower() == ".ply" and data.partition(b"end_header")[0].lower().count(b"texturefile") > 1:
-            raise MeshError(f"The mesh {self._mesh} has several textures, which is not PLY's way. Export it as OBJ.")
+        readers |= {f".{plain.__name__}": partial(plain, self._mesh) for plain in (stl, ply, off)}
         return readers.get(self._mesh.suffix.lower(), bytes)(data)
 
     def get(self, name: str) -> bytes:
@@ -90,6 +91,7 @@ class Companions:
         raise FileNotFoundError(name)
 
     def _obj(self, data: bytes) -> bytes:
+        data = as_utf8(data)
         libraries = list(dict.fromkeys(_values(data, "mtllib")))
         text = "\n".join(self._library(name) for name in libraries)
         lines, material, defined = [], "", {"None", "(null)", "default"}
