@@ -3,11 +3,11 @@
 usage: python benchmarks/dataset_size.py SCRATCH [--cases usual large 12mp]
 
 The index cases use distinct 32-pixel pictures, so they measure the store and not the codecs. Needs a Unix system.
+User time is viewsphere's own, and system time is mostly the file system's: `cp` shows how that grows by itself.
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +33,7 @@ class Case:
 
 CASES = {"usual": Case(10, 21, 80, 32, 32), "large": Case(100, 21, 80, 32, 32), "12mp": Case(1, 1, 12, 4000, 3000)}
 COMMANDS = (
+    "cp -R views OUT",
     "import views data",
     "import views data",
     "dataset info data",
@@ -48,11 +49,11 @@ COMMANDS = (
     "dataset removed data",
     "dataset undo data",
     "dataset purge data",
-    "dataset merge out data",
-    "export data out --format folder",
-    "export data out --format bop",
-    "export data out --format colmap",
-    "export data out --format nerfstudio",
+    "dataset merge OUT data",
+    "export data OUT --format folder",
+    "export data OUT --format bop",
+    "export data OUT --format colmap",
+    "export data OUT --format nerfstudio",
 )
 
 
@@ -76,41 +77,37 @@ def write_views(folder: Path, case: Case) -> None:
     write_poses(folder / "poses.csv", rows())
 
 
-def measure(command: str, folder: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
+def measure(command: str, folder: Path) -> tuple[float, float, float, float]:
+    """Wall, user and system seconds, and peak megabytes."""
     began = time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
-        arguments = [sys.executable, "-m", "viewsphere", *command.split()]
+        arguments = ([] if command.startswith("cp") else [sys.executable, "-m", "viewsphere"]) + command.split()
         process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             errors.seek(0)
             sys.exit(f"{command} failed: {errors.read()}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes
+    return time.perf_counter() - began, usage.ru_utime, usage.ru_stime, megabytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scratch", type=Path, help="a folder with 5 GB free")
+    parser.add_argument("scratch", type=Path, help="a folder with 15 GB free")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     for case in map(CASES.__getitem__, options.cases):
         camera = f"{3 * case.width},{3 * case.width},{(case.width - 1) / 2},{(case.height - 1) / 2}"
         print(f"\n{case.views:,} views of {case.objects} objects, {case.width}x{case.height}\n")
-        print("| Command | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
+        print("| Command | Wall s | User s | System s | Peak MB |\n|---|---|---|---|---|")
         with tempfile.TemporaryDirectory(dir=options.scratch) as name:
             folder = Path(name)
             with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from this process's, so it stays small
                 pool.submit(write_views, folder / "views", case).result()
-            for command in COMMANDS:
-                print(
-                    "| `{}` | {:.2f} | {:.2f} | {:.0f} |".format(
-                        command, *measure(command.replace("CAMERA", camera), folder)
-                    ),
-                    flush=True,
-                )
-                shutil.rmtree(folder / "out", ignore_errors=True)
+            # Outputs stay until the end, because a file system may be slow to make files just after many were deleted.
+            for number, command in enumerate(COMMANDS):
+                figures = measure(command.replace("CAMERA", camera).replace("OUT", f"out{number}"), folder)
+                print("| `{}` | {:.2f} | {:.2f} | {:.2f} | {:.0f} |".format(command, *figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from acquisition.store.durable import PARTIAL, atomic_write
 from acquisition.store.errors import OwnershipError
 
 _SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "lost+found")
+_PAGE = 4096  # bytes: a kill leaves so small a file whole or empty, so it needs no temporary name
 
 
 def contents(folder: Path) -> list[Path]:
@@ -48,7 +49,7 @@ class OwnedFolder:
         if PARTIAL.fullmatch(file.name) or self._sealed(file):
             return True
         digests = self._recorded.get(self._name(file))
-        return bool(digests and checksum(file) in digests)
+        return bool(digests and (not file.stat().st_size or checksum(file) in digests))
 
     def require_replaceable(self, *files: Path) -> None:
         """Call it before long work, so that a refusal comes first. An empty file has nothing to lose."""
@@ -65,12 +66,14 @@ class OwnedFolder:
     def write_all(self, files: Mapping[str, bytes], *, durable: bool = False) -> None:
         """By their names under the folder, with `/`. If one is in the way, none is written."""
         paths = [f"{self.path}{os.sep}{name}" for name in files]
-        self.require_replaceable(*map(Path, filter(os.path.lexists, paths)))
+        taken = set(filter(os.path.lexists, paths))
+        self.require_replaceable(*map(Path, sorted(taken)))
         for folder in filterfalse(os.path.isdir, map(os.path.dirname, paths)):
             Path(folder).mkdir(parents=True, exist_ok=True)
         self._note([(name, xxhash.xxh3_64_hexdigest(data)) for name, data in files.items()])
         for path, data in zip(paths, files.values(), strict=True):
-            with atomic_write(path, durable=durable) as stream:
+            in_place = len(data) <= _PAGE and not durable and path not in taken
+            with open(path, "xb") if in_place else atomic_write(path, durable=durable) as stream:  # noqa: PTH123
                 stream.write(data)
 
     @contextmanager

@@ -18,6 +18,13 @@ def test_a_file_is_ours_only_while_it_is_as_we_wrote_it(tmp_path):
     assert sorted(tmp_path.iterdir()) == [edited, link, theirs]
 
 
+def test_a_file_that_a_kill_left_empty_is_taken_back(tmp_path):
+    OwnedFolder(tmp_path).write_all({"deep/begun": b"made"})
+    (tmp_path / "deep/begun").write_bytes(b"")
+    OwnedFolder(tmp_path).clear()
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_record_reaches_nothing_outside_its_folder(tmp_path):
     OwnedFolder(tmp_path).write(tmp_path / "outside", b"made")
     (tmp_path / "inner").mkdir()
