@@ -146,9 +146,8 @@ class _Admitting:
         ):
             if id in self._confirmed or id in self._outdated:
                 continue
-            if (file in files and (id in from_here or name in arriving)) or (
-                frame in self._frames and id in self._earlier
-            ):
+            recut = frame in self._frames and id in self._earlier
+            if recut or (file in files and (id in from_here or name in arriving)):
                 self._outdated.add(id)
             elif file in files:
                 doubled.add(name)

@@ -25,16 +25,16 @@ class Thumbnails:
     """Of one object's views. A plain object looks the same at many angles, so a copy must also have a view's labels."""
 
     thumbnails: NDArray[np.uint8]  # (N, 64)
-    thumbnail_labels: NDArray[np.float32]  # (N, 2); NaN for a view with its own pose, whose labels no user knows
+    thumbnail_labels: NDArray[np.float32]  # (N, 2): azimuth and elevation
 
     @classmethod
     def of(cls, thumbnails: Mapping[View, NDArray[np.uint8]]) -> "Thumbnails":
         views = sorted(thumbnails, key=lambda view: (view.file, view.azimuth, view.elevation))
-        labels = [(np.nan, np.nan) if view.pose else (view.azimuth, view.elevation) for view in views]
+        labels = [(view.azimuth, view.elevation) for view in views]
         return cls(np.array([thumbnails[view] for view in views], np.uint8), np.array(labels, np.float32))
 
     def include(self, azimuth: float, elevation: float, read: Callable[[], Image]) -> bool:
         """Whether a picture with these labels is one of the views. It is read only if the labels allow that."""
         apart = abs((self.thumbnail_labels.reshape(-1, 2) - (azimuth, elevation) + 180) % 360 - 180).max(axis=1)
-        candidates = self.thumbnails[~(apart > _SAME_DEG)].astype(int)
+        candidates = self.thumbnails[apart <= _SAME_DEG].astype(int)
         return len(candidates) > 0 and bool(abs(candidates - thumbnail(read())).max(axis=1).min() <= _SAME_LEVELS)
