@@ -22,6 +22,7 @@ from acquisition.store.records import (
     object_numbers,
 )
 from acquisition.store.review import Gap, Suspect, find_gaps, find_suspects, missing_sides
+from acquisition.store.thumbnails import Thumbnails, thumbnail
 
 __all__ = [
     "SYMMETRIES",
@@ -38,6 +39,7 @@ __all__ = [
     "Removal",
     "Suspect",
     "Symmetry",
+    "Thumbnails",
     "View",
     "atomic_write",
     "checksum",
@@ -56,4 +58,5 @@ __all__ = [
     "read_picture",
     "rearrange",
     "sole_writer",
+    "thumbnail",
 ]
