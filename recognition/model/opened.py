@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from acquisition.store.thumbnails import Thumbnails
+from acquisition.store import Thumbnails
 from recognition.detection import SAME_POSE, Detection, Follower, Recogniser, Search
 from recognition.errors import ModelError, QueryError
 from recognition.frames import framed

@@ -15,8 +15,7 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from acquisition.store import Dataset, Progress, View, frames_of
-from acquisition.store.thumbnails import Thumbnails
+from acquisition.store import Dataset, Progress, Thumbnails, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.kernels.cores import taking_a_core

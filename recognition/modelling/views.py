@@ -11,8 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.store import View
-from acquisition.store.thumbnails import thumbnail
+from acquisition.store import View, thumbnail
 from recognition.errors import ModelError
 from recognition.kernels.pyramid import resized
 from recognition.modelling.masks import object_area
