@@ -168,7 +168,7 @@ class Intrinsics:
             return (self.cx + 0.5) / sides[0] - 0.5, (self.cy + 0.5) / sides[1] - 0.5
 
         across, down = offset(size)
-        if (off := math.hypot(across, down)) <= USUALLY_CENTRED:
+        if (off := math.hypot(across, down)) <= max(USUALLY_CENTRED, 1 / min(size)):
             return False
         scaled = min(abs(across), abs(down)) > USUALLY_CENTRED and abs(across - down) < off / 3
         usual = min(math.hypot(*offset(sides)) for sides in USUAL_SIZES) < min(off / 3, USUALLY_CENTRED)
