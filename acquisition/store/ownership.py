@@ -9,9 +9,10 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import xxhash
@@ -20,6 +21,7 @@ from acquisition.store.durable import PARTIAL, atomic_write
 from acquisition.store.errors import OwnershipError
 
 _SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "lost+found")
+_PAGE = 4096  # bytes: a kill leaves so small a file whole or empty, so it needs no temporary name
 
 
 def contents(folder: Path) -> list[Path]:
@@ -47,7 +49,7 @@ class OwnedFolder:
         if PARTIAL.fullmatch(file.name) or self._sealed(file):
             return True
         digests = self._recorded.get(self._name(file))
-        return bool(digests and checksum(file) in digests)
+        return bool(digests and (not file.stat().st_size or checksum(file) in digests))
 
     def require_replaceable(self, *files: Path) -> None:
         """Call it before long work, so that a refusal comes first. An empty file has nothing to lose."""
@@ -59,27 +61,29 @@ class OwnedFolder:
                 )
 
     def write(self, file: Path, data: bytes, *, durable: bool = True) -> None:
-        """The record is written first, so that a killed command leaves nothing that it cannot account for."""
-        self.require_replaceable(file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        name, digest = self._name(file), xxhash.xxh3_64_hexdigest(data)
-        with self._recording:
-            if digest not in (digests := self._recorded.setdefault(name, [])):
-                with self.record.open("a", encoding="ascii") as record:
-                    record.write(f"\n{json.dumps([name, digest])}")
-                digests.append(digest)
-        with atomic_write(file, durable=durable) as stream:
-            stream.write(data)
+        self.write_all({self._name(file): data}, durable=durable)
+
+    def write_all(self, files: Mapping[str, bytes], *, durable: bool = False) -> None:
+        """By their names under the folder, with `/`. If one is in the way, none is written."""
+        paths = [f"{self.path}{os.sep}{name}" for name in files]
+        taken = set(filter(os.path.lexists, paths))
+        self.require_replaceable(*map(Path, sorted(taken)))
+        for folder in filterfalse(os.path.isdir, map(os.path.dirname, paths)):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        self._note([(name, xxhash.xxh3_64_hexdigest(data)) for name, data in files.items()])
+        for path, data in zip(paths, files.values(), strict=True):
+            in_place = len(data) <= _PAGE and not durable and path not in taken
+            with open(path, "xb") if in_place else atomic_write(path, durable=durable) as stream:  # noqa: PTH123
+                stream.write(data)
 
     @contextmanager
     def staged(self, folder: Path) -> Iterator[Path]:
         """A scratch folder for code that writes plain files. They are then written into `folder`, under the rule."""
         with tempfile.TemporaryDirectory(prefix="viewsphere-") as scratch:
             yield Path(scratch)
-            targets = {file: folder / file.relative_to(scratch) for file in _files_under(Path(scratch))}
-            self.require_replaceable(*targets.values())
-            for file, target in targets.items():
-                self.write(target, file.read_bytes(), durable=False)
+            made = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
+            files = {self._name(folder / file.relative_to(scratch)): file.read_bytes() for file in made}
+            self.write_all(files)
 
     def delete(self, files: Iterable[Path]) -> int:
         """Delete those of the files that are ours. Returns the bytes freed."""
@@ -103,6 +107,15 @@ class OwnedFolder:
         """From now on the recorded files are the user's."""
         self.record.unlink(missing_ok=True)
         self._recorded.clear()
+
+    def _note(self, entries: list[tuple[str, str]]) -> None:
+        """The record is written first, so that a killed command leaves nothing that it cannot account for."""
+        with self._recording:
+            entries = [(name, digest) for name, digest in entries if digest not in self._recorded.get(name, ())]
+            with self.record.open("ab") as record:
+                record.write("".join(f"\n{json.dumps(entry)}" for entry in entries).encode())
+            for name, digest in entries:
+                self._recorded.setdefault(name, []).append(digest)
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self.path).as_posix()
@@ -129,7 +142,3 @@ def sole_writer(lock: Path, refusal: Exception) -> Iterator[None]:
         except Timeout:
             raise refusal from None
         yield
-
-
-def _files_under(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())

@@ -19,7 +19,12 @@ def map_file(file: BinaryIO, size: int) -> NDArray[np.uint8]:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), file.name)
     memory = (ctypes.c_uint8 * size).from_address(address)
     weakref.finalize(memory, libc.munmap, address, size).atexit = False  # other threads may still be reading
-    return np.frombuffer(memory, np.uint8)
+    return np.ctypeslib.as_array(memory)
+
+
+def release(data: NDArray[np.uint8]) -> None:
+    """Hand a map's pages back to the system's file cache. They return one by one, as they are used."""
+    _libc().madvise(data.ctypes.data, len(data), mmap.MADV_DONTNEED)
 
 
 @cache
@@ -27,4 +32,5 @@ def _libc() -> ctypes.CDLL:
     libc, integer = ctypes.CDLL(None, use_errno=True), ctypes.c_int
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, integer, integer, integer, ctypes.c_int64]
     libc.mmap.restype, libc.munmap.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_size_t]
+    libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, integer]
     return libc
