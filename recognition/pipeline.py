@@ -40,6 +40,7 @@ WORTH_POSING, WRONG_POSE, MOST_POSED = -2.5, -0.5, 4
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 AFTER_PLANE = 0.25  # the share of the thorough budget for things that do not stand on the plane
+AFTER_ALL = 0.4  # and for a second one of anything, when one of each object is found
 THOROUGH_ROOM = 192
 
 
@@ -186,8 +187,9 @@ class DenseRecogniser:
             return
         if state.query.upright and state.query.prior.radii != self._expectations.all_radii:
             state.proposer = self._proposer(state.query, self._expectations.all_radii)
-        budget = THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * (AFTER_PLANE if state.on_plane else 1))
-        state.look(budget, None, state.missing())
+        missing = state.missing()
+        share = AFTER_PLANE if state.on_plane else AFTER_ALL if missing.all() else 1
+        state.look(THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * share), None, missing)
 
     def _expected_pass(self, state: SearchState) -> None:
         """An object that the user knows to be there gets a search of its own, and a pose whatever that finds."""

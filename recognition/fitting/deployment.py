@@ -68,7 +68,7 @@ def export(network: Comparator, samples: Iterable[Pairs], path: Path) -> None:
         body = [
             node.name
             for node in nodes
-            if node.op_type in ("Relu", "Resize")
+            if node.op_type in ("Relu", "Transpose", "Gather")
             or (node.op_type in ("Conv", "Add") and any(part in node.name for part in BODY))
         ]
         as_given = [{"scale": np.array(1 / POINT, np.float32), "zero_point": np.array(ZERO, np.uint8)}]

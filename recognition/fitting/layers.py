@@ -72,17 +72,24 @@ class Comparator(nn.Module):
         """The planes are the flow in x and y, the log of its spread in each, and the log odds that the cell shows."""
         view, query = self.view(views.permute(0, 3, 1, 2)), self.query(queries.permute(0, 3, 1, 2))
         every = self.view_key(view).flatten(2).transpose(1, 2) @ self.query_key(query).flatten(2)
-        correlation = (
-            every.flatten(1).index_select(1, self.partners).view(-1, (2 * REACH + 1) ** 2, CELLS, CELLS) / KEY**0.5
-        )
+        near = every.flatten(1).gather(1, self.partners.expand(every.shape[0], -1))
+        correlation = near.view(-1, (2 * REACH + 1) ** 2, CELLS, CELLS) / KEY**0.5
         matches = _joined([correlation, cells])
         fine = (self.view_part(view) + self.query_part(query) + self.match_part(matches)).relu_()
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         odds = self.odds(torch.cat([coarse.mean((2, 3), keepdim=True), coarse.amax((2, 3), keepdim=True)], 1))
-        middle = self.middle_up((middle + functional.interpolate(self.coarse_up(coarse), scale_factor=2.0)).relu_())
-        planes = self.planes(self.fine(fine + functional.interpolate(middle, scale_factor=2.0)))
+        middle = self.middle_up((middle + _doubled(self.coarse_up(coarse))).relu_())
+        planes = self.planes(self.fine(fine + _doubled(middle)))
         return planes.float(), odds.flatten(1).float()
+
+
+def _doubled(planes: Tensor) -> Tensor:
+    """Nearest-neighbour enlargement, in the form that runs fastest: onnxruntime's own copies byte by byte."""
+    if torch.is_grad_enabled():
+        return functional.interpolate(planes, scale_factor=2.0)
+    twice = torch.arange(2 * int(planes.shape[2])) // 2
+    return planes.permute(0, 2, 3, 1).index_select(2, twice).index_select(1, twice).permute(0, 3, 1, 2)
 
 
 def _joined(planes: list[Tensor]) -> Tensor:
