@@ -48,6 +48,7 @@ MIRROR_SPACING = 25.0  # degrees; with fewer views, a symmetric object fits bett
 
 class Budget(NamedTuple):
     windows: int  # pairs of window and object that are tried at every view and roll
+    views: int  # the best of each pair, which become hypotheses
     counts: tuple[int, ...]  # hypotheses that enter each stage
     per_place: tuple[int, ...]  # and how many of them may be poses of one object at one place
     leaders: int  # places whose best pose has its alternatives tried

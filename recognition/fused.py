@@ -21,7 +21,7 @@ from recognition.scoring.suppression import nearby
 USEFUL = 0.5  # keypoints help to find an object that has at least this share of enough of them
 MOST_KEYPOINTS = 3_000_000  # of all objects; their index takes 120 bytes for each
 CHANCE = -2.0  # the sparse log odds that stray matches reach; only what lies above counts as support
-KEYPOINT_BUDGET = Budget(0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
+KEYPOINT_BUDGET = Budget(0, 0, (0, 0, 24, 8), (0, 0, 4, 2), 3)
 
 
 def train_object(views: ObjectViews, config: SparseConfig) -> Learned:

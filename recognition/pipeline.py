@@ -27,20 +27,20 @@ from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
 
-BEYOND_DOUBT = 2.0  # log odds from which more evidence would change nothing
-WORTH_DOUBTING = -1.0
-STILL_THERE = -5.0  # the log odds down to which an object that is being followed is kept
-RIG_BUDGET = Budget(72, (28, 8, 5, 2), (8, 4, 5, 2), 1, 1.3)
-FREE_BUDGET = Budget(800, (400, 50, 16, 4), (30, 8, 4, 2), 3, 0.7)
-THOROUGH_BUDGET = Budget(3500, (2600, 400, 120, 45), (40, 10, 4, 2), 12)
-PLANE_BUDGET = Budget(3500, (2200, 300, 100, 44), (40, 10, 4, 2), 8)
-EXPECTED_BUDGET = Budget(2500, (2000, 300, 100, 30), (60, 12, 6, 3), 12)
-POSE_BUDGET = Budget(0, (100, 24, 8, 3), (100, 24, 8, 3), 0)  # for each place
-WORTH_POSING, WRONG_POSE, MOST_POSED = -2.5, -0.5, 4
+BEYOND_DOUBT = 1.1  # log odds from which more evidence would change nothing
+WORTH_DOUBTING = -1.5
+STILL_THERE = -5.5  # the log odds down to which an object that is being followed is kept
+RIG_BUDGET = Budget(72, 3, (28, 8, 5, 2), (8, 4, 5, 2), 1, 1.3)
+FREE_BUDGET = Budget(450, 6, (360, 50, 16, 4), (50, 10, 4, 2), 3, 0.7)
+THOROUGH_BUDGET = Budget(1700, 8, (1900, 300, 90, 36), (100, 16, 5, 2), 8)
+PLANE_BUDGET = Budget(2400, 5, (2000, 290, 95, 42), (50, 12, 4, 2), 7)
+EXPECTED_BUDGET = Budget(1400, 8, (2000, 300, 100, 30), (100, 16, 6, 3), 12)
+POSE_BUDGET = Budget(0, 8, (100, 24, 8, 3), (100, 24, 8, 3), 0)  # for each place
+WORTH_POSING, WRONG_POSE, MOST_POSED = -3.4, -0.5, 4
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
-AFTER_PLANE = 0.25  # the share of the thorough budget for things that do not stand on the plane
-AFTER_ALL = 0.4  # and for a second one of anything, when one of each object is found
+AFTER_PLANE = 0.3  # the share of the thorough budget, where all that is found stands on a plane
+AFTER_ALL, MOST_MISSING = 0.5, 8  # and where one of each object is found; it grows with up to so many that are not
 THOROUGH_ROOM = 192
 
 
@@ -75,7 +75,7 @@ class SearchState:
     def look(self, budget: Budget, plane: SupportPlane | None = None, odds: NDArray | None = None) -> None:
         """Propose, refine and score hypotheses, and add what is left of them."""
         guided = self.query._replace(prior=self.query.prior._replace(plane=plane))
-        proposed = self.proposer.propose(budget.windows, plane, odds)
+        proposed = self.proposer.propose(budget.windows, budget.views, plane, odds)
         exact = (self.found["presence"] > BEYOND_DOUBT) & (self.found["verdict"][:, EXACT] > SETTLED)
         if len(done := self.found.take(np.flatnonzero(exact))):
             proposed = proposed.take(np.flatnonzero(~nearby(proposed, best_poses(done)).any(axis=1)))
@@ -188,7 +188,10 @@ class DenseRecogniser:
         if state.query.upright and state.query.prior.radii != self._expectations.all_radii:
             state.proposer = self._proposer(state.query, self._expectations.all_radii)
         missing = state.missing()
-        share = AFTER_PLANE if state.on_plane else AFTER_ALL if missing.all() else 1
+        if state.on_plane and state.query.prior.all_stand(best_poses(state.found, BEYOND_DOUBT)):
+            share = AFTER_PLANE
+        else:
+            share = max(min(np.count_nonzero(missing == 0), MOST_MISSING) ** 0.3, AFTER_ALL) if state.roomy else 1
         state.look(THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * share), None, missing)
 
     def _expected_pass(self, state: SearchState) -> None:
@@ -204,7 +207,7 @@ class DenseRecogniser:
                     state.look(budget, plane, alone)
             own = state.found[state.found["object"] == known]
             if len(best_poses(own)) < count:
-                others = distinct(state.proposer.propose(50 * count, None, alone), Quota(3 * count, behind=np.inf))
+                others = distinct(state.proposer.propose(50 * count, 3, None, alone), Quota(3 * count, behind=np.inf))
                 state.add(state.query.follow(others))
 
     def _pose_pass(self, state: SearchState) -> None:
@@ -212,7 +215,7 @@ class DenseRecogniser:
         leaders = best_poses(state.found, WORTH_POSING)
         leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < WRONG_POSE))
         if len(leaders := leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])):
-            proposed = state.proposer.propose_at(leaders)
+            proposed = state.proposer.propose_at(leaders, POSE_BUDGET.views)
             state.add(state.query.narrow(proposed, POSE_BUDGET.scaled(len(leaders)), state.found))
 
     def _contender_pass(self, state: SearchState) -> None:

@@ -10,7 +10,7 @@ from recognition.kernels.records import joined
 from recognition.scoring.suppression import Quota, distinct
 
 KEPT = Quota(40, per_place=3, behind=4.0, apart=0.1, degrees=15.0, least=-5.0, fairness=0.5)
-COMPARED = Budget(0, (0, 0, 0, 8), (0, 0, 0, 2), 2)
+COMPARED = Budget(0, 0, (0, 0, 0, 8), (0, 0, 0, 2), 2)
 
 
 def mine(group: Group, rng: Generator) -> list[NDArray]:

@@ -23,7 +23,7 @@ from viewsphere_core.geometry import Floats, separation
 
 # By stage, the offset and degrees that count as right, and as wrong: a later stage mends what an earlier one leaves.
 RIGHT, WRONG = ((0.25, 25), (0.2, 20), (0.15, 10)), ((0.35, 38), (0.35, 33), (0.25, 20))
-BUDGET = Budget(1200, (600, 70, 16), (30, 10, 6), 3)
+BUDGET = Budget(1200, 3, (600, 70, 16), (30, 10, 6), 3)
 BATCH, PAIRS, HIDDEN = 512, 128, 93
 DECAY, NOISE = 0.08, 0.15  # both keep the networks from learning the simulator's own quirks
 MERIT_RIDGE, MERIT_GAIN = 0.05, 1.5
@@ -51,7 +51,7 @@ def first_passes(group: Group, rng: Generator) -> Iterator[Trial]:
         own["pose"]["object"] = 0
         for recogniser, first, shown in ((together, 0, truths), (alone[member], member, own)):
             state = recogniser.start(image, Search(mode="rig" if group.upright[scene] else "free"))
-            found = state.proposer.propose(BUDGET.windows // (8 if state.query.upright else 1))
+            found = state.proposer.propose(BUDGET.windows // (8 if state.query.upright else 1), BUDGET.views)
             yield Trial(scene, first, state.query, shown, BUDGET.entrants(found, 0))
 
 

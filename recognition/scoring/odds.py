@@ -23,7 +23,8 @@ WEIGHTS = np.array(
         [0.0, 0.5, 0.8],  # and of an exact pose
     ]
 )
-OFFSET, GREY_OFFSET = 1.0, -1.95  # of the presence; without colour, many more things look alike
+# Of the presence. A rig search has far fewer poses to be wrong in; without colour, many more things look alike.
+OFFSET, RIG_OFFSET, GREY_OFFSET = 0.1, 1.0, -1.5
 SHARED_ODDS = 0.85  # divided among the objects sought: the fewer they are, the likelier each is to be there
 # The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
 USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
@@ -31,7 +32,7 @@ WELL_EXPOSED = 220
 CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
 # Clutter offers countless specks and strips, and a few pixels of one look like those of any plain object.
 SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 23.0, 8.0, 2.5  # the radius of a disc of its area, in pixels
-THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 5.0, 1.0  # the share of its circle that it covers
+THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 2.5, 0.5  # the share of its circle that it covers
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
 MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 
@@ -53,7 +54,10 @@ def final_odds(compared: NDArray, views: NDArray, upright: bool, grey: bool, dim
                 own[column] += (
                     each["evidence"][row] * WEIGHTS[row, column] + each["verdict"][row] * WEIGHTS[3 + row, column]
                 )
-        presence, gain = own[1] + (GREY_OFFSET if grey else OFFSET) + SHARED_ODDS / sought, each["light"][0]
+        presence, gain = (
+            own[1] + (GREY_OFFSET if grey else RIG_OFFSET if upright else OFFSET) + SHARED_ODDS / sought,
+            each["light"][0],
+        )
         presence -= _held(GAIN_SLOPE * (max(gain, -gain - dimness) - USUAL_GAIN), MOST_FOR_GAIN)
         presence -= CUT_OFF_ODDS * min((1 - each["inside"]) / CUT_OFF_SHARE, 1)
         own[1] = presence + max(MOST_BY_KEYPOINTS - presence, 0) * math.tanh(each["support"] / FULL_SUPPORT)

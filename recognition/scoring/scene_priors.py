@@ -14,8 +14,8 @@ UPRIGHT_SHARPNESS = 3.0  # half of all pictures are taken to be level within som
 LEAN_SPREAD, SIZE_SPREAD = 0.18, 0.3  # radians and log scale, among objects on one plane
 PLANE_ODDS = 3.5  # the log odds for agreeing with the plane in both
 LEAST_MEMBERS = 1.6  # the expected number of real objects that establishes a plane; none counts for more than 0.9
-MEMBER_OFFSET = 1.5  # added to an object's log odds when only asking whether a thing stands there, and not what it is
-CLEAR_REPEAT = 3.0  # the log odds from which a second one of an object is taken as it stands
+MEMBER_OFFSET = 2.2  # added to an object's log odds when only asking whether a thing stands there, and not what it is
+CLEAR_REPEAT = 2.5  # the log odds from which a second one of an object is taken as it stands
 LEEWAY = 1.25  # how far alignment may carry a pose past the sizes and rolls that were asked for
 UNASKED = -30.0
 Direction = tuple[Any, Any, Any]  # x, y and z in camera axes: numbers in kernels, and arrays elsewhere
@@ -67,6 +67,13 @@ class ScenePrior(NamedTuple):
         support = np.array([*plane.up, plane.scale, PLANE_ODDS - proven * plane.doubt] if plane else [])
         _add(hypotheses, np.ascontiguousarray(odds, float), self.objects, self.free, limits, lens, support)
         return hypotheses
+
+    def all_stand(self, hypotheses: NDArray) -> bool:
+        """Whether there is a plane, and these all share its up."""
+        if self.plane is None:
+            return False
+        cosines = (hypotheses["rotation"][:, :, 2] * self.plane.ups_at(hypotheses["centre"])).sum(axis=1)
+        return bool((_misfit(cosines, 0) < PLANE_ODDS).all())
 
     def with_plane_of(self, leaders: NDArray) -> "ScenePrior":
         """With the plane that two or more objects among the leaders agree on, if any."""

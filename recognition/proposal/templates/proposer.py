@@ -11,7 +11,6 @@ from recognition.proposal.templates.windows import open_windows, window_radii
 from recognition.scoring.scene_priors import SupportPlane
 from viewsphere_core.geometry import Floats
 
-VIEWS, VIEWS_AT_A_PLACE = 3, 8  # for each window
 AROUND = 0.42  # in radii, and in log size
 
 
@@ -33,8 +32,10 @@ class Proposer:
         self._anywhere = expectations.anywhere(self._windows, upright, max_roll)
         self._rough = scanner.rough_scores(self._windows, self._embeddings, self._anywhere)
 
-    def propose(self, windows: int, plane: SupportPlane | None = None, odds: Floats | None = None) -> NDArray:
-        """Hypotheses from about so many pairs of window and object: all poses, or those that stand on a `plane`.
+    def propose(
+        self, windows: int, views: int, plane: SupportPlane | None = None, odds: Floats | None = None
+    ) -> NDArray:
+        """The best `views` in about so many pairs of window and object: of all poses, or of those on a `plane`.
 
         `odds` are added to each object's; BARRED leaves it out.
         """
@@ -42,9 +43,9 @@ class Proposer:
         if odds is not None:
             priors = self._expectations.favouring(priors, odds)
         pairs = self._scanner.best_pairs(self._windows, self._rough, priors, windows)
-        return self._scanner.scan(pairs, VIEWS, self._windows, self._embeddings, priors, self._upright)
+        return self._scanner.scan(pairs, views, self._windows, self._embeddings, priors, self._upright)
 
-    def propose_at(self, places: NDArray) -> NDArray:
+    def propose_at(self, places: NDArray, views: int) -> NDArray:
         """Many poses of these hypotheses' objects, from the windows round them."""
         table, radii = self._windows.table, places["radius"][:, None]
         sizes = np.log(self._windows.radii / radii)
@@ -55,6 +56,4 @@ class Proposer:
             apart = np.hypot(table["x"][first:end] - place["centre"][0], table["y"][first:end] - place["centre"][1])
             pairs.append(place["object"] * len(table) + first + np.flatnonzero(apart < AROUND * place["radius"]))
         chosen = np.unique(np.concatenate(pairs))
-        return self._scanner.scan(
-            chosen, VIEWS_AT_A_PLACE, self._windows, self._embeddings, self._anywhere, self._upright
-        )
+        return self._scanner.scan(chosen, views, self._windows, self._embeddings, self._anywhere, self._upright)
