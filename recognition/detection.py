@@ -25,9 +25,7 @@ POSITION_BOUND, ROTATION_BOUND = 2.15, 2.25
 
 
 def box_round(outline: Floats) -> Box:
-    (left, top), (right, bottom) = (
-        np.round(ends + 0.5).astype(int).tolist() for ends in (outline.min(axis=0), outline.max(axis=0))
-    )
+    (left, right), (top, bottom) = ((round(min(axis) + 0.5), round(max(axis) + 0.5)) for axis in outline.T.tolist())
     return left, top, right - left, bottom - top
 
 

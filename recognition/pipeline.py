@@ -170,7 +170,10 @@ class DenseRecogniser:
     def _quick_pass(self, state: SearchState) -> None:
         """Enough for objects in plain view."""
         budget = RIG_BUDGET if state.query.upright else FREE_BUDGET
-        state.look(budget.scaled(_effort(max(state.room / USUAL_ROOM, 1) ** 0.5)))
+        effort = _effort(max(state.room / USUAL_ROOM, 1) ** 0.5)
+        state.look(budget.scaled(effort))
+        if state.query.upright and not state.settled():  # its budget is so small that a second try is cheap too
+            state.look(FREE_BUDGET.scaled(effort))
 
     def _keypoint_pass(self, state: SearchState) -> None:
         """The fused method's; the dense one has no keypoints."""

@@ -15,7 +15,7 @@ from recognition.learned import Arrays
 from recognition.learning import key_views
 from recognition.model.storage import find_object, write_object
 from recognition.modelling.grey import without_colour
-from recognition.modelling.library import PREFIX, Library, summary_of
+from recognition.modelling.library import PREFIX, Library
 from recognition.modelling.object_model import model_object
 from recognition.modelling.views import ObjectViews
 from recognition.proposal.templates.weights import template_arrays
@@ -65,8 +65,6 @@ class Group:
         for name, array in arrays.items():
             if name.startswith("member/"):
                 self.members.setdefault(name.split("/")[1], {})[name.split("/")[2]] = array
-        for each in self.members.values():  # TEMP
-            each |= summary_of(each)  # TEMP
 
     @classmethod
     def open(cls, folder: Path, number: int) -> "Group | None":

@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -40,23 +40,26 @@ class Round:
 @dataclass(frozen=True)
 class Recipe:
     groups: int
-    stage_groups: int  # of those, for the stages, whose hypotheses must all be held in memory
+    template_groups: Sequence[range]  # of those; the samples for the templates must all be held in memory,
+    stage_groups: Sequence[range]  # and so must the stages' hypotheses
     steps: int  # for the templates, and for each stage
     rounds: tuple[Round, ...]
 
 
 FULL = Recipe(
-    138,
-    60,
-    16_000,
+    174,
+    (range(76), range(138, 174)),
+    (range(40), range(138, 162)),
+    20_000,
     (
         Round(5250, (1.0, 0.35), mined=False),
         Round(3000, (0.6, 0.05)),
         Round(4250, (0.6, 0.45)),
         Round(15_500, (0.6, 0.0)),
+        Round(11_250, (0.45, 0.0)),
     ),
 )
-SMOKE = Recipe(1, 1, 30, (Round(2, (1.0, 1.0), mined=False), Round(2, (1.0, 0.0))))
+SMOKE = Recipe(1, (range(1),), (range(1),), 30, (Round(2, (1.0, 1.0), mined=False), Round(2, (1.0, 0.0))))
 
 
 def fit(work: Path, source: Callable[[int], Source], recipe: Recipe) -> None:
@@ -86,7 +89,7 @@ def fit(work: Path, source: Callable[[int], Source], recipe: Recipe) -> None:
         "libraries": {name: version(name) for name in LIBRARIES},
         "files": networks.checksums(),
     }
-    (networks.FOLDER / RECORD).write_text(json.dumps(record, indent=1) + "\n")
+    (networks.FOLDER / RECORD).write_text(json.dumps(record, indent=1, default=repr) + "\n")
 
 
 def _steps(
@@ -94,8 +97,12 @@ def _steps(
 ) -> Iterator[tuple[str, Callable[[Generator], None]]]:
     yield "corpus", lambda _: _render(work, source, recipe.groups)
     groups = [group for number in range(recipe.groups) if (group := Group.open(work, number))]
-    yield "templates", partial(templates.fit, groups, recipe.steps)
-    yield "stages", partial(stages.fit, groups[: recipe.stage_groups], recipe.steps)
+
+    def among(ranges: Sequence[range]) -> list[Group]:
+        return [groups[number] for number in itertools.chain(*ranges)]
+
+    yield "templates", partial(templates.fit, among(recipe.template_groups), recipe.steps)
+    yield "stages", partial(stages.fit, among(recipe.stage_groups), recipe.steps)
     for number, each in enumerate(recipe.rounds):
         yield f"comparator {number + 1}", partial(_round, work, groups, number, each)
 

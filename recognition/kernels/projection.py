@@ -114,6 +114,7 @@ def complete(hypotheses: NDArray, objects: NDArray, views: NDArray, camera: Pinh
 
 
 def project(hypotheses: NDArray | Record, points: Floats) -> Floats:
-    """Query pixels (..., N, 2) of points (..., N, 3) in the object's own axes, under completed hypotheses (...)."""
+    """Query pixels (N, 2) of points (N, 3) in the object's own axes, under a completed hypothesis; or under each."""
     seen = points @ (hypotheses["projection"] @ hypotheses["rotation"]).swapaxes(-1, -2)
-    return np.stack([hypotheses["x"], hypotheses["y"]], -1)[..., None, :] + seen[..., :2] / (1 + seen[..., 2:])
+    origins = np.array([hypotheses["x"], hypotheses["y"]]).T
+    return origins[..., None, :] + seen[..., :2] / (1 + seen[..., 2:])

@@ -50,7 +50,8 @@ def packed(fields: NDArray[np.float32], places: Floats) -> NDArray[np.int16]:
 def contour_loops(contour: Floats) -> list[Floats]:
     """A view's contour points (N, 2), split into unbroken runs: the outline, and those of holes."""
     steps = np.hypot(*(contour[1:] - contour[:-1]).T)
-    return np.split(contour, np.flatnonzero(steps > 2 * np.sort(steps)[len(steps) * 3 // 4]) + 1)
+    ends = ((steps > 2 * np.sort(steps)[len(steps) * 3 // 4]).nonzero()[0] + 1).tolist()
+    return [contour[first:end] for first, end in zip([0, *ends], [*ends, None], strict=True)]
 
 
 def _contour(outlines: list[Floats], count: int, reach: float) -> tuple[Floats, Floats]:

@@ -32,7 +32,7 @@ WELL_EXPOSED = 220
 CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
 # Clutter offers countless specks and strips, and a few pixels of one look like those of any plain object.
 SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 23.0, 8.0, 2.5  # the radius of a disc of its area, in pixels
-THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 2.5, 0.5  # the share of its circle that it covers
+THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 2.5, 0.0  # the share of its circle that it covers
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
 MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 

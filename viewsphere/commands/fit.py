@@ -13,10 +13,10 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "fit",
         help="for developers: remake the networks that ship with viewsphere",
-        description="Remake the networks that all objects share, from simulated scenes. It takes about three hours, "
+        description="Remake the networks that all objects share, from simulated scenes. It takes about four hours, "
         "and goes on where it stopped. To teach objects, use `viewsphere train` instead.",
     )
-    parser.add_argument("work", type=Path, metavar="WORK", help="for 5 GB of scenes; the networks go to WORK/weights")
+    parser.add_argument("work", type=Path, metavar="WORK", help="for 9 GB of scenes; the networks go to WORK/weights")
     parser.add_argument("--smoke", action="store_true", help="run every step briefly, which gives useless networks")
     parser.set_defaults(run=run)
 
