@@ -59,8 +59,7 @@ def outline(
                 outlines.forget(mark)
             try:
                 if lacking := outlines.lacking(views):
-                    way = method or ("plain" if outlines.are_plain(lacking) else "network")
-                    outlines.find(lacking, way, progress or (lambda done, total: None))
+                    outlines.find(lacking, method, progress or (lambda done, total: None))
             except NoOutline as refusal:
                 refusals.append(str(refusal))
             views = source.proven_views(name)

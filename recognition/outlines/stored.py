@@ -22,6 +22,7 @@ Way = Literal["plain", "network"]
 NOTE = "outlines"  # {"mark": [file, places], "left_out": [file, ...]}; a picture's file outlasts a merge, its id not
 SIDE = 768  # pictures are outlined with their shorter side shrunk to this
 NAMED_VIEWS = 10
+UNSOUND = 0.03  # the share of plain outlines that may contradict the rest; dark parts before black are lost in more
 
 _one_at_a_time = threading.Lock()  # an object's views take all cores
 
@@ -63,19 +64,17 @@ class Outlines:
         self._held = {view.id: None for view in self._dataset.views(self._name) if view.mask_origin != "given"}
         self._note = {"mark": [mark[0].file, mark[1].tolist()]} if mark else {}
 
-    def find(self, views: Sequence[View], way: Way, progress: Progress) -> None:
-        """Give each of these views a mask or leave it out; or refuse the object, and store nothing."""
+    def find(self, views: Sequence[View], way: Way | None, progress: Progress) -> None:
+        """Give each of these views a mask or leave it out; or refuse the object, and store nothing.
+
+        With no `way`, the backdrop's colour is used where it is plain, and the outlines from it agree.
+        """
         every, poses = self._dataset.proven_views(self._name), _same_outline(views)
-        with _one_at_a_time:
-            progress(0, len(poses))
-            for done, (lamps, mask) in enumerate(zip(poses, self._masks(poses, every, way), strict=True), 1):
-                file = cv2.imencode(".png", mask)[1] if mask is not None and mask.any() else None
-                self._held |= dict.fromkeys((view.id for view in lamps), file)
-                progress(done, len(poses))
-        odd = self._disagreeing([view for view in every if self._has(view)])
-        for lamps in poses:
-            if any(view.id in odd for view in lamps):
-                self._held |= dict.fromkeys(view.id for view in lamps)
+        if way or not self.are_plain(views):
+            self._hold(poses, every, way or "network", progress)
+        elif self._hold(poses, every, "plain", progress) > max(UNSOUND * len(poses), 2):
+            self._held |= dict.fromkeys(view.id for view in views)
+            self._hold(poses, every, "network", progress)
         failed = [view for view in views if not self._has(view)]
         if len(failed) > (len(failed) + sum(map(self._has, every))) / 2:
             raise NoOutline(
@@ -86,6 +85,19 @@ class Outlines:
             )
         self._note["left_out"] = sorted({*self._note.get("left_out", ()), *(view.file for view in failed)})
         self._store()
+
+    def _hold(self, poses: list[list[View]], every: list[View], way: Way, progress: Progress) -> int:
+        """Outline these poses. Returns how many of them disagree with the rest, and so get no mask."""
+        with _one_at_a_time:
+            progress(0, len(poses))
+            for done, (lamps, mask) in enumerate(zip(poses, self._masks(poses, every, way), strict=True), 1):
+                file = cv2.imencode(".png", mask)[1] if mask is not None and mask.any() else None
+                self._held |= dict.fromkeys((view.id for view in lamps), file)
+                progress(done, len(poses))
+        disagreeing = self._disagreeing([view for view in every if self._has(view)])
+        odd = [lamps for lamps in poses if any(view.id in disagreeing for view in lamps)]
+        self._held |= dict.fromkeys(view.id for lamps in odd for view in lamps)
+        return len(odd)
 
     def _has(self, view: View) -> bool:
         return self._held.get(view.id, view.mask_file) is not None
