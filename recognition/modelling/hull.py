@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recognition.kernels.records import MAX_INVERSE_DEPTH
 from recognition.kernels.simd import kernel
+from recognition.modelling.voxels import Distances, uncarved
 from viewsphere_core.frame import Mask
 from viewsphere_core.geometry import Floats
 
@@ -25,6 +26,14 @@ class Projection:
     unit: float  # pixels; about the object's radius
     inverse_depth: float  # that length over the camera's distance
     misfit: float  # how far the silhouettes still disagree, in units
+
+    def matrix(self, rotation: Floats, nearness: float, ray: ArrayLike = (0, 0, 1)) -> Floats:
+        """(3, 4), from the object's axes to a view's pixels. The `ray` to the pivot need not be the camera's axis."""
+        matrix, ray = np.zeros((3, 4)), np.asarray(ray)
+        matrix[2] = *(self.inverse_depth * nearness * rotation[2]), 1
+        matrix[:2, :3] = self.unit * (rotation[:2] - np.outer(ray[:2] / ray[2], rotation[2]))
+        matrix[:2] += np.outer(self.pivot, matrix[2])
+        return matrix
 
 
 def fit_projection(
@@ -81,14 +90,13 @@ class Hull:
     ) -> None:
         self._projection = projection
         self._reach = 1.15 * max(_farthest(mask, projection) for mask in silhouettes)
-        least, second = np.full((2, VOXELS, VOXELS, VOXELS), np.inf, np.float32)
+        grids, places = uncarved((VOXELS,) * 3, 1e9), np.diag([2 * self._reach / (VOXELS - 1)] * 3 + [1.0])
+        places[:3, 3] = -self._reach
         for mask, rotation, near in zip(silhouettes, rotations, np.broadcast_to(nearness, len(rotations)), strict=True):
-            inside = np.pad(mask, 4)
-            distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
-            lens = (*(projection.pivot + 4), projection.unit, projection.inverse_depth * near)
-            _carve(least, second, distance, np.ascontiguousarray(rotation * self._reach), lens)
+            matrix = projection.matrix(rotation, near) @ places
+            Distances.of(mask, cv2.BORDER_CONSTANT).carve(grids, matrix, 1 / projection.unit)
         # One bad mask must not cut a tunnel through the object.
-        self._clearance = second if len(silhouettes) >= 24 else least
+        self._clearance = grids[int(len(silhouettes) >= 24)]
 
     def bulk(self) -> Floats:
         """The centre of the hull's thickest part, in the object's axes: a mug's axis, whatever its handle."""
@@ -108,26 +116,6 @@ class Hull:
 def _farthest(mask: Mask, projection: Projection) -> float:
     points = np.concatenate(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])[:, 0]
     return float(np.linalg.norm(points - projection.pivot, axis=1).max()) / projection.unit
-
-
-@kernel
-def _carve(least: NDArray, second: NDArray, distance: NDArray, rotation: Floats, lens: tuple) -> None:
-    pivot_x, pivot_y, unit, inverse_depth = lens
-    height, width = distance.shape
-    pitch = 2 / (VOXELS - 1)
-    for i in range(VOXELS):
-        for j in range(VOXELS):
-            for k in range(VOXELS):
-                a, b, c = i * pitch - 1, j * pitch - 1, k * pitch - 1
-                zoom = unit / max(
-                    1 + inverse_depth * (rotation[2, 0] * a + rotation[2, 1] * b + rotation[2, 2] * c), 0.1
-                )
-                x = pivot_x + zoom * (rotation[0, 0] * a + rotation[0, 1] * b + rotation[0, 2] * c)
-                y = pivot_y + zoom * (rotation[1, 0] * a + rotation[1, 1] * b + rotation[1, 2] * c)
-                column, row = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
-                value = (distance[int(row + 0.5), int(column + 0.5)] - abs(x - column) - abs(y - row)) / unit
-                second[i, j, k] = min(second[i, j, k], max(least[i, j, k], value))
-                least[i, j, k] = min(least[i, j, k], value)
 
 
 @kernel

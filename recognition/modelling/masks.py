@@ -109,16 +109,20 @@ def _without_halo(area: NDArray, difference: NDArray) -> NDArray:
 
 def _shadow(smooth: NDArray, backdrop: NDArray, area: NDArray, noise: float) -> NDArray[np.bool_]:
     """Table that is only darker, and that can be reached from outside without crossing a sharp edge."""
-    seen, table = smooth.astype(np.float32), backdrop.astype(np.float32)
+    left, top, width, height = cv2.boundingRect(area)
+    near = np.s_[max(top - 8, 0) : top + height + 8, max(left - 8, 0) : left + width + 8]
+    seen, table = smooth[near].astype(np.float32), backdrop[near].astype(np.float32)
     seen_grey, table_grey = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) + 1 for picture in (seen, table))
     share: NDArray = seen_grey / table_grey
-    same_hue = _largest_channel(cv2.absdiff(seen, table * share[..., None])) < noise + 0.03 * table_grey
-    shaded = same_hue & (seen_grey < table_grey + noise) & (share > 0.25)
+    same_hue = _largest_channel(cv2.absdiff(seen, table * cv2.merge([share] * 3))) < noise + 0.03 * table_grey
+    shaded, barrier = np.zeros(area.shape, bool), np.zeros_like(area)
+    shaded[near] = same_hue & (seen_grey < table_grey + noise) & (share > 0.25)
     # A shadow's edge is a gentle slope; an object's is a bend.
     bend = abs(share - cv2.blur(share, (5, 5))) > 0.004 + 0.4 * noise / table_grey
-    barrier = cv2.morphologyEx((bend | ~shaded).astype(np.uint8), cv2.MORPH_CLOSE, SQUARE, iterations=2)
+    barrier[near] = cv2.morphologyEx((bend | ~shaded[near]).view(np.uint8), cv2.MORPH_CLOSE, SQUARE, iterations=2)
     count, labels = cv2.connectedComponents(1 - barrier, connectivity=4)
     regions = np.asarray(labels, np.int32)
-    outside = np.bincount(regions[area == 0], minlength=count) > 0.5 * np.bincount(regions.ravel())
+    outside = np.bincount(regions[area > 0], minlength=count) < 0.5 * np.bincount(regions.ravel())
     outside[0] = False
-    return shaded & (cv2.dilate(outside[regions].astype(np.uint8), SQUARE, iterations=3) > 0)
+    shaded[near] &= cv2.dilate(outside.take(regions[near]).view(np.uint8), SQUARE, iterations=3) > 0
+    return shaded

@@ -1,6 +1,6 @@
 """Which views' outlines cannot be of the one rigid body that the others show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import cv2
@@ -12,14 +12,15 @@ from recognition.modelling.hull import fit_projection
 from recognition.modelling.keyviews import key_view
 from recognition.modelling.mounting import Mounting, find_mounting
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, tangency_errors
-from recognition.modelling.views import ObjectViews, Picture, farthest_first
+from recognition.modelling.views import ObjectViews, Picture, farthest_first, group_by_pose
 from viewsphere_core.camera import Intrinsics
-from viewsphere_core.frame import Mask
+from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose
 from viewsphere_core.geometry import Floats, rotation
 
 FEWEST_VIEWS = 8  # to outvote one
 MOST_WATCHED = 600  # more than the key views of a whole sphere
+KEPT_BYTES = 40 << 20
 PARTNERS = 32  # that each view is compared with
 TOLERANCE = 0.16  # radii by which an outline may end elsewhere than its partners say
 UNUSUAL = 3.5  # times the median error; pictures that were cropped one by one agree only roughly
@@ -27,20 +28,47 @@ TOO_LARGE = 1.25  # times the radius that nine views in ten stay within
 
 
 class WatchedViews(ObjectViews):
-    """Remembers the areas that training takes from a plain backdrop, so that none is found twice."""
+    """Remembers the areas that training takes from a plain backdrop, and some pictures, so that none is made twice."""
 
     @cached_property
     def areas(self) -> dict[View, Mask]:
         return {}
 
+    @cached_property
+    def _images(self) -> dict[View, Image]:
+        return {}
+
+    @cached_property
+    def _first_lamps(self) -> dict[View, View]:
+        return {view: lamps[0] for lamps in same_outline(self.views) for view in lamps[1:]}
+
     def picture(self, view: View) -> Picture:
-        if view in self.areas:
+        if (area := self.areas.get(self._first_lamps.get(view, view))) is not None and view.mask_file is None:
             scale, centre, _ = self.framing
-            return Picture(view, self.image(view), self.areas[view], scale, tuple(centre.tolist()))
+            return Picture(view, self.image(view), area, scale, tuple(centre.tolist()))
         picture = super().picture(view)
         if view.mask_file is None and len(self.areas) < MOST_WATCHED:
             self.areas[view] = picture.mask
+        self._keep(view, picture.image)
         return picture
+
+    def image(self, view: View) -> Image:
+        return self._images[view] if view in self._images else self._keep(view, super().image(view))
+
+    def _keep(self, view: View, image: Image) -> Image:
+        if len(self._images) * image.nbytes < KEPT_BYTES:
+            self._images[view] = np.ascontiguousarray(image)  # a crop would keep its whole picture
+        return image
+
+
+def same_outline(views: Sequence[View]) -> list[list[View]]:
+    """A rig's pose has one outline under all its lamps."""
+    groups: list[list[View]] = []
+    for lamps in group_by_pose(views):
+        alike = len({(view.width, view.height) for view in lamps}) == 1 and not any(view.pose for view in lamps)
+        one_each = len({view.illumination for view in lamps}) == len(lamps)
+        groups += [lamps] if alike and one_each else [[view] for view in lamps]
+    return groups
 
 
 def disagreeing(views: ObjectViews, masks: Mapping[View, Mask]) -> list[View]:

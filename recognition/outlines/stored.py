@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from acquisition.store import Dataset, Progress, View, parallel_map
 from recognition.errors import NoOutline
 from recognition.modelling.views import WORKING_SIDE, ObjectViews, group_by_pose
-from recognition.outlines.agreement import disagreeing
+from recognition.outlines.agreement import disagreeing, same_outline
 from recognition.outlines.finding import SURVEY_VIEWS, evenly, segmented
 from recognition.outlines.plain import is_plain, plain_area, shrunk
 from recognition.outlines.sighting import box_round
@@ -69,7 +69,7 @@ class Outlines:
 
         With no `way`, the backdrop's colour is used where it is plain, and the outlines from it agree.
         """
-        every, poses = self._dataset.proven_views(self._name), _same_outline(views)
+        every, poses = self._dataset.proven_views(self._name), same_outline(views)
         if way or not self.are_plain(views):
             self._hold(poses, every, way or "network", progress)
         elif self._hold(poses, every, "plain", progress) > max(UNSOUND * len(poses), 2):
@@ -131,7 +131,7 @@ class Outlines:
         if not views:
             return set()
         framed = ObjectViews(self, self._name, views)
-        masks = {lamps[0]: framed.picture(lamps[0]).mask for lamps in _same_outline(framed.views)}
+        masks = {lamps[0]: framed.picture(lamps[0]).mask for lamps in same_outline(framed.views)}
         return {view.id for view in disagreeing(framed, masks)}
 
     def _store(self) -> None:
@@ -149,16 +149,6 @@ def named(views: Sequence[View]) -> str:
     listed = [f"{view.id} (azimuth {view.azimuth:.0f}, elevation {view.elevation:.0f})" for view in views]
     more = f" and {len(listed) - NAMED_VIEWS} more" if len(listed) > NAMED_VIEWS else ""
     return f"view{'s' * (len(views) > 1)} {', '.join(listed[:NAMED_VIEWS])}{more}"
-
-
-def _same_outline(views: Sequence[View]) -> list[list[View]]:
-    """A rig's pose has one outline under all its lamps."""
-    groups: list[list[View]] = []
-    for lamps in group_by_pose(views):
-        alike = len({(view.width, view.height) for view in lamps}) == 1 and not any(view.pose for view in lamps)
-        one_each = len({view.illumination for view in lamps}) == len(lamps)
-        groups += [lamps] if alike and one_each else [[view] for view in lamps]
-    return groups
 
 
 def _origin(view: View) -> NDArray | None:

@@ -25,11 +25,7 @@ class PosedView(NamedTuple):
 
 def posed_views(keys: list[KeyView], rotations: Floats, projection: Projection, ray: Floats) -> list[PosedView]:
     """`ray` leads from the camera to the pivot, which need not lie on its axis."""
-    found = []
-    for key, turn in zip(keys, rotations, strict=True):
-        matrix = np.zeros((3, 4))
-        matrix[2] = *(projection.inverse_depth * key.nearness * turn[2]), 1
-        matrix[:2, :3] = projection.unit * (turn[:2] - np.outer(ray[:2] / ray[2], turn[2]))
-        matrix[:2] += np.outer(projection.pivot, matrix[2])
-        found.append(PosedView(key, turn, matrix))
-    return found
+    return [
+        PosedView(key, turn, projection.matrix(turn, key.nearness, ray))
+        for key, turn in zip(keys, rotations, strict=True)
+    ]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.kernels.simd import LANE, WIDTH, bilinear, kernel, larger, largest, load, smaller, store
+from recognition.modelling.voxels import Distances, uncarved
 from recognition.shape.cameras import PosedView
 from recognition.shape.meshing import surface_nets
 from viewsphere_core.geometry import Floats
@@ -16,10 +16,8 @@ PITCH = 1 / 44  # of the object's unit: about a pixel of its cut-outs
 COARSE_PITCH, REACH = 1 / 10, 1.5
 MOST_GROWTH = 1.0  # pitches; the grid keeps no distances from farther outside
 BAND = 2.5  # pitches from the surface within which distances are kept
-LEVELS = 8  # to a pixel, in a distance picture
 SURVEYED_VIEWS = 8
 CLEAN = 0.6  # pixels of erosion; with more, masks or poses err, and it takes two views to carve a voxel away
-_MARGIN = 8
 
 
 class Volume(NamedTuple):
@@ -50,7 +48,7 @@ def _erosion(volume: Volume, views: list[PosedView]) -> float:
 
 def carve(views: list[PosedView], unit: float) -> Volume:
     """`unit` is in pixels. A coarse grid finds the box that the fine one must fill."""
-    pictures = [_distance_picture(view) for view in views]
+    pictures = [Distances.of(_mask(view), cv2.BORDER_REPLICATE) for view in views]
     _, coarse = _carved(views, pictures, unit, np.full(3, -REACH), np.full(3, REACH), COARSE_PITCH)
     near = np.argwhere(coarse.distances >= min(-0.8, coarse.distances.max())) * COARSE_PITCH + coarse.corner
     for hull in _carved(views, pictures, unit, near.min(axis=0) - COARSE_PITCH, near.max(axis=0) + COARSE_PITCH, PITCH):
@@ -65,46 +63,14 @@ def _mask(view: PosedView) -> NDArray:
     return cv2.drawContours(np.zeros_like(view.key.silhouette), outlines, -1, 255, cv2.FILLED)
 
 
-def _distance_picture(view: PosedView) -> NDArray[np.uint32]:
-    """LEVELS times the pixels by which each place lies inside the outline, plus 128; with a margin all round."""
-    # An object that leaves the picture goes on beyond it.
-    inside = np.pad(_mask(view), _MARGIN, "edge")
-    distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
-    smooth = cv2.GaussianBlur(distance - 0.5 * np.sign(distance), (3, 3), 0.7)
-    return (smooth * LEVELS + 128.5).clip(0, 255).astype(np.uint32)
-
-
 def _carved(
-    views: list[PosedView], pictures: list[NDArray], unit: float, low: Floats, high: Floats, pitch: float
+    views: list[PosedView], pictures: list[Distances], unit: float, low: Floats, high: Floats, pitch: float
 ) -> tuple[Volume, Volume]:
     """The space inside all outlines, and that inside all but one."""
-    counts = np.ceil((high - low) / pitch).astype(int) + 1
-    both = np.full((2, *counts[:2], -(-counts[2] // WIDTH) * WIDTH), BAND, np.float32)
+    both = uncarved(np.ceil((high - low) / pitch).astype(int) + 1, BAND)
     strict, tolerant = (Volume(each, low, pitch) for each in both)
     for view, picture in zip(views, pictures, strict=True):
-        matrix = strict.voxel_matrix(view.matrix)
-        matrix[:2] += _MARGIN * matrix[2]
-        _carve(*both, picture, matrix, 1 / (LEVELS * unit * pitch))
+        picture.carve(both, strict.voxel_matrix(view.matrix), 1 / (unit * pitch), -MOST_GROWTH - 1)
     for axis in (1, 2, 3):  # few views leave a hull open
         np.moveaxis(both, axis, 0)[[0, -1]] = -BAND
     return strict, tolerant
-
-
-@kernel
-def _carve(least: NDArray, second: NDArray, picture: NDArray, matrix: Floats, pitches_per_level: float) -> None:
-    """Keep each voxel's two smallest distances inside an outline."""
-    (height, width), pixels = picture.shape, picture.ravel()
-    for i in range(least.shape[0]):
-        for j in range(least.shape[1]):
-            for k in range(0, least.shape[2], WIDTH):
-                at = (i * least.shape[1] + j) * least.shape[2] + k
-                if largest(load(second, at)) < -MOST_GROWTH - 1:  # far enough outside already
-                    continue
-                along = load(LANE, 0) + k
-                depth = larger(matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 3] + matrix[2, 2] * along, 0.1)
-                x = (matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 3] + matrix[0, 2] * along) / depth
-                y = (matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 3] + matrix[1, 2] * along) / depth
-                value = (bilinear(pixels, 0, width, height, x, y)[0] - 128) * depth * pitches_per_level
-                before = load(least, at)
-                store(second, at, smaller(load(second, at), larger(value, before)))
-                store(least, at, smaller(before, value))
