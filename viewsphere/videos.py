@@ -16,13 +16,14 @@ from acquisition.store import Dataset, DatasetError, parallel_map
 from recognition.errors import NoPoses
 from recognition.modelling.views import spread
 from recognition.outlines import find_outlines
+from recognition.outlines.finding import evenly
 from recognition.placements import add_placement_from
 from recognition.reconstruction import Turning, goes_round, measure_turning
 from viewsphere.photographs import Stages, Wishes, import_photographs
 from viewsphere_core.framing import CameraPose
 
 TURN_STEP = 3.0
-OUTLINED_FRAMES = 24
+MEASURED_FRAMES, OUTLINED_FRAMES = 72, 24
 PLACED_FRAMES = (60, 240)  # the usual and the largest number
 
 
@@ -71,13 +72,17 @@ def import_video(
 
 def _measured(video: Video, turn: Turn, wishes: Wishes) -> Turning | None:
     phases = video.phases(turn)
-    numbers = {int(abs(phases - each).argmin()) for each in np.arange(OUTLINED_FRAMES) / OUTLINED_FRAMES}
+    last = np.flatnonzero(phases < 1 - 0.5 / MEASURED_FRAMES)[-1]
+    numbers = {int(abs(phases[: last + 1] - each).argmin()) for each in np.arange(MEASURED_FRAMES) / MEASURED_FRAMES}
     frames = {number: shrunk(frame) for number, frame in video.frames(numbers)}
-    outlines = find_outlines(list(frames.values()), empty_tables=wishes.empty_tables_of(frames.values()))
-    found = zip(frames, outlines, strict=True)
-    masks = {float(phases[number]): mask for number, mask in found if mask is not None}
-    masks = masks if len(masks) >= OUTLINED_FRAMES / 2 else {}
-    return measure_turning(*video.tracks(turn), masks, turn.spin.direction, turn.spin.elevation, phases)
+    pictures, own = list(frames.values()), phases[list(frames)]
+    chosen = {index: pictures[index] for index in evenly(len(pictures) + 1, OUTLINED_FRAMES + 1)[:-1]}
+    outlines = find_outlines(list(chosen.values()), empty_tables=wishes.empty_tables_of(chosen.values()))
+    masks = {index: mask for index, mask in zip(chosen, outlines, strict=True) if mask is not None}
+    if len(masks) < len(chosen) / 2:
+        return None
+    turning = measure_turning(pictures, own, masks, turn.spin.direction, turn.spin.elevation)
+    return turning and turning._replace(lead=np.interp(phases, own, turning.lead, period=1))
 
 
 def _labelled(video: Video, turn: Turn, turning: Turning, name: str, step: float, elevation: float | None) -> Source:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from acquisition.formats import period as periods
 from acquisition.formats.source import Origin, Source, SourceView
-from acquisition.formats.spin import Spin, corner_tracks, measure_spin
+from acquisition.formats.spin import Spin, measure_spin
 from acquisition.store import DatasetError
 from acquisition.store.files import digest_of
 from acquisition.store.pictures import MAX_PIXELS
@@ -89,15 +89,6 @@ class Video:
         """For each frame, the turns that a steady table would have made."""
         began = self._start + periods.delay(self._levels) if self._start else 0
         return np.maximum(self.times - began * self._preview.interval, 0) / abs(turn.seconds)
-
-    def tracks(self, turn: Turn) -> tuple[Floats, Floats]:
-        """Corners' phases (N, T) and places (N, T, 2), in lengths of the picture's longer side from its middle."""
-        frames, tracks = corner_tracks(self._greys, abs(turn.seconds) / self._preview.interval)
-        travel, starts = np.linalg.norm(tracks[:, -1] - tracks[:, 0], axis=1), frames[:, 0]
-        # Of the corners tracked together, the slower ones are mostly on outlines and highlights.
-        fast = np.concatenate([travel[starts == n] >= np.median(travel[starts == n]) for n in np.unique(starts)])
-        size, numbers = np.array(self._greys[0].shape[::-1]), self._preview.numbers[self._start + frames[fast]]
-        return self.phases(turn)[numbers], (tracks[fast] - (size - 1) / 2) / size.max()
 
     def views(self, turn: Turn, lead: Floats, name: str, step: float, elevation: float, *, may_join: bool) -> Source:
         """The frames of the first turn, about `step` degrees apart. `lead` is each one's over a steady table."""

@@ -5,10 +5,11 @@ import pytest
 from acquisition.formats.video import Video
 from acquisition.store import DatasetError, find_gaps
 from recognition.errors import NoPoses
-from recognition.reconstruction import measure_turning
 from simulators.objects import load_object
 from simulators.render import training_view
 from viewsphere.importing import import_views
+from viewsphere.photographs import Wishes
+from viewsphere.videos import _measured
 
 
 def film(path, name, azimuths, elevation=25, size=160, cropped=False):
@@ -58,13 +59,13 @@ def test_the_elevation_is_estimated(tmp_path, dataset, name, elevation):
 
 @pytest.mark.parametrize(
     ("name", "speeds"),
-    [("mug", 4 + 1.7 * np.cos(np.arange(115) * np.pi / 45)), ("duck", 4 + 1.5 * np.sin(np.arange(115) * np.pi / 22.5))],
+    [("mug", 4 + 0.6 * np.cos(np.arange(115) * np.pi / 45)), ("duck", 4 + 1.5 * np.sin(np.arange(115) * np.pi / 22.5))],
     ids=["once a turn", "twice a turn"],
 )
 def test_a_wavering_speed_is_measured(tmp_path, dataset, name, speeds):
     path = film(tmp_path / "turn.avi", name, np.cumsum(speeds))
     assert "wavers" in import_views(path, dataset, object=name, step=12).notes[1]
-    assert np.abs(label_errors(dataset, name, path, np.cumsum(speeds))).max() < 6
+    assert np.abs(label_errors(dataset, name, path, np.cumsum(speeds))).max() < 2.5
 
 
 def test_frames_that_shift_and_zoom_can_show_a_turn_steady_and_no_other(tmp_path, dataset):
@@ -72,9 +73,8 @@ def test_frames_that_shift_and_zoom_can_show_a_turn_steady_and_no_other(tmp_path
     path = film(tmp_path / "steady.avi", "cereal", steady, cropped=True)
     assert import_views(path, dataset).notes[0].startswith("One turn takes 2.88 s")
     assert np.abs(label_errors(dataset, "steady", path, steady)).max() < 1
-    video = Video(film(tmp_path / "wavering.avi", "cereal", steady + 15 * np.sin(np.radians(steady)), cropped=True))
-    turn = video.find_turn()
-    assert measure_turning(*video.tracks(turn), {}, 1, 25, video.phases(turn)) is None
+    video = Video(film(tmp_path / "wavering.avi", "cereal", steady + 8 * np.sin(np.radians(steady)), cropped=True))
+    assert _measured(video, video.find_turn(), Wishes("cereal")) is None
 
 
 def test_a_video_without_a_turn_is_refused(tmp_path, dataset):
