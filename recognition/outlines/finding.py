@@ -89,23 +89,28 @@ def segmented(
         others = [each.small for other, each in sightings.items() if other != index]
         if (empty := empty_table(index)) is not None:
             others.append(on_grid(empty))
-        return look_round(sightings[index], others, hints(index))
+        look = look_round(sightings[index], others, hints(index), click[1] if click else 0.5)
+        if click and index == surveyed[click[0]]:
+            look.things.extend(filter(None, [clicked(look.sighting, click[1])]))
+        return look
 
     def follow(index: int) -> Region | None:
         found = appearance.locate(sightings[index], hints(index))
         return found.region if found and found.agreement > AGREES else None
 
-    if marks:
-        examples = {index: _marked_thing(sightings[index], places) for index, places in marks.items()}
-    else:
-        examples = dict(zip(surveyed, elect(list(parallel_map(survey, surveyed, chunk=1))), strict=True))
+    click = next(((surveyed.index(index), places[0]) for index, places in marks.items() if len(places) == 1), None)
+    examples: dict[int, Region | None] = {}
+    if click or not marks:  # a click may mean a part, or the table too; all views together tell what the whole is
+        examples = dict(zip(surveyed, elect(list(parallel_map(survey, surveyed, chunk=1)), click), strict=True))
+    for index, places in marks.items():
+        examples[index] = (examples[index] if len(places) == 1 else None) or _marked_thing(sightings[index], places)
     for again in (True, False):  # the first fit outvotes a wrong example, and finds the object where there was none
         if not any(examples.values()):
             yield from [None] * count
             return
         appearance = Appearance([(sightings[index], each.cells) for index, each in examples.items() if each])
         if again:
-            kept = examples if marks else {}
+            kept = {index: examples[index] for index in marks} if click else examples if marks else {}
             examples = dict(zip(surveyed, parallel_map(follow, surveyed, chunk=1), strict=True)) | kept
 
     def outline(index: int) -> Mask | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from recognition.outlines.segmenter import GRID, Singles
 from recognition.outlines.sighting import CELL_PLACES, Cells, Region, Sighting, blurred, box_overlap, overlap, peaks
@@ -44,13 +44,13 @@ class Candidate(NamedTuple):
     colours: NDArray  # square roots of their shares, so that a dot product is the Bhattacharyya coefficient
 
 
-def look_round(sighting: Sighting, others: Sequence[Image], hints: NDArray | None) -> Look:
+def look_round(sighting: Sighting, others: Sequence[Image], hints: NDArray | None, aim: ArrayLike = 0.5) -> Look:
     """`others` are more pictures at the size of the grid, of the object or of the empty table.
 
-    A click seldom gives all of a thing clearly, but the box round one of its rougher readings does.
+    The object is sought round `aim`. A click seldom gives all of a thing clearly, but the box round one of its rougher readings does.
     """
     changed = _changes(sighting.small, others)
-    likely = _attention(changed, hints)
+    likely = _attention(changed, hints, np.asarray(aim))
     middle = np.tensordot(likely, CELL_PLACES)
     rough = [region for place, _ in peaks(likely, CLICKS, CLICK_SPACING) for region in sighting.regions([place])]
     for half in HALF_BOXES:
@@ -66,10 +66,17 @@ def look_round(sighting: Sighting, others: Sequence[Image], hints: NDArray | Non
     return Look(sighting, changed, likely, things, [each for each in rough if each.is_thing])
 
 
-def elect(looks: Sequence[Look]) -> list[Region | None]:
-    """In each view, the thing that gets most votes in all. Nothing, if it is not clear in half of them."""
+def elect(looks: Sequence[Look], click: tuple[int, NDArray] | None = None) -> list[Region | None]:
+    """In each view, the thing that gets most votes in all. Nothing, if it is not clear in half of them.
+
+    A `click`, in one of the views, admits only the things there that lie under it, and leaves no doubt.
+    """
     grounds = _grounds(looks)
     views = list(map(_candidates, looks, grounds))
+    seeds = [each for view in views for each in view]
+    if click:
+        column, row = (click[1] * GRID).astype(int)
+        seeds = views[click[0]] = [each for each in views[click[0]] if each.region.cells[row, column]]
 
     def support(seed: Candidate, each: Candidate) -> float:
         smaller, larger = sorted([seed.region.size, each.region.size])
@@ -79,7 +86,7 @@ def elect(looks: Sequence[Look]) -> list[Region | None]:
         return sum(max((support(seed, each) for each in view), default=0) for view in views)
 
     elected: list[Region | None] = [None] * len(looks)
-    if (seed := max((each for view in views for each in view), key=total, default=None)) is None:
+    if (seed := max(seeds, key=total, default=None)) is None:
         return elected
     clear = 0
     for index, (look, ground, view) in enumerate(zip(looks, grounds, views, strict=True)):
@@ -87,7 +94,7 @@ def elect(looks: Sequence[Look]) -> list[Region | None]:
         if best and support(seed, best) > 0.3 * total(seed) / len(views) and _may_be_meant(look, best.region, ground):
             clear += _is_clear(look, best.region)
             elected[index] = _completed(look, best.region, ground)
-    return elected if clear >= len(looks) / 2 else [None] * len(looks)
+    return elected if click or clear >= len(looks) / 2 else [None] * len(looks)
 
 
 def clicked(sighting: Sighting, place: NDArray) -> Region | None:
@@ -116,9 +123,9 @@ def _changes(small: Image, others: Sequence[Image]) -> Cells | None:
     return np.any(changed, axis=0) if changed else None
 
 
-def _attention(changed: Cells | None, hints: NDArray | None) -> Singles:
+def _attention(changed: Cells | None, hints: NDArray | None, aim: NDArray) -> Singles:
     """Where the object is likely, before anything is known of its look."""
-    apart = np.square((CELL_PLACES - 0.5) / (CENTRAL if changed is None else 1.3 * CENTRAL)).sum(axis=2)
+    apart = np.square((CELL_PLACES - aim) / (CENTRAL if changed is None else 1.3 * CENTRAL)).sum(axis=2)
     likely = np.exp(-apart / 2) + 4 * np.exp(-6 * apart)  # a quarter of the weight is on the very middle
     if changed is not None:
         likely *= 0.1 + blurred(changed, 0.03)
