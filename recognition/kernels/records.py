@@ -38,6 +38,8 @@ VIEW = np.dtype(
         ("radius", "f8"),
         ("fill", "f8"),  # the share of that circle that the object covers
         ("level", "f8"),  # its mean brightness
+        ("nearest_from", "f8"),  # the cosine from which no other view can be nearer to a direction
+        ("grey", "i8"),  # 1 where it is matched with a picture without colour
         ("points", "i8"),  # the address of its points
         ("patch", "i8"),  # and of its patch
     ]
@@ -77,7 +79,7 @@ class Stage(NamedTuple):
     reach: int  # how far its first round looks, in those pixels
 
 
-STAGES = (Stage(14, 0, 2, 4, 8, 3, 3), Stage(28, 8, 12, 16, 24, 4, 4), Stage(56, 24, 32, 40, 64, 3, 3))
+STAGES = (Stage(14, 0, 2, 4, 8, 2, 3), Stage(28, 8, 12, 16, 24, 3, 4), Stage(56, 24, 32, 40, 64, 3, 3))
 BLOCKS = STAGES[-1].end
 
 
