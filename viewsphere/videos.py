@@ -9,7 +9,7 @@ import numpy as np
 from acquisition.formats import ImportReport
 from acquisition.formats.empty_table import add_empty_tables
 from acquisition.formats.ingest import ingest, may_join
-from acquisition.formats.photographs import shrunk, stored_frame, tidying
+from acquisition.formats.photographs import stored_frame, tidying, working_picture
 from acquisition.formats.source import Source
 from acquisition.formats.video import Turn, Video
 from acquisition.store import Dataset, DatasetError, parallel_map
@@ -74,7 +74,7 @@ def _measured(video: Video, turn: Turn, wishes: Wishes) -> Turning | None:
     phases = video.phases(turn)
     last = np.flatnonzero(phases < 1 - 0.5 / MEASURED_FRAMES)[-1]
     numbers = {int(abs(phases[: last + 1] - each).argmin()) for each in np.arange(MEASURED_FRAMES) / MEASURED_FRAMES}
-    frames = {number: shrunk(frame) for number, frame in video.frames(numbers)}
+    frames = {number: working_picture(frame) for number, frame in video.frames(numbers)}
     pictures, own = list(frames.values()), phases[list(frames)]
     chosen = {index: pictures[index] for index in evenly(len(pictures) + 1, OUTLINED_FRAMES + 1)[:-1]}
     outlines = find_outlines(list(chosen.values()), empty_tables=wishes.empty_tables_of(chosen.values()))

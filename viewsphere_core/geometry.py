@@ -42,6 +42,12 @@ def from_rotation_vectors(vectors: Floats) -> Floats:
     return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * cross @ cross
 
 
+def nearest_rotation(matrix: Floats) -> Floats:
+    """To a (3, 3) matrix, in the least squares. That of a sum of rotations is their mean."""
+    left, _, right = np.linalg.svd(matrix)
+    return left * (1, 1, np.sign(np.linalg.det(left @ right))) @ right
+
+
 def covariance_about(covariance: Floats, arm: Floats) -> Floats:
     """That (6, 6) of a body's shift and rotation vector, for its point which lies `arm` away."""
     lever = np.eye(6)

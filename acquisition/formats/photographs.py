@@ -15,6 +15,7 @@ from acquisition.store.files import encode_png
 from acquisition.store.pictures import Exif, decode_picture, exif_of, picture_bytes, plain_picture
 from viewsphere_core.camera import Size
 from viewsphere_core.frame import Image
+from viewsphere_core.shrinking import shrunk
 
 MOST_PHOTOGRAPHS = 400
 WORKING_SIDE = 1000  # the longer one: a quarter of a phone's, which a JPEG is quickly decoded to
@@ -67,7 +68,7 @@ def stored_frame(dataset: Dataset, name: str, frame: Image) -> Photograph:
     """A video's frame. A small one is kept exactly."""
     small = max(frame.shape) <= 1.3 * WORKING_SIDE
     file = dataset.files.put(encode_png(frame)) if small else dataset.files.put(_as_jpeg(frame), ".jpg")
-    return Photograph(name, file, (frame.shape[1], frame.shape[0]), shrunk(frame), Exif())
+    return Photograph(name, file, (frame.shape[1], frame.shape[0]), working_picture(frame), Exif())
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
@@ -87,16 +88,13 @@ def _read(dataset: Dataset, path: Path) -> Photograph | PictureError:
             file = dataset.files.put(_as_jpeg(image), ".jpg") if lossy else dataset.files.put(encode_png(image))
     except PictureError as error:
         return error
-    return Photograph(path.name, file, size, shrunk(image), exif)
+    return Photograph(path.name, file, size, working_picture(image), exif)
 
 
 def _as_jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, _JPEG)[1].tobytes()
 
 
-def shrunk(image: Image) -> Image:
-    scale = WORKING_SIDE / max(image.shape)
-    if scale > 0.75:
-        return image
-    size = [max(round(each * scale), 1) for each in image.shape[1::-1]]
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+def working_picture(image: Image) -> Image:
+    """One that is hardly too large is not worth the blur."""
+    return shrunk(image, longer=WORKING_SIDE) if 0.75 * max(image.shape) >= WORKING_SIDE else image

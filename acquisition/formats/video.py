@@ -19,6 +19,7 @@ from acquisition.store.files import digest_of
 from acquisition.store.pictures import MAX_PIXELS
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats, wrap
+from viewsphere_core.shrinking import shrunk
 
 MAX_FRAMES = 40_000
 _KEPT_FRAMES = 1500
@@ -112,9 +113,9 @@ def _preview(path: Path) -> _Preview:
     with _opened(path) as video:
         while video.grab():
             if len(times) % stride == 0 and (frame := video.retrieve()[1]) is not None:
-                small = _shrunk(frame, _TRACKED_SIDE)
+                small = shrunk(frame, longer=_TRACKED_SIDE)
                 grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
-                kept[len(times)] = grey, _shrunk(small, _COMPARED_SIDE)
+                kept[len(times)] = grey, shrunk(small, longer=_COMPARED_SIDE)
             times.append(video.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             if len(kept) > _KEPT_FRAMES:
                 stride *= 2
@@ -149,14 +150,6 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
 
 def _unmasked(frame: Image) -> tuple[Image, None]:
     return frame, None
-
-
-def _shrunk(frame: cv2.typing.MatLike, side: int) -> NDArray[np.uint8]:
-    while max(frame.shape) >= 2 * side and min(frame.shape[:2]) > 1:  # halving is several times quicker than any ratio
-        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    scale = min(1, side / max(frame.shape))
-    size = [max(1, round(extent * scale)) for extent in frame.shape[1::-1]]
-    return np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _nearest(rising: Floats, wanted: Floats) -> NDArray[np.int64]:

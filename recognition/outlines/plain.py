@@ -11,6 +11,7 @@ from recognition.modelling.masks import SHOWS_SHADOWS, SQUARE, Contrast, object_
 from recognition.modelling.views import WORKING_SIDE
 from recognition.outlines.supports import FLAT, disc_flatness
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.shrinking import shrunk
 
 PLAIN = 16  # grey levels by which a plain backdrop's border departs from a smooth surface, at most
 DOUBTFUL_SHARE = 0.2  # of the views
@@ -22,7 +23,7 @@ def is_plain(views: Iterable[tuple[Image, Image | None]]) -> bool:
     """For some of an object's pictures, each with the empty table if there is one."""
     seen = []
     for image, empty_table in views:
-        image = shrunk(image, WORKING_SIDE)
+        image = shrunk(image, shorter=WORKING_SIDE)
         empty_table = None if empty_table is None else resized(empty_table, (image.shape[1], image.shape[0]))
         contrast = Contrast.of(image, empty_table)
         seen.append((object_area(image, empty_table, contrast), contrast, empty_table is not None))
@@ -35,16 +36,9 @@ def is_plain(views: Iterable[tuple[Image, Image | None]]) -> bool:
 
 def plain_area(image: Image, empty_table: Image | None = None) -> Mask:
     """`object_area`, which is made for small pictures, as a mask of this picture's size."""
-    small = shrunk(image, 2 * WORKING_SIDE)
+    small = shrunk(image, shorter=2 * WORKING_SIDE)
     area = object_area(small, None if empty_table is None else resized(empty_table, (small.shape[1], small.shape[0])))
     return (resized(area, (image.shape[1], image.shape[0])) > 127) * np.uint8(255)
-
-
-def shrunk(picture: NDArray, side: int) -> NDArray[np.uint8]:
-    """With its shorter side no longer than `side`."""
-    height, width = picture.shape[:2]
-    scale = min(1.0, side / min(width, height))
-    return resized(picture, (round(width * scale), round(height * scale)))
 
 
 def _takes_in_more(area: Mask, contrast: Contrast, has_empty_table: bool, cropped: bool) -> bool:

@@ -14,9 +14,10 @@ from recognition.errors import NoOutline
 from recognition.modelling.views import WORKING_SIDE, ObjectViews, group_by_pose
 from recognition.outlines.agreement import disagreeing, same_outline
 from recognition.outlines.finding import SURVEY_VIEWS, evenly, segmented
-from recognition.outlines.plain import is_plain, plain_area, shrunk
+from recognition.outlines.plain import is_plain, plain_area
 from recognition.outlines.sighting import box_round
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.shrinking import shrunk
 
 Way = Literal["plain", "network"]
 NOTE = "outlines"  # {"mark": [file, places], "left_out": [file, ...]}; a picture's file outlasts a merge, its id not
@@ -103,7 +104,7 @@ class Outlines:
         return self._held.get(view.id, view.mask_file) is not None
 
     def _picture(self, view: View) -> Image:
-        return shrunk(self.read(view, min_side=SIDE), SIDE)
+        return shrunk(self.read(view, min_side=SIDE), shorter=SIDE)
 
     def _masks(self, poses: list[list[View]], every: list[View], way: Way) -> Iterable[Mask | None]:
         views = [lamps[0] for lamps in poses]

@@ -13,7 +13,7 @@ from recognition.modelling.library import labelling_of
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements, tangency_errors
 from recognition.modelling.views import ObjectViews, farthest_first
 from viewsphere_core.framing import CameraPose
-from viewsphere_core.geometry import PERIODS, Floats, from_rotation_vectors, nearest_equivalent, rotation, separation
+from viewsphere_core.geometry import PERIODS, Floats, from_rotation_vectors, nearest_equivalent, nearest_rotation, rotation, separation
 
 QUERIES, OUTLINES = 60, 32
 SAME_TURN = 12.0  # degrees
@@ -56,7 +56,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
     while free.sum() >= 2 and len(readings) < READINGS:
         seed = max(votes[free], key=lambda vote: np.count_nonzero(free & (separation(beside(vote), vote) < SAME_TURN)))
         backers = free & (separation(beside(seed), seed) < SAME_TURN)
-        move, agreeing = _refined(*outlines, mean_rotation(beside(seed)[backers]))
+        move, agreeing = _refined(*outlines, nearest_rotation(beside(seed)[backers].sum(axis=0)))
         agree = separation(beside(move.turn), move.turn) < SAME_TURN
         familiar = (turns[:, 2] @ move.turn.T @ known.T).max(axis=1) > np.cos(np.radians(FAMILIAR))
         familiar |= agree & (familiar.sum() < FEWEST_VOTES)
@@ -70,11 +70,6 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
             "the lengths or calibrations that were given; if not, give it another name."
         )
     return move
-
-
-def mean_rotation(turns: Floats) -> Floats:
-    left, _, right = np.linalg.svd(turns.sum(axis=0))
-    return left @ right
 
 
 def _only_answer(readings: list[_Reading], name: str) -> Similarity:
@@ -152,7 +147,7 @@ def _refined(old: Sequence[Silhouette], new: Sequence[Silhouette], voted: Floats
 
 def by_shared_pictures(old: Sequence[CameraPose], new: Sequence[CameraPose]) -> Similarity:
     """From two reconstructions' poses of the same pictures."""
-    turn = mean_rotation(np.array([one.turn.T @ other.turn for one, other in zip(old, new, strict=True)]))
+    turn = nearest_rotation(np.sum([one.turn.T @ other.turn for one, other in zip(old, new, strict=True)], axis=0))
     there, here = np.array([pose.centre for pose in old]), np.array([pose.centre for pose in new]) @ turn.T
     scale = float(np.sqrt(there.var(axis=0).sum() / here.var(axis=0).sum()))
     return Similarity(turn, there.mean(axis=0) - scale * here.mean(axis=0), scale)
