@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from viewsphere_core.frame import Image
+from viewsphere_core.shrinking import shrunk
 
 FINE_SIDE, COARSE_SIDE = 160, 40  # pixels along a sketch's longer side
 SAME_PICTURE = 0.15  # a shift that is hardly more than noise
@@ -23,7 +24,7 @@ Sketch = NDArray[np.float32]
 
 def sketch(image: Image, side: int = FINE_SIDE) -> Sketch:
     """A small, smooth copy, in which noise hardly counts and a shift of a pixel is a smooth change."""
-    return np.asarray(cv2.GaussianBlur(_shrunk(image, side).astype(np.float32), (5, 5), 1.0), np.float32)
+    return np.asarray(cv2.GaussianBlur(shrunk(image, longer=side).astype(np.float32), (5, 5), 1.0), np.float32)
 
 
 def difference(first: Sketch, second: Sketch) -> float:
@@ -61,7 +62,7 @@ def misfits(first: Image, second: Image, elevation: float, turns: Sequence[float
     Seen from afar, a turn by t moves a point down by -sin(elevation) tan(t/2) (x1 + x2), whatever its depth.
     Shearing that away leaves a stereo pair, in which every patch must be found again along its own row.
     """
-    before, after = (cv2.cvtColor(_shrunk(image, FINE_SIDE), cv2.COLOR_BGR2GRAY) for image in (first, second))
+    before, after = (cv2.cvtColor(shrunk(image, longer=FINE_SIDE), cv2.COLOR_BGR2GRAY) for image in (first, second))
     before, after = (_detail(picture) for picture in (before, after))
     height, width = before.shape
     rows, reach = np.arange(-3, 3.5, 0.5), _REACH  # the rows allow for an axis that is not in the picture's middle
@@ -96,13 +97,3 @@ def _residual(first: Sketch, second: Sketch) -> Sketch:
 
 def _squared(channels: NDArray) -> NDArray[np.float32]:
     return np.asarray(cv2.transform(channels * channels, np.full((1, 3), 1 / 3)), np.float32)
-
-
-def _shrunk(image: Image, side: int) -> NDArray:
-    scale = side / max(image.shape[:2])
-    if scale >= 1:
-        return image
-    size = [max(8, round(length * scale)) for length in image.shape[1::-1]]
-    if scale < 1 / 4:  # averaging all of twelve megapixels would hold up the next move
-        return cv2.resize(cv2.resize(image, [4 * length for length in size]), size, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)

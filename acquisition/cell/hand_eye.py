@@ -17,7 +17,7 @@ from acquisition.cell.lens import board_pose, error_px, nudged
 from acquisition.cell.pose_formats import FORMATS, PoseError, PoseFormat
 from acquisition.charuco import Corners
 from viewsphere_core.camera import Intrinsics
-from viewsphere_core.geometry import Floats, separation
+from viewsphere_core.geometry import Floats, nearest_rotation, separation
 from viewsphere_core.transform import Transform
 
 Mount = Literal["fixed", "wrist"]
@@ -122,8 +122,7 @@ class _Chain:
         a, b, c, d = (list(part.copy()) for poses in (mounts, boards) for part in _parts(poses))
         camera = Transform.of(*cv2.calibrateHandEye(a, b, c, d, method=cv2.CALIB_HAND_EYE_PARK))
         mean = np.nan_to_num(mounts @ camera.matrix @ boards).mean(axis=0)
-        left, _, right = np.linalg.svd(mean[:3, :3])
-        return camera, Transform.of(left @ right, mean[:3, 3])
+        return camera, Transform.of(nearest_rotation(mean[:3, :3]), mean[:3, 3])
 
     def rough_miss(self) -> float:
         """Infinite where no robot could be meant: motions about one point fit in any unit."""

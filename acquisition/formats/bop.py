@@ -17,7 +17,7 @@ from acquisition.store import Dataset, DatasetError, Symmetry, object_name, read
 from viewsphere_core.camera import Calibration, Intrinsics
 from viewsphere_core.frame import Image, Mask
 from viewsphere_core.framing import CameraPose, common_camera, reframe, upright_labels
-from viewsphere_core.geometry import Floats, rotation
+from viewsphere_core.geometry import Floats, nearest_rotation, rotation
 
 MIN_VISIBLE = 0.9  # a view with more of the object hidden would teach a wrong outline
 _NEAREST_MM = 10
@@ -110,7 +110,7 @@ def read_instances(files: Confined, scene: str) -> Iterator[BopInstance]:
         names = [f"{scene}/{kind}/{image:06}.{suffix}" for kind in ("rgb", "gray") for suffix in ("png", "jpg", "tif")]
         picture = files.first(names) or files.find(names[0])
         for order, pose in enumerate(poses):
-            turn = _nearest_rotation(np.reshape(pose.cam_R_m2c, (3, 3)))
+            turn = _as_rotation(np.reshape(pose.cam_R_m2c, (3, 3)))
             camera, position = np.reshape(cameras[image].cam_K, (3, 3)), np.array(pose.cam_t_m2c)
             if turn is None or min(camera[0, 0], camera[1, 1]) <= 0 or camera[2].tolist() != [0, 0, 1]:
                 raise DatasetError(f"{truth}, image {image}: cam_R_m2c is no rotation, or cam_K no camera. Mend it.")
@@ -121,10 +121,10 @@ def read_instances(files: Confined, scene: str) -> Iterator[BopInstance]:
             yield BopInstance(pose.obj_id, seen_from, picture, mask, visibility, cameras[image].illumination)
 
 
-def _nearest_rotation(matrix: Floats) -> Floats | None:
+def _as_rotation(matrix: Floats) -> Floats | None:
     """Published poses are rounded, and some are a few percent from orthonormal."""
-    left, scales, right = np.linalg.svd(matrix)
-    return left @ right if np.abs(scales - 1).max() < 0.15 and np.linalg.det(matrix) > 0 else None
+    turn = nearest_rotation(matrix)
+    return turn if np.linalg.norm(matrix - turn, 2) < 0.15 else None
 
 
 def _rig_of(instances: list[BopInstance]) -> Calibration | None:
