@@ -15,7 +15,8 @@ from viewsphere.ui.errors import PageError
 from viewsphere.ui.lab import Lab
 from viewsphere.ui.routes.capture import own_plan
 from viewsphere.ui.undoing import rehearse_undo, undo
-from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response, shrunk
+from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response
+from viewsphere_core.shrinking import shrunk
 
 _THUMBNAIL = 160
 
@@ -69,13 +70,13 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     def cover() -> Response:
         listed = dataset.views(dataset.require_object(Named.read().object))
         view = min(listed, key=lambda view: abs(view.elevation - 25) + abs(view.azimuth - 20))
-        return picture_response(shrunk(dataset.read(view, min_side=_THUMBNAIL), _THUMBNAIL))
+        return picture_response(shrunk(dataset.read(view, min_side=_THUMBNAIL), longer=_THUMBNAIL))
 
     @api.get("/dataset/picture")
     def picture() -> Response:
         look = Look.read()
         view = dataset.view(look.view)
-        image = shrunk(dataset.read(view, min_side=look.side), look.side)
+        image = shrunk(dataset.read(view, min_side=look.side), longer=look.side)
         if not look.outline:
             return picture_response(image)
         if (mask := dataset.read_mask(view)) is None and look.outline == "plain":
