@@ -21,6 +21,7 @@ from viewsphere_core.geometry import from_rotation_vectors, rotation, separation
 
 SIZE = (320, 320)
 RIGHT_DEG = 5.0
+SAME_LEVELS, SAME_BUT_FOR = 16, 4  # two pictures are the same if at most so many pixels differ by more levels
 
 
 def capture(mesh: Mesh, tipped: float, path: Path, rng: np.random.Generator, *, calibrated: bool) -> float:
@@ -39,15 +40,23 @@ def capture(mesh: Mesh, tipped: float, path: Path, rng: np.random.Generator, *, 
     return float(separation(joined.pose.turn, truth))
 
 
-def query_error(mesh: Mesh, model: Model, rng: np.random.Generator) -> float:
+def query_errors(mesh: Mesh, model: Model, rng: np.random.Generator) -> tuple[float, float]:
+    """Degrees from the true pose; and from the nearest pose that gives the very same picture, which none could tell."""
     angles = rng.uniform(0, 360), np.degrees(np.arcsin(rng.uniform(-1, 1))), rng.uniform(-180, 180)
     stage = Stage(background(SIZE, rng), 256)
     x, y = rng.uniform(130, 190, 2)
     place = Placement(angles[0], angles[1], x, y, angles[2], rng.uniform(0.7, 1.0))
-    stage.add(mesh, place, [room_light(rng, 0.15, 0.05)])
-    found = model.recognize(expose(stage.picture, rng, 2.5, 0.5))[:1]
-    turns = [rotation(each.azimuth, each.elevation, each.roll) for each in found]
-    return float(separation(turns[0], rotation(*angles))) if turns else np.inf
+    lights = [room_light(rng, 0.15, 0.05)]
+    stage.add(mesh, place, lights)
+    if not (found := model.recognize(expose(stage.picture, rng, 2.5, 0.5))):
+        return np.inf, np.inf
+    azimuths = angles[0] + np.arange(0, 360, 90)
+    errors = separation(rotation(found[0].azimuth, found[0].elevation, found[0].roll), rotation(azimuths, *angles[1:]))
+    true, twin = (Stage(np.zeros((*SIZE, 3), np.float32), 256) for _ in range(2))
+    true.add(mesh, place, lights)
+    twin.add(mesh, replace(place, azimuth=azimuths[errors.argmin()]), lights)
+    same = np.count_nonzero(abs(true.picture - twin.picture).max(axis=2) > SAME_LEVELS) <= SAME_BUT_FOR
+    return float(errors[0]), float(errors.min() if same else errors[0])
 
 
 def main() -> None:
@@ -70,11 +79,15 @@ def main() -> None:
                     opened.remove_object("thing (placement 2)")
             train(dataset, model)
             opened_model = Model.load(model)
-            own = [query_error(mesh, opened_model, rng) for _ in range(options.queries)]
+            own = [query_errors(mesh, opened_model, rng) for _ in range(options.queries)]
         errors += own
-        print(f"{name}: {said}; {np.mean(np.less(own, RIGHT_DEG)):.0%} within {RIGHT_DEG:g}°", flush=True)
-    right = np.mean(np.less(errors, RIGHT_DEG))
-    print(f"{right:.1%} of {len(errors)} within {RIGHT_DEG:g}°; median {np.median(errors):.1f}°")
+        print(f"{name}: {said}; {_shares(own)}", flush=True)
+    print(f"Of {len(errors)}: {_shares(errors)}; median {np.median(errors, axis=0)[0]:.1f}°")
+
+
+def _shares(errors: list[tuple[float, float]]) -> str:
+    true, same = np.less(errors, RIGHT_DEG).mean(axis=0)
+    return f"{true:.1%} within {RIGHT_DEG:g}° of the true pose, {same:.1%} of one with the same picture"
 
 
 if __name__ == "__main__":

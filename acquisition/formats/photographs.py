@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from acquisition.store import Dataset, DatasetError, PictureError, Progress, list_pictures, parallel_map
 from acquisition.store.files import encode_png

@@ -47,7 +47,8 @@ class Candidate(NamedTuple):
 def look_round(sighting: Sighting, others: Sequence[Image], hints: NDArray | None, aim: ArrayLike = 0.5) -> Look:
     """`others` are more pictures at the size of the grid, of the object or of the empty table.
 
-    The object is sought round `aim`. A click seldom gives all of a thing clearly, but the box round one of its rougher readings does.
+    The object is sought round `aim`. A click seldom gives all of a thing clearly, but the box round one of its
+    rougher readings does.
     """
     changed = _changes(sighting.small, others)
     likely = _attention(changed, hints, np.asarray(aim))

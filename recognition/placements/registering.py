@@ -13,7 +13,15 @@ from recognition.modelling.library import labelling_of
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements, tangency_errors
 from recognition.modelling.views import ObjectViews, farthest_first
 from viewsphere_core.framing import CameraPose
-from viewsphere_core.geometry import PERIODS, Floats, from_rotation_vectors, nearest_equivalent, nearest_rotation, rotation, separation
+from viewsphere_core.geometry import (
+    PERIODS,
+    Floats,
+    from_rotation_vectors,
+    nearest_equivalent,
+    nearest_rotation,
+    rotation,
+    separation,
+)
 
 QUERIES, OUTLINES = 60, 32
 SAME_TURN = 12.0  # degrees

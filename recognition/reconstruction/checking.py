@@ -1,6 +1,6 @@
 """Which of a reconstruction's poses to believe. Keypoints can agree on a wrong one; outlines then do not."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,12 +20,12 @@ ARC_ALONE, ARC_WITH_BACKDROP = 135.0, 60.0
 CLOSED = 150.0  # degrees from every view to some other, in a round without a wide gap
 UNANIMOUS = 0.9  # of the placed pictures, that must agree in any other round
 OVERLAP = 65.0  # degrees within which two views can share keypoints
+MOST_STRAIN = 5.0  # degrees by which the two ends of a round may miss each other
 GROSS = 4.0  # a disagreement that no drift explains
 
 
 class Verdict:
-    def __init__(self, scene: Scene, masks: Sequence[Mask | None], alike: Collection[Pair] = ()) -> None:
-        """`alike` are the pairs that have about as much in common as next neighbours."""
+    def __init__(self, scene: Scene, masks: Sequence[Mask | None]) -> None:
         self.scene, self.masks = scene, masks
         self.silhouettes = {
             index: Silhouette(pose, mask) for index, pose in scene.poses.items() if (mask := masks[index]) is not None
@@ -43,7 +43,7 @@ class Verdict:
         enough = len(kept) >= FEWEST_VIEWS and self._farthest(kept).max() > (
             ARC_WITH_BACKDROP if scene.wide else ARC_ALONE
         )
-        if enough and not self._is_inside_out(kept) and not self._is_bent(kept, alike):
+        if enough and not self._is_inside_out(kept) and not self._is_bent(kept):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
             self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
 
@@ -84,18 +84,21 @@ class Verdict:
         turns = np.array([self.silhouettes[index].pose.turn for index in indices])
         return separation(turns[:, None], turns).max(axis=1)
 
-    def _is_bent(self, indices: list[int], alike: Collection[Pair]) -> bool:
-        """Whether a round may be squeezed, or folded onto a pattern: many dissent, or like pictures lie far apart.
+    def _is_bent(self, indices: list[int]) -> bool:
+        """Whether a round may be squeezed, or folded onto a pattern: like pictures miss each other, or many dissent.
 
-        If the round is closed, or the backdrop holds it, it is just that a box has one print on two faces.
+        If the round is closed, like pictures that lie far apart only show that a box has one print on two faces.
         """
-        if self.scene.wide or self._farthest(indices).min() > CLOSED:
+        if self.scene.wide:
             return False
-        if len(indices) < UNANIMOUS * len(self.silhouettes):
-            return True
         axes = {index: self.silhouettes[index].axis for index in indices}
-        cosines = [axes[first] @ axes[second] for first, second in alike if first in axes and second in axes]
-        return bool(np.count_nonzero(np.less(cosines, np.cos(np.radians(OVERLAP)))) >= 2)
+        strains = {pair: strain for pair, strain in self.scene.strains.items() if axes.keys() >= set(pair)}
+        near = [pair for pair in strains if axes[pair[0]] @ axes[pair[1]] > np.cos(np.radians(OVERLAP))]
+        if any(strains[pair] > MOST_STRAIN for pair in near):
+            return True
+        if self._farthest(indices).min() > CLOSED:
+            return False
+        return len(indices) < UNANIMOUS * len(self.silhouettes) or len(strains) - len(near) >= 2
 
     def _is_inside_out(self, indices: list[int]) -> bool:
         """Through a long lens, the mirror image in depth fits too (Necker). Its cameras look up, at its far side."""

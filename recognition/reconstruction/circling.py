@@ -151,7 +151,9 @@ class _Corners:
             return (rows @ points[:, None] - targets)[..., 0]
 
         here = errors(camera, frames)
-        by_camera = self._changed(np.stack([errors(camera + step, frames) - here for step in _STEP * np.eye(CAMERA)], -1))
+        by_camera = self._changed(
+            np.stack([errors(camera + step, frames) - here for step in _STEP * np.eye(CAMERA)], -1)
+        )
         by_own = np.stack([errors(camera, frames + step) - here for step in _STEP * np.eye(OWN)], -1)
         ends = np.cumsum([len(each.places) for each in self._tracks])
         for each, end in zip(self._tracks, ends, strict=True):

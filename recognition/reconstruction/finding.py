@@ -75,16 +75,15 @@ def _readings(
     lenses: list[Lens], features: list[Features], matches: dict[Pair, Matches], masks: Sequence[Mask | None]
 ) -> Iterator[Verdict]:
     """One that holds up in part is made again, from all the pairs that it allows, which closes loops."""
-
     most = [
         max((len(rows) for pair, rows in matches.items() if index in pair), default=0) for index in range(len(masks))
     ]
-    alike = {pair for pair, rows in matches.items() if len(rows) >= ALIKE * np.median(most)}
+    alike = {pair: rows for pair, rows in matches.items() if len(rows) >= ALIKE * np.median(most)}
 
     @cache
     def read(pairs: frozenset[Pair], guess: float) -> Verdict:
         return Verdict(
-            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess), masks, alike
+            reconstruct(lenses, features, {pair: matches[pair] for pair in sorted(pairs)}, guess, alike), masks
         )
 
     guesses = FOCAL_GUESSES[: 1 if all(lens.focal for lens in lenses) else None]

@@ -25,6 +25,7 @@ class Scene(NamedTuple):
     doubts: dict[int, float]  # the standard deviation of each rotation, in degrees
     sighted: dict[int, Floats]  # the points (N, 3) that each picture shows on the object
     wide: bool = False  # it rests on the backdrop too
+    strains: Mapping[Pair, float] = {}  # for the `alike` pairs, about the degrees by which their matches miss
 
 
 def reconstruct(
@@ -32,8 +33,12 @@ def reconstruct(
     features: Sequence[Features],
     matches: Mapping[Pair, Matches],
     guess: float,
+    alike: Mapping[Pair, Matches],
 ) -> Scene:
-    """The largest group of pictures that the matches hold together. `guess` stands for unknown focal lengths."""
+    """The largest group of pictures that the matches hold together. `guess` stands for unknown focal lengths.
+
+    The result is tested on the `alike` pairs, whether or not it rests on them.
+    """
     pycolmap.logging.minloglevel = int(pycolmap.logging.Level.FATAL)
     found = pycolmap.ReconstructionManager()
     with pycolmap.Database.open(":memory:") as database:
@@ -45,7 +50,7 @@ def reconstruct(
         return Scene({}, {}, {})
     wide = backdrop_share(features, matches) > WIDE
     doubts = _adjust(model, wide)
-    poses, sighted = {}, {}
+    poses, sighted, numbers = {}, {}, {}
     for id in doubts:
         image, size, own = model.image(id), lenses[id - 1].size, features[id - 1]
         focal, _, _, k1 = model.camera(image.camera_id).params.tolist()
@@ -54,7 +59,22 @@ def reconstruct(
         poses[id - 1] = CameraPose.of(camera, matrix[:, :3], matrix[:, 3] + 1e-12, metric=False)
         seen = np.intersect1d(image.get_observation_point2D_idxs(), own.keypoints[own.on_object]).astype(int).tolist()
         sighted[id - 1] = np.reshape([model.point3D(image.point2D(each).point3D_id).xyz for each in seen], (-1, 3))
-    return Scene(poses, {id - 1: doubt for id, doubt in doubts.items()}, sighted, wide)
+        numbers[id - 1] = seen
+    middle = np.median(np.concatenate([np.zeros((1, 3)), *sighted.values()]), axis=0)
+
+    def strain(first: int, second: int) -> float:
+        """A round that is squeezed fits every step well, but its last picture's points miss the first's."""
+        rows, pose = alike[first, second], poses[second]
+        _, matched, known = np.intersect1d(features[first].keypoints[rows[:, 0]], numbers[first], return_indices=True)
+        if len(known) < LEAST_MATCHES:
+            return np.nan
+        points = sighted[first][known]
+        misses = np.linalg.norm(pose.project(points) - features[second].places[rows[matched, 1]], axis=1)
+        arms = np.linalg.norm(points - middle, axis=1) * pose.camera.focal / np.linalg.norm(pose.centre - middle)
+        return float(np.degrees(np.median(misses) / np.median(arms)))
+
+    strains = {pair: strain(*pair) for pair in alike if poses.keys() >= set(pair)}
+    return Scene(poses, {id - 1: doubt for id, doubt in doubts.items()}, sighted, wide, strains)
 
 
 def _fill(

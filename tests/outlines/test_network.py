@@ -8,7 +8,7 @@ import pytest
 
 import viewsphere
 from recognition.errors import NoOutline
-from recognition.outlines import Prompt, outline
+from recognition.outlines import Prompt, find_outlines, outline
 from simulators.objects import load_object
 from simulators.scenes import make_scenes
 from viewsphere import cli
@@ -66,6 +66,13 @@ def test_a_click_or_a_box_settles_which_of_two_things_is_meant_also_in_later_vie
     assert outline(dataset)[0].found == 1
     for view, (_, _, truth) in zip(dataset.views("it"), taken, strict=True):
         assert overlap(dataset.read_mask(view), truth & ~left) > 0.95
+
+
+def test_a_click_on_a_handle_means_the_whole_hammer_and_not_its_turntable(turn):
+    _, pictures, truths = zip(*turn(4, object="hammer", backdrop="room"), strict=True)
+    row, column = np.argwhere(truths[0] & (pictures[0][..., 2] > 2.5 * pictures[0][..., 1])).mean(axis=0)
+    masks = find_outlines(pictures, marks={0: Prompt(0, (column, row)).shares(256, 256)})
+    assert np.median(list(map(overlap, masks, truths))) > 0.85
 
 
 def test_a_read_only_dataset_trains_and_stays_as_it_is(dataset, turn, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from recognition.errors import ModelError
 from recognition.model.opened import Model
 from recognition.model.training import train
-from recognition.outlines import Prompt, find_outlines, outline
+from recognition.outlines import Prompt, find_outlines, outline, stored
 from recognition.outlines.edges import _matted
 from recognition.outlines.plain import is_plain
 from recognition.outlines.supports import disc_flatness
@@ -54,6 +54,17 @@ def test_one_bad_view_before_a_plain_backdrop_is_left_out_and_named(dataset, tur
     assert outline(dataset)[0].left_out == [bad]
     export_views(dataset, tmp_path / "exported", "colmap")
     assert len(list(tmp_path.glob("exported/**/masks/*.png"))) == 17
+
+
+def test_plain_outlines_that_contradict_each_other_are_found_again_by_the_network(dataset, turn, monkeypatch):
+    taken = turn(24, object="cereal", table=False)
+    for azimuth, picture, _ in taken:
+        picture[: 110 if azimuth in (30, 120, 255) else 0] = 10  # as dark as the backdrop
+        dataset.add_view("cereal", picture, azimuth=azimuth, elevation=25)
+    monkeypatch.setattr(stored, "segmented", lambda *_, **__: (truth * np.uint8(255) for _, _, truth in taken))
+    assert len(outline(dataset, method="plain")[0].left_out) == 3
+    assert outline(dataset, again=True)[0].left_out == []
+    assert ((dataset.read_mask(dataset.views("cereal")[2]) > 0) == taken[2][2]).all()
 
 
 def test_without_the_network_a_room_is_refused_with_the_remedy(dataset, turn, offline, tmp_path):

@@ -14,7 +14,9 @@ from recognition.errors import ModelError, NoPoses
 from recognition.outlines.sighting import Sighting, on_grid, overlap
 from recognition.outlines.subject import clicked
 from recognition.reconstruction import Marks, Verdict, goes_round, in_own_axes, place_pictures
-from recognition.reconstruction.mapping import Scene
+from recognition.reconstruction.features import Features
+from recognition.reconstruction.mapping import Lens, Scene, reconstruct
+from recognition.reconstruction.matching import in_sequence
 from simulators.objects import load_object
 from simulators.render import Mesh
 from viewsphere.importing import import_views
@@ -107,6 +109,20 @@ def test_an_open_round_is_not_believed_if_many_of_its_pictures_dissent(duck):
     wrong = [pose.in_frame(roll_matrix(25 * (index in (4, 8))), np.zeros(3)) for index, pose in enumerate(poses)]
     assert (len(judge(poses[:13]).sound), judge(wrong[:13]).sound) == (13, [])
     assert goes_round(poses) and not goes_round(poses[:17])
+
+
+def test_a_round_whose_ends_miss_each_other_is_not_believed(duck):
+    poses, masks, _ = duck
+    points = np.random.default_rng(0).normal(0, 30, (200, 3))
+    same, numbers = np.column_stack([np.arange(200)] * 2), np.arange(400)
+    # The last picture matches the first too, but as it would from 12 degrees farther on.
+    seen = [np.vstack([pose.project(points), pose.project(points @ roll_matrix(12))]) for pose in poses]
+    features = [Features(places, numbers, numbers, numbers >= 0, numbers) for places in seen]
+    chain, lenses = dict.fromkeys(in_sequence(20), same), [Lens((480, 360), 520 / 480)] * 20
+    scene = reconstruct(lenses, features, chain, 1.0, {(3, 4): same, (0, 19): np.add(same, (0, 200))})
+    assert scene.strains[3, 4] < 0.5 and 6 < scene.strains[0, 19] < 14
+    given = Scene(dict(enumerate(poses)), dict.fromkeys(range(20), 0.1), [np.empty((0, 3))] * 20)
+    assert Verdict(given, masks).sound and not Verdict(given._replace(strains=scene.strains), masks).sound
 
 
 def test_a_printed_board_gives_millimetres(duck, photograph):
