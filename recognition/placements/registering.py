@@ -89,12 +89,15 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
     )
     agreeing = np.array([each.agreeing for each in fitting])
     best = int(np.argmax(shares + agreeing)) if fitting else None
-    if best is not None and np.count_nonzero((shares > 0.5 * shares[best]) & (agreeing > agreeing[best] - 0.2)) > 1:
+    convincing = best is not None and shares[best] >= CONVINCING - agreeing[best]
+    # Over a round object the votes scatter, so that none convinces, though the outlines allow them all.
+    least = 0.5 * shares[best] if convincing else 0
+    if best is not None and np.count_nonzero((shares > least) & (agreeing > agreeing[best] - 0.2)) > 1:
         raise NoPoses(
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
-    if best is None or shares[best] < CONVINCING - agreeing[best]:
+    if best is None or not convincing:
         raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "

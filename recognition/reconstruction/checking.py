@@ -14,7 +14,8 @@ FEWEST_VIEWS = 8
 MOST_DOUBT = 0.6  # degrees; true errors are some five times what the bundle adjustment expects
 AGREEING = 0.75  # the share of the other outlines that a sound one agrees with
 # The mean disagreement, at most. A small patch of keypoints can be bent, or fooled by a pattern that repeats.
-MISFIT_ALONE, MISFIT_WITH_BACKDROP = 0.33, 0.55
+# An open round has only the outlines to show that it is stretched or squeezed.
+MISFIT_OPEN, MISFIT_CLOSED, MISFIT_WITH_BACKDROP = 0.25, 0.33, 0.55
 # Degrees between the farthest views. Nearer ones hardly test each other, and on a round object may all be squeezed.
 ARC_ALONE, ARC_WITH_BACKDROP = 135.0, 60.0
 CLOSED = 150.0  # degrees from every view to some other, in a round without a wide gap
@@ -45,7 +46,8 @@ class Verdict:
         )
         if enough and not self._is_inside_out(kept) and not self._is_bent(kept):
             self.misfit = float(np.nanmean(self._among(kept).clip(max=1)))
-            self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else MISFIT_ALONE) else []
+            alone = MISFIT_CLOSED if self._is_closed(kept) else MISFIT_OPEN
+            self.sound = kept if self.misfit < (MISFIT_WITH_BACKDROP if scene.wide else alone) else []
 
     @property
     def worth(self) -> float:
@@ -84,6 +86,9 @@ class Verdict:
         turns = np.array([self.silhouettes[index].pose.turn for index in indices])
         return separation(turns[:, None], turns).max(axis=1)
 
+    def _is_closed(self, indices: list[int]) -> bool:
+        return bool(self._farthest(indices).min() > CLOSED)
+
     def _is_bent(self, indices: list[int]) -> bool:
         """Whether a round may be squeezed, or folded onto a pattern: like pictures miss each other, or many dissent.
 
@@ -96,7 +101,7 @@ class Verdict:
         near = [pair for pair in strains if axes[pair[0]] @ axes[pair[1]] > np.cos(np.radians(OVERLAP))]
         if any(strains[pair] > MOST_STRAIN for pair in near):
             return True
-        if self._farthest(indices).min() > CLOSED:
+        if self._is_closed(indices):
             return False
         return len(indices) < UNANIMOUS * len(self.silhouettes) or len(strains) - len(near) >= 2
 
