@@ -15,6 +15,7 @@ from viewsphere_core.geometry import Floats, rotation
 
 TRIAL_VIEWS = 12
 CLEARLY_BETTER = 0.97  # a plain, round object shows nothing either way, and then its labels stand
+SAME_FIT = 0.001  # radii
 UNLABELLED_TILTS = (0.0, 15.0, 30.0, 45.0)
 
 
@@ -53,7 +54,10 @@ def find_mounting(keys: list[KeyView], picture_centre: Floats) -> Mounting:
     outlines = [np.concatenate(key.outlines) for key in pairs[0]]
     # The pictures tell the tilt roughly; near that, the silhouettes tell it well.
     near = [best._replace(tilt=best.tilt + change) for change in ((0, -3, 3, -6, 6, -9, 9) if level else (0,))]
-    return min(near, key=lambda each: fit_projection(outlines, each.rotations(pairs[0]), picture_centre).misfit)
+    fits = {each: fit_projection(outlines, each.rotations(pairs[0]), picture_centre) for each in near}
+    # A pivot higher up the axis fits as well, from a lower tilt. The labels are of the picture's centre.
+    good = [each for each in near if fits[each].misfit < min(fit.misfit for fit in fits.values()) + SAME_FIT]
+    return min(good, key=lambda each: abs(fits[each].pivot[1] - picture_centre[1]))
 
 
 def _prediction_error(
