@@ -1,8 +1,10 @@
 """One object's views as camera poses, and the files in which COLMAP and nerfstudio want them."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,9 +14,10 @@ from acquisition.store import Dataset, DatasetError, View
 from viewsphere_core.camera import COEFFICIENTS, Calibration, Intrinsics
 from viewsphere_core.errors import CameraError
 from viewsphere_core.framing import ASSUMED_DISTANCE, CameraPose
-from viewsphere_core.geometry import Floats
+from viewsphere_core.geometry import Floats, rotation
 
 ASSUMED_FIELD_DEG = 20.0
+NEAREST_MM = 10  # a shorter distance from the camera is taken for metres
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Orbit:
         focal = float(max(width, height) / 2 / np.tan(np.radians(ASSUMED_FIELD_DEG / 2)))
         assumed = Calibration(Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2), (0, 0, ASSUMED_DISTANCE))
         rig, metric = (calibration or assumed).for_views((width, height)), calibration is not None
-        poses = [view.pose or CameraPose.on_rig(rig, view.azimuth, view.elevation, metric=metric) for view in views]
-        return cls(name, views, poses)
+        on_rig = partial(CameraPose.of, rig.intrinsics, position=rig.pivot_mm, metric=metric)
+        turns = rotation([view.azimuth for view in views], [view.elevation for view in views])
+        return cls(name, views, [view.pose or on_rig(turn) for view, turn in zip(views, turns, strict=True)])
 
     @property
     def cameras(self) -> list[Intrinsics]:
@@ -58,8 +62,8 @@ def calibrate(dataset: Dataset, intrinsics: Intrinsics, distance_mm: float, obje
 
     With none named, it goes to those that have no calibration, so that a measured one is not replaced by accident.
     """
-    if not 0 < distance_mm < np.inf:
-        raise DatasetError(f"The distance is {distance_mm}. Give a positive number of millimetres.")
+    if not NEAREST_MM <= distance_mm < np.inf:
+        raise DatasetError(f"The distance is {distance_mm:g}. Give it in millimetres, {NEAREST_MM} at least.")
     with dataset.index.transaction():
         names = [dataset.require_object(name) for name in objects]
         held = dataset.info()["objects"]
@@ -145,6 +149,6 @@ def _line(*fields: object) -> str:
 
 def _quaternion(turn: Floats) -> list[float]:
     """Scalar first."""
-    vector = cv2.Rodrigues(turn)[0].ravel()
-    angle = np.linalg.norm(vector)
-    return [float(np.cos(angle / 2)), *(vector / 2 * np.sinc(angle / 2 / np.pi)).tolist()]
+    vector = cv2.Rodrigues(turn)[0].ravel().tolist()
+    angle = math.hypot(*vector)
+    return [math.cos(angle / 2), *(part * math.sin(angle / 2) / (angle or 1) for part in vector)]

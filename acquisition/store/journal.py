@@ -1,8 +1,9 @@
 """A second copy of a dataset's index, as lines of text, from which a lost index is rebuilt.
 
 Each line is a checksum and a JSON list of rows, `[table, rowid, values]`, with null for the values of a deleted row.
-The first line names the journal, the next ones copy the whole index, and each later one is a transaction. The index
-notes the journal's name and length, so it is known which of the two is behind.
+The first line names the journal by two times: of the dataset's first journal, and of this one. The next lines copy the
+whole index, and each later one is a transaction. The index notes the journal's name and length, so it is known whether
+the two belong together, and which is behind.
 """
 
 import json
@@ -10,6 +11,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from acquisition.store.durable import atomic_write
 
 JOURNAL_NAME = "labels.journal"
 TABLES = ("removals", "objects", "views", "backdrops", "notes", "imports", "successions")
+_TIME_DIGITS = 20
 _ROWS_PER_LINE = 100  # of the copy, so that damage to a line loses little
 
 Row = tuple[str, int, list[Any] | None]
@@ -33,6 +36,10 @@ class Journal:
     def is_ahead(self) -> bool:
         """Whether it has changes that the index lacks."""
         return self._name_and_size() > self._noted()
+
+    def is_foreign(self) -> bool:
+        """Whether it and the index were begun for different datasets."""
+        return len({name[:_TIME_DIGITS] for name, _ in (self._noted(), self._name_and_size()) if name}) > 1
 
     def begin(self) -> None:
         """Start noting which rows change, and bring the index and the journal level."""
@@ -56,9 +63,9 @@ class Journal:
     def commit(self) -> None:
         execute, length = self._connection.execute, self.path.stat().st_size
         try:
-            if rows := list(self._changed_rows()):
+            if execute("SELECT 1 FROM changed LIMIT 1").fetchone():
                 with self.path.open("ab") as file:  # not synced: after a power cut it is written anew
-                    file.write(_line(rows))
+                    file.writelines(_line(self._changed_rows()))
                 execute("UPDATE journal SET length = ?", [self.path.stat().st_size])
                 execute("DELETE FROM changed")
             self._connection.commit()
@@ -67,13 +74,14 @@ class Journal:
             raise
 
     def rewrite(self) -> None:
-        name = f"{time.time_ns():020}"  # so that a later journal has a greater name
+        now = f"{time.time_ns():0{_TIME_DIGITS}}"  # so that a later journal has a greater name
+        name = (self._noted()[0] or self._name_and_size()[0] or now)[:_TIME_DIGITS] + now
         with atomic_write(self.path) as file:
             file.write(f"{name}\n".encode())
             for table in TABLES:
                 rows = self._connection.execute(f"SELECT rowid, * FROM {table}")
                 while some := rows.fetchmany(_ROWS_PER_LINE):
-                    file.write(_line([(table, id, values) for id, *values in some]))
+                    file.writelines(_line((table, id, values) for id, *values in some))
             length = file.tell()
         self._connection.execute("DELETE FROM journal")
         self._connection.execute("INSERT INTO journal VALUES (?, ?)", (name, length))
@@ -121,6 +129,10 @@ def apply(connection: sqlite3.Connection, rows: Iterable[Row]) -> None:
             connection.execute(f"INSERT OR REPLACE INTO {table} (rowid, {names}) VALUES (?{marks})", [id, *values])
 
 
-def _line(rows: list[Row]) -> bytes:
-    text = json.dumps(rows, separators=(",", ":")).encode()
-    return b"%s %s\n" % (xxhash.xxh3_64_hexdigest(text).encode(), text)
+def _line(rows: Iterator[Row]) -> tuple[bytes, bytearray, bytes]:
+    """In parts. Rows take several times the memory of their text, so few are held at a time."""
+    text = bytearray()
+    while some := list(islice(rows, _ROWS_PER_LINE)):
+        text += b"%s%s" % (b"," if text else b"[", json.dumps(some, separators=(",", ":"))[1:-1].encode())
+    text += b"]"
+    return f"{xxhash.xxh3_64_hexdigest(text)} ".encode(), text, b"\n"

@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from acquisition.store import Dataset, Progress, View, frames_of
+from acquisition.store import Dataset, Progress, Thumbnails, View, frames_of
 from recognition import networks
 from recognition.errors import ModelError
 from recognition.kernels.cores import taking_a_core
@@ -96,12 +96,12 @@ def train(
     )
 
 
-def outdated(dataset: Dataset, model_path: Path) -> dict[str, str]:
+def outdated(dataset: Dataset, model_path: Path, names: Sequence[str] | None = None) -> dict[str, str]:
     """What training on all views would change: objects that are "new", "removed", or differ in "views" or "frames"."""
     manifest = Manifest.read(model_path)
     trainer = _Trainer(dataset, model_path, find_method(manifest.method, manifest.config), dataset.proven_views, None)
     changes = dict.fromkeys(sorted(manifest.objects.keys() - dataset.objects()), "removed")
-    for name in dataset.objects():
+    for name in dataset.objects() if names is None else names:
         stored, views = manifest.objects.get(name), dataset.proven_views(name)
         if stored is None:
             changes |= {name: "new"} if views else {}
@@ -166,8 +166,9 @@ class _Trainer:
             left_out += odd
             streamed = WatchedViews(outlines, name, _without(views, left_out), self._check)
             learned = self._method.train_object(streamed, self._method.config)
-        marks = np.array([view_mark(view.digest) for view in streamed.views], np.uint64)
-        arrays, warnings = {**learned.arrays, "trained_on": marks}, list(learned.warnings)
+        marks = np.array([view_mark(digest) for view in streamed.views for digest in view.digests], np.uint64)
+        arrays = {**learned.arrays, "trained_on": marks, **vars(Thumbnails.of(streamed.thumbnails))}
+        warnings = list(learned.warnings)
         if streamed.calibration is not None:
             arrays["rig"] = rig_geometry(streamed.calibration, streamed.size)
         if left_out:
@@ -175,7 +176,7 @@ class _Trainer:
                 f"{name!r} has no outline that agrees with the others in {named(left_out)}, which was left out. "
                 "Look with `viewsphere outline DATASET --draw FOLDER`."
             )
-        return write_object(self._model, key, arrays, len(marks), warnings)
+        return write_object(self._model, key, arrays, len(streamed.views), warnings)
 
     def _key(self, name: str, views: list[View]) -> str:
         dataset = self._dataset

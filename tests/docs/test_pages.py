@@ -39,6 +39,7 @@ CAMERA_STAND_INS = {"--source 0": "--source clip.mp4", 'watch("model", 0)': 'wat
 ADDED_OPTIONS = {
     "experiment": ["--configs", "dense", "--steps", "45", "--objects", "1", "--limit", "2"],
     "live": ["--no-window"],
+    "prepare": ["--no-download"],
 }
 PLACEHOLDERS = {"FORMAT": "folder", "VERB": "info"}
 NEVER_END = {("ui",), ("serve",), ("rig", "serve"), ("rig", "simulate")}  # each is run by its own tests
@@ -175,6 +176,12 @@ def test_links_resolve(page):
             linked = page.parent / path if path else page
             assert linked.exists(), target
             assert not anchor or anchor in anchors(linked), target
+
+
+@every_page
+def test_examples_import_nothing_of_ours_but_viewsphere(page):
+    code = "".join(token.content for token in tokens(page) if token.info == "python")
+    assert not re.findall(r"(?:from|import) (acquisition|drivers|recognition|simulators|viewsphere[._])", code)
 
 
 def test_the_results_shown_have_the_keys_of_a_detection():
