@@ -8,9 +8,9 @@ from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from acquisition.store import object_name
-from recognition.kernels.pyramid import resized
 from viewsphere.ui.errors import PageError
 from viewsphere_core.frame import Image
+from viewsphere_core.shrinking import shrunk
 
 LARGEST_REQUEST = 1 << 20  # bytes, but for a file
 LIMITS = {"photograph": 256 << 20, "file": 1 << 30, "batch": 8 << 30, "files": 10_000}  # in bytes, but for the last
@@ -59,14 +59,8 @@ def new_name(text: str) -> str:
     return name
 
 
-def shrunk(image: Image, longest: int = SHOWN_SIDE) -> Image:
-    factor = longest / max(image.shape[:2])
-    width, height = [max(1, round(side * factor)) for side in image.shape[1::-1]]
-    return image if factor >= 1 else resized(image, (width, height))
-
-
 def jpeg(image: Image) -> bytes:
-    return cv2.imencode(".jpg", shrunk(image), [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+    return cv2.imencode(".jpg", shrunk(image, longer=SHOWN_SIDE), [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 
 
 def picture_response(image: Image) -> Response:

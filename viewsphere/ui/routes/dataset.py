@@ -17,8 +17,9 @@ from viewsphere.ui.errors import PageError
 from viewsphere.ui.lab import Lab
 from viewsphere.ui.routes.capture import own_plan
 from viewsphere.ui.undoing import rehearse_undo, undo
-from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response, shrunk
+from viewsphere.ui.wire import SHOWN_SIDE, Form, Named, new_name, picture_response
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.shrinking import shrunk
 
 _THUMBNAIL = 160
 
@@ -73,7 +74,7 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
     def cover() -> Response:
         listed = dataset.views(dataset.require_object(Named.read().object))
         view = min(listed, key=lambda view: abs(view.elevation - 25) + abs(view.azimuth - 20))
-        return picture_response(shrunk(dataset.read(view, min_side=_THUMBNAIL), _THUMBNAIL))
+        return picture_response(shrunk(dataset.read(view, min_side=_THUMBNAIL), longer=_THUMBNAIL))
 
     @api.get("/dataset/picture")
     def picture() -> Response:
@@ -81,12 +82,12 @@ def add_routes(api: Blueprint, lab: Lab) -> None:
         view = dataset.view(look.view)
         image = dataset.read(view, min_side=look.side * (2 if look.close else 1))
         if not look.outline:
-            return picture_response(shrunk(image, look.side))
+            return picture_response(shrunk(image, longer=look.side))
         if (mask := dataset.read_mask(view)) is None and look.outline == "plain":
             mask = plain_area(dataset.read(view, min_side=2 * WORKING_SIDE), dataset.read_backdrop(view))
         if look.close and mask is not None and mask.any():
             image, mask = _close_up(image, mask)
-        return picture_response(drawn(shrunk(image, look.side), mask))
+        return picture_response(drawn(shrunk(image, longer=look.side), mask))
 
     @lru_cache(16)
     def suspects_of(name: str, *_inputs: object) -> list[dict]:
