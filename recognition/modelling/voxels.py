@@ -28,7 +28,7 @@ class Distances(NamedTuple):
         inside = padded[top : top + height + 2 * MARGIN, left : left + width + 2 * MARGIN]
         # One transform for both sides: from the pixels next to the outline, which lie half a pixel from it.
         beside = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-        distance = (cv2.distanceTransform(~beside, cv2.DIST_L2, 3) + 0.5) * (inside * np.float32(2 / 255) - 1)
+        distance = (cv2.distanceTransform(255 - beside, cv2.DIST_L2, 3) + 0.5) * (inside * np.float32(2 / 255) - 1)
         levels = cv2.GaussianBlur(distance, (3, 3), 0.7) * LEVELS + (ZERO + 0.5)
         return cls(levels.clip(0, 2 * ZERO - 1).astype(np.uint32), (left - MARGIN, top - MARGIN))
 
