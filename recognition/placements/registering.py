@@ -1,6 +1,7 @@
 """How one placement lies to another. A model of the old one recognises the new views, and outlines make that exact."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ FEWEST_VOTES = 3
 AGREEING = 0.5  # the share of the outlines that must agree with a reading
 CONVINCING = 1.35  # that share, plus the share of the familiar views that vote for it
 READINGS = 4
+OUTVOTED = 1 / 3  # of the best reading's share of the votes; a rival with more must be ruled out by its looks
+CLEAR_LEAD = 2.5  # standard errors of the mean lead in log odds, over the familiar views
 VOTE_ERROR = np.radians(2.5)
 OTHER_SIZE = 1.12  # the ratio of two known sizes, from which they are of two objects
 
@@ -49,9 +52,45 @@ class _Reading(NamedTuple):
     agreeing: float
 
 
+class _Shown:
+    """Some new views, as a model of the old placement recognises them."""
+
+    def __init__(self, old: ObjectViews, new: ObjectViews) -> None:
+        method = find_method("fused")
+        arrays = method.train_object(old, method.config).arrays
+        self._recogniser, self._labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
+        turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
+        chosen = farthest_first(turns[:, 2], min(QUERIES, len(new.poses())))
+        self.turns, self._images = turns[chosen], [new.image(new.views[index]) for index in chosen]
+        side = len(self._images[0])
+        self._search = Search(max_objects=1, sizes=(0.3 * side, side))
+        self._found = [self._recogniser.detect(image, self._search) for image in self._images]
+        self.votes = np.array(  # for the turn between the placements
+            [
+                self._labelling.pose(found[0]).rotation.T @ turn if found else np.full((3, 3), np.nan)
+                for found, turn in zip(self._found, self.turns, strict=True)
+            ]
+        )
+
+    def prefers(self, one: _Reading, other: _Reading) -> bool:
+        """Whether the familiar views look clearly more as one reading has them. Most may hide the telling mark."""
+        views = np.flatnonzero(one.familiar & other.familiar & np.isfinite(self.votes[:, 0, 0]))
+        leads = np.array([self._odds(view, one.move.turn) - self._odds(view, other.move.turn) for view in views])
+        return len(leads) > FEWEST_VOTES and bool(leads.mean() > CLEAR_LEAD * leads.std(ddof=1) / np.sqrt(len(leads)))
+
+    def _odds(self, view: int, turn: Floats) -> float:
+        found = self._found[view][0]
+        pose = replace(self._labelling.pose(found), rotation=self.turns[view] @ turn.T)
+        start = replace(found, **self._labelling.labels(pose))
+        (followed,) = self._recogniser.follow(self._images[view], [start], self._search)
+        score = np.clip(followed.score if followed else 0, 0.01, 1 - 1e-9)
+        return float(np.log(score / (1 - score)))
+
+
 def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
     """For views with masks and poses of their own. An error gives advice unless there is just one answer."""
-    turns, votes = _recognised(old, new)
+    shown = _Shown(old, new)
+    turns, votes = shown.turns, shown.votes
     known = rotation([view.azimuth for view in old.views], [view.elevation for view in old.views])[:, 2]
     outlines, period = (_silhouettes(old), _silhouettes(new)), np.array(PERIODS[symmetry])
 
@@ -71,7 +110,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
         free &= ~backers & ~agree
         if not any(separation(move.turn, each.move.turn) < SAME_TURN for each in readings):
             readings.append(_Reading(move, agree, familiar, agreeing))
-    move = _only_answer(readings, old.name)
+    move = _only_answer(readings, shown, old.name)
     if old.calibration and new.calibration and abs(np.log(move.scale)) > np.log(OTHER_SIZE):
         raise NoPoses(
             f"These views show a thing {1 / move.scale:.2f} times the size of {old.name!r}. If it is the same, check "
@@ -80,7 +119,7 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
     return move
 
 
-def _only_answer(readings: list[_Reading], name: str) -> Similarity:
+def _only_answer(readings: list[_Reading], shown: _Shown, name: str) -> Similarity:
     # A view that is taken for a near twin of its side, which the outlines rule out, says nothing against the rest.
     misled = np.any([each.backers for each in readings if each.agreeing < AGREEING], axis=0)
     fitting = [each for each in readings if each.agreeing >= AGREEING and each.backers.sum() >= FEWEST_VOTES]
@@ -90,9 +129,14 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
     agreeing = np.array([each.agreeing for each in fitting])
     best = int(np.argmax(shares + agreeing)) if fitting else None
     convincing = best is not None and shares[best] >= CONVINCING - agreeing[best]
-    # Over a round object the votes scatter, so that none convinces, though the outlines allow them all.
-    least = 0.5 * shares[best] if convincing else 0
-    if best is not None and np.count_nonzero((shares > least) & (agreeing > agreeing[best] - 0.2)) > 1:
+    if best is not None and not all(
+        index == best
+        or agreeing[index] < agreeing[best] - 0.2
+        # Over a round object the votes scatter, so that none convinces, though the outlines allow them all.
+        or shares[index] <= convincing * OUTVOTED * shares[best]
+        or shown.prefers(fitting[best], rival)
+        for index, rival in enumerate(fitting)
+    ):
         raise NoPoses(
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
@@ -104,20 +148,6 @@ def _only_answer(readings: list[_Reading], name: str) -> Similarity:
             "placement from low down and from above. Another object needs another name."
         )
     return fitting[best].move
-
-
-def _recognised(old: ObjectViews, new: ObjectViews) -> tuple[Floats, Floats]:
-    """For some new views, their own rotations, and the turn that recognition votes for; NaN where it finds nothing."""
-    method = find_method("fused")
-    arrays = method.train_object(old, method.config).arrays
-    recogniser, labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
-    turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
-    chosen, votes = farthest_first(turns[:, 2], min(QUERIES, len(new.poses()))), []
-    for index in chosen:
-        image = new.image(new.views[index])
-        found = recogniser.detect(image, Search(max_objects=1, sizes=(0.3 * len(image), len(image))))
-        votes.append(labelling.pose(found[0]).rotation.T @ turns[index] if found else np.full((3, 3), np.nan))
-    return turns[chosen], np.array(votes)
 
 
 def _silhouettes(views: ObjectViews) -> list[Silhouette]:
