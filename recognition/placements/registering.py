@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from recognition.detection import Search
 from recognition.errors import NoPoses
+from recognition.fused import FusedRecogniser
 from recognition.methods import find_method
 from recognition.modelling.library import labelling_of
 from recognition.modelling.silhouettes import Silhouette, bounding_sphere, disagreements, tangency_errors
@@ -58,7 +59,7 @@ class _Shown:
     def __init__(self, old: ObjectViews, new: ObjectViews) -> None:
         method = find_method("fused")
         arrays = method.train_object(old, method.config).arrays
-        self._recogniser, self._labelling = method.recogniser({old.name: arrays}, method.config), labelling_of(arrays)
+        self._recogniser, self._labelling = FusedRecogniser({old.name: arrays}, method.config), labelling_of(arrays)
         turns = rotation([view.azimuth for view in new.views], [view.elevation for view in new.views])
         chosen = farthest_first(turns[:, 2], min(QUERIES, len(new.poses())))
         self.turns, self._images = turns[chosen], [new.image(new.views[index]) for index in chosen]
@@ -74,7 +75,7 @@ class _Shown:
 
     def prefers(self, one: _Reading, other: _Reading) -> bool:
         """Whether the familiar views look clearly more as one reading has them. Most may hide the telling mark."""
-        views = np.flatnonzero(one.familiar & other.familiar & np.isfinite(self.votes[:, 0, 0]))
+        views = np.flatnonzero(one.familiar & other.familiar & np.isfinite(self.votes[:, 0, 0])).tolist()
         leads = np.array([self._odds(view, one.move.turn) - self._odds(view, other.move.turn) for view in views])
         return len(leads) > FEWEST_VOTES and bool(leads.mean() > CLEAR_LEAD * leads.std(ddof=1) / np.sqrt(len(leads)))
 
