@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from acquisition.formats import period as periods
 from acquisition.formats.source import Origin, Source, SourceView
-from acquisition.formats.spin import Spin, corner_tracks, measure_spin
+from acquisition.formats.spin import Spin, measure_spin
 from acquisition.store import DatasetError
 from acquisition.store.files import digest_of
 from acquisition.store.pictures import MAX_PIXELS
 from viewsphere_core.frame import Image
 from viewsphere_core.geometry import Floats, wrap
+from viewsphere_core.shrinking import shrunk
 
 MAX_FRAMES = 40_000
 _KEPT_FRAMES = 1500
@@ -90,15 +91,6 @@ class Video:
         began = self._start + periods.delay(self._levels) if self._start else 0
         return np.maximum(self.times - began * self._preview.interval, 0) / abs(turn.seconds)
 
-    def tracks(self, turn: Turn) -> tuple[Floats, Floats]:
-        """Corners' phases (N, T) and places (N, T, 2), in lengths of the picture's longer side from its middle."""
-        frames, tracks = corner_tracks(self._greys, abs(turn.seconds) / self._preview.interval)
-        travel, starts = np.linalg.norm(tracks[:, -1] - tracks[:, 0], axis=1), frames[:, 0]
-        # Of the corners tracked together, the slower ones are mostly on outlines and highlights.
-        fast = np.concatenate([travel[starts == n] >= np.median(travel[starts == n]) for n in np.unique(starts)])
-        size, numbers = np.array(self._greys[0].shape[::-1]), self._preview.numbers[self._start + frames[fast]]
-        return self.phases(turn)[numbers], (tracks[fast] - (size - 1) / 2) / size.max()
-
     def views(self, turn: Turn, lead: Floats, name: str, step: float, elevation: float, *, may_join: bool) -> Source:
         """The frames of the first turn, about `step` degrees apart. `lead` is each one's over a steady table."""
         turned = np.maximum.accumulate(360 * self.phases(turn) + lead)
@@ -121,9 +113,9 @@ def _preview(path: Path) -> _Preview:
     with _opened(path) as video:
         while video.grab():
             if len(times) % stride == 0 and (frame := video.retrieve()[1]) is not None:
-                small = _shrunk(frame, _TRACKED_SIDE)
+                small = shrunk(frame, longer=_TRACKED_SIDE)
                 grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
-                kept[len(times)] = grey, _shrunk(small, _COMPARED_SIDE)
+                kept[len(times)] = grey, shrunk(small, longer=_COMPARED_SIDE)
             times.append(video.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             if len(kept) > _KEPT_FRAMES:
                 stride *= 2
@@ -158,14 +150,6 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
 
 def _unmasked(frame: Image) -> tuple[Image, None]:
     return frame, None
-
-
-def _shrunk(frame: cv2.typing.MatLike, side: int) -> NDArray[np.uint8]:
-    while max(frame.shape) >= 2 * side and min(frame.shape[:2]) > 1:  # halving is several times quicker than any ratio
-        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    scale = min(1, side / max(frame.shape))
-    size = [max(1, round(extent * scale)) for extent in frame.shape[1::-1]]
-    return np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _nearest(rising: Floats, wanted: Floats) -> NDArray[np.int64]:

@@ -12,16 +12,18 @@ from numpy.typing import NDArray
 from acquisition.store import Dataset, Progress, View, parallel_map
 from recognition.errors import NoOutline
 from recognition.modelling.views import WORKING_SIDE, ObjectViews, group_by_pose
-from recognition.outlines.agreement import disagreeing
+from recognition.outlines.agreement import disagreeing, same_outline
 from recognition.outlines.finding import SURVEY_VIEWS, evenly, segmented
-from recognition.outlines.plain import is_plain, plain_area, shrunk
+from recognition.outlines.plain import is_plain, plain_area
 from recognition.outlines.sighting import box_round
 from viewsphere_core.frame import Image, Mask
+from viewsphere_core.shrinking import shrunk
 
 Way = Literal["plain", "network"]
 NOTE = "outlines"  # {"mark": [file, places], "left_out": [file, ...]}; a picture's file outlasts a merge, its id not
 SIDE = 768  # pictures are outlined with their shorter side shrunk to this
 NAMED_VIEWS = 10
+UNSOUND = 0.03  # the share of plain outlines that may contradict the rest; dark parts before black are lost in more
 
 _one_at_a_time = threading.Lock()  # an object's views take all cores
 
@@ -63,19 +65,17 @@ class Outlines:
         self._held = {view.id: None for view in self._dataset.views(self._name) if view.mask_origin != "given"}
         self._note = {"mark": [mark[0].file, mark[1].tolist()]} if mark else {}
 
-    def find(self, views: Sequence[View], way: Way, progress: Progress) -> None:
-        """Give each of these views a mask or leave it out; or refuse the object, and store nothing."""
-        every, poses = self._dataset.proven_views(self._name), _same_outline(views)
-        with _one_at_a_time:
-            progress(0, len(poses))
-            for done, (lamps, mask) in enumerate(zip(poses, self._masks(poses, every, way), strict=True), 1):
-                file = cv2.imencode(".png", mask)[1] if mask is not None and mask.any() else None
-                self._held |= dict.fromkeys((view.id for view in lamps), file)
-                progress(done, len(poses))
-        odd = self._disagreeing([view for view in every if self._has(view)])
-        for lamps in poses:
-            if any(view.id in odd for view in lamps):
-                self._held |= dict.fromkeys(view.id for view in lamps)
+    def find(self, views: Sequence[View], way: Way | None, progress: Progress) -> None:
+        """Give each of these views a mask or leave it out; or refuse the object, and store nothing.
+
+        With no `way`, the backdrop's colour is used where it is plain, and the outlines from it agree.
+        """
+        every, poses = self._dataset.proven_views(self._name), same_outline(views)
+        if way or not self.are_plain(views):
+            self._hold(poses, every, way or "network", progress)
+        elif self._hold(poses, every, "plain", progress) > max(UNSOUND * len(poses), 2):
+            self._held |= dict.fromkeys(view.id for view in views)
+            self._hold(poses, every, "network", progress)
         failed = [view for view in views if not self._has(view)]
         if len(failed) > (len(failed) + sum(map(self._has, every))) / 2:
             raise NoOutline(
@@ -87,11 +87,24 @@ class Outlines:
         self._note["left_out"] = sorted({*self._note.get("left_out", ()), *(view.file for view in failed)})
         self._store()
 
+    def _hold(self, poses: list[list[View]], every: list[View], way: Way, progress: Progress) -> int:
+        """Outline these poses. Returns how many of them disagree with the rest, and so get no mask."""
+        with _one_at_a_time:
+            progress(0, len(poses))
+            for done, (lamps, mask) in enumerate(zip(poses, self._masks(poses, every, way), strict=True), 1):
+                file = cv2.imencode(".png", mask)[1] if mask is not None and mask.any() else None
+                self._held |= dict.fromkeys((view.id for view in lamps), file)
+                progress(done, len(poses))
+        disagreeing = self._disagreeing([view for view in every if self._has(view)])
+        odd = [lamps for lamps in poses if any(view.id in disagreeing for view in lamps)]
+        self._held |= dict.fromkeys(view.id for lamps in odd for view in lamps)
+        return len(odd)
+
     def _has(self, view: View) -> bool:
         return self._held.get(view.id, view.mask_file) is not None
 
     def _picture(self, view: View) -> Image:
-        return shrunk(self.read(view, min_side=SIDE), SIDE)
+        return shrunk(self.read(view, min_side=SIDE), shorter=SIDE)
 
     def _masks(self, poses: list[list[View]], every: list[View], way: Way) -> Iterable[Mask | None]:
         views = [lamps[0] for lamps in poses]
@@ -119,7 +132,7 @@ class Outlines:
         if not views:
             return set()
         framed = ObjectViews(self, self._name, views)
-        masks = {lamps[0]: framed.picture(lamps[0]).mask for lamps in _same_outline(framed.views)}
+        masks = {lamps[0]: framed.picture(lamps[0]).mask for lamps in same_outline(framed.views)}
         return {view.id for view in disagreeing(framed, masks)}
 
     def _store(self) -> None:
@@ -137,16 +150,6 @@ def named(views: Sequence[View]) -> str:
     listed = [f"{view.id} (azimuth {view.azimuth:.0f}, elevation {view.elevation:.0f})" for view in views]
     more = f" and {len(listed) - NAMED_VIEWS} more" if len(listed) > NAMED_VIEWS else ""
     return f"view{'s' * (len(views) > 1)} {', '.join(listed[:NAMED_VIEWS])}{more}"
-
-
-def _same_outline(views: Sequence[View]) -> list[list[View]]:
-    """A rig's pose has one outline under all its lamps."""
-    groups: list[list[View]] = []
-    for lamps in group_by_pose(views):
-        alike = len({(view.width, view.height) for view in lamps}) == 1 and not any(view.pose for view in lamps)
-        one_each = len({view.illumination for view in lamps}) == len(lamps)
-        groups += [lamps] if alike and one_each else [[view] for view in lamps]
-    return groups
 
 
 def _origin(view: View) -> NDArray | None:
