@@ -20,6 +20,7 @@ from recognition.networks.comparator import EXACT
 from recognition.proposal.templates.priors import BARRED, Expectations
 from recognition.proposal.templates.proposer import Proposer
 from recognition.proposal.templates.scan import Scanner
+from recognition.refinement.alternatives import every_pose
 from recognition.reporting import from_detections, reported, with_rivals
 from recognition.scoring.odds import dimness_of
 from recognition.scoring.scene_priors import ScenePrior, SupportPlane
@@ -35,8 +36,8 @@ FREE_BUDGET = Budget(450, 6, (360, 50, 16, 4), (50, 10, 4, 2), 3, 0.7)
 THOROUGH_BUDGET = Budget(1700, 8, (1900, 300, 90, 36), (100, 16, 5, 2), 8)
 PLANE_BUDGET = Budget(2400, 5, (2000, 290, 95, 42), (50, 12, 4, 2), 7)
 EXPECTED_BUDGET = Budget(1400, 8, (2000, 300, 100, 30), (100, 16, 6, 3), 12)
-POSE_BUDGET = Budget(0, 8, (100, 24, 8, 3), (100, 24, 8, 3), 0)  # for each place
-WORTH_POSING, WRONG_POSE, MOST_POSED = -3.4, -0.5, 4
+POSE_BUDGET = Budget(0, 0, (100, 60, 20, 8), (100, 60, 20, 8), 0)  # for each place
+WORTH_POSING, DOUBTFUL_POSE, MOST_POSED = -2.0, 0.3, 2  # log odds of presence and of an exact pose; places
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 AFTER_PLANE = 0.3  # the share of the thorough budget, where all that is found stands on a plane
@@ -67,6 +68,9 @@ class SearchState:
         """How many of each object are beyond doubt."""
         places = best_poses(self.found, BEYOND_DOUBT)
         return np.bincount(places["object"], minlength=len(self.query.library.names))
+
+    def all_on_plane(self) -> bool:
+        return self.on_plane and self.query.prior.all_stand(best_poses(self.found, BEYOND_DOUBT))
 
     def missing(self) -> NDArray:
         """Log odds for each object that turn a pass to those not found yet, and those of which there are several."""
@@ -191,7 +195,7 @@ class DenseRecogniser:
         if state.query.upright and state.query.prior.radii != self._expectations.all_radii:
             state.proposer = self._proposer(state.query, self._expectations.all_radii)
         missing = state.missing()
-        if state.on_plane and state.query.prior.all_stand(best_poses(state.found, BEYOND_DOUBT)):
+        if state.all_on_plane():
             share = AFTER_PLANE
         else:
             share = max(min(np.count_nonzero(missing == 0), MOST_MISSING) ** 0.3, AFTER_ALL) if state.roomy else 1
@@ -214,12 +218,13 @@ class DenseRecogniser:
                 state.add(state.query.follow(others))
 
     def _pose_pass(self, state: SearchState) -> None:
-        """Where an object seems to be, but not in the pose found, many more of its poses are tried."""
+        """Where an object seems to be, but not in the pose found, it is tried there from every side."""
         leaders = best_poses(state.found, WORTH_POSING)
-        leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < WRONG_POSE))
-        if len(leaders := leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])):
-            proposed = state.proposer.propose_at(leaders, POSE_BUDGET.views)
-            state.add(state.query.narrow(proposed, POSE_BUDGET.scaled(len(leaders)), state.found))
+        leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < DOUBTFUL_POSE))
+        if len(leaders) and not (state.query.upright or state.all_on_plane()):
+            leaders = leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])
+            poses = state.query.align(every_pose(self.library, leaders), 0)
+            state.add(state.query.narrow(poses, POSE_BUDGET.scaled(len(leaders)), state.found))
 
     def _contender_pass(self, state: SearchState) -> None:
         """The bounds of a pose in millimetres must take in every other pose that fits."""

@@ -5,11 +5,13 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from recognition.kernels.records import joined
 from recognition.modelling.library import Library
-from viewsphere_core.geometry import Floats, from_rotation_vectors, rotation
+from viewsphere_core.geometry import Floats, from_rotation_vectors, roll_matrix, rotation
 
 TURNS = 15  # of the table: near-symmetric objects differ only in a handle or a print
 NUDGE, GROWTH = 0.3, 1.1  # radians and size: as far as a wrong edge can hold a pose from the right one
+ROLL_STEP, GOLDEN_ANGLE = 30, 137.5
 _UPRIGHT_PLANES = rotation(np.arange(TURNS + 1) * 180 / (TURNS + 1), 0)[None, :, 0]  # their normals
 
 
@@ -21,6 +23,19 @@ def alternatives(library: Library, leaders: NDArray, upright: bool) -> NDArray:
     return _about_bulk(
         library, found, in_camera @ found["rotation"] @ on_table @ axes.swapaxes(2, 3) @ principal @ axes, growth
     )
+
+
+def every_pose(library: Library, leaders: NDArray) -> NDArray:
+    """For each leader, its object at the same place as each of its templates shows it, at rolls all round."""
+    found = []
+    for leader in leaders[:, None]:
+        arrays = library.arrays[leader["object"][0]]
+        views = arrays["rotations"][arrays["template_views"]]
+        # Neighbouring views take other rolls, so that together they leave no wide gap.
+        rolls = np.arange(0, 360, ROLL_STEP)[:, None] + GOLDEN_ANGLE * np.arange(len(views))
+        rotations = (roll_matrix(rolls) @ views).reshape(1, -1, 3, 3)
+        found.append(_about_bulk(library, leader.repeat(rotations.shape[1])[None], rotations, 1.0))
+    return joined(*found)
 
 
 def mirrored(library: Library, hypotheses: NDArray) -> NDArray:

@@ -31,8 +31,7 @@ USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
 WELL_EXPOSED = 220
 CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
 # Clutter offers countless specks and strips, and a few pixels of one look like those of any plain object.
-SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 23.0, 8.0, 2.5  # the radius of a disc of its area, in pixels
-THIN_FILL, THIN_SLOPE, MOST_FOR_THIN = 0.45, 2.5, 0.0  # the share of its circle that it covers
+SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 29.0, 4.5, 2.5  # the radius of a disc of its area, in pixels
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
 MOST_BY_KEYPOINTS, FULL_SUPPORT = -0.7, 6.0
 
@@ -62,15 +61,9 @@ def final_odds(compared: NDArray, views: NDArray, upright: bool, grey: bool, dim
         presence -= CUT_OFF_ODDS * min((1 - each["inside"]) / CUT_OFF_SHARE, 1)
         own[1] = presence + max(MOST_BY_KEYPOINTS - presence, 0) * math.tanh(each["support"] / FULL_SUPPORT)
         if not (upright or grey):  # in grey, all need more evidence already
-            own[1] -= _clutter_odds(each["radius"], views[each["view"]]["fill"])
+            size = each["radius"] * math.sqrt(views[each["view"]]["fill"])
+            own[1] -= _held(SPECK_SLOPE * math.log(SPECK_SIZE / size), MOST_FOR_SPECK)
     return odds
-
-
-@inlined
-def _clutter_odds(radius: float, fill: float) -> float:
-    """The log odds against a small or thin object, in a search of every size and roll."""
-    speck = _held(SPECK_SLOPE * math.log(SPECK_SIZE / (radius * math.sqrt(fill))), MOST_FOR_SPECK)
-    return speck + _held(THIN_SLOPE * (THIN_FILL - fill), MOST_FOR_THIN)
 
 
 @inlined

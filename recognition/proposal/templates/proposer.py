@@ -11,8 +11,6 @@ from recognition.proposal.templates.windows import open_windows, window_radii
 from recognition.scoring.scene_priors import SupportPlane
 from viewsphere_core.geometry import Floats
 
-AROUND = 0.42  # in radii, and in log size
-
 
 class Proposer:
     def __init__(
@@ -44,16 +42,3 @@ class Proposer:
             priors = self._expectations.favouring(priors, odds)
         pairs = self._scanner.best_pairs(self._windows, self._rough, priors, windows)
         return self._scanner.scan(pairs, views, self._windows, self._embeddings, priors, self._upright)
-
-    def propose_at(self, places: NDArray, views: int) -> NDArray:
-        """Many poses of these hypotheses' objects, from the windows round them."""
-        table, radii = self._windows.table, places["radius"][:, None]
-        sizes = np.log(self._windows.radii / radii)
-        pairs = []
-        for place, off_size in zip(places, sizes, strict=True):
-            levels = np.flatnonzero(abs(off_size) <= max(AROUND, abs(off_size).min()))
-            first, end = table["level"].searchsorted([levels[0], levels[-1] + 1])
-            apart = np.hypot(table["x"][first:end] - place["centre"][0], table["y"][first:end] - place["centre"][1])
-            pairs.append(place["object"] * len(table) + first + np.flatnonzero(apart < AROUND * place["radius"]))
-        chosen = np.unique(np.concatenate(pairs))
-        return self._scanner.scan(chosen, views, self._windows, self._embeddings, self._anywhere, self._upright)
