@@ -184,7 +184,7 @@ class Query(NamedTuple):
             return LOOK_ALIKE
         if library.view_spacing(leader["object"][0]) > MIRROR_SPACING:
             return 0.0
-        enough = MIRROR_LEAD if library.is_printed(leader["object"][0]) else PLAIN_MIRROR_LEAD
+        enough = MIRROR_LEAD if library.objects["printed"][leader["object"][0]] else PLAIN_MIRROR_LEAD
         mirror = self._best_mirrored(leader)
         lead = mirror["evidence"][0, MERIT] - leader["evidence"][0, MERIT]
         if lead > enough:  # a symmetric object's mirror image may only have found a better pose
@@ -200,7 +200,9 @@ class Query(NamedTuple):
     def rescored(self, compared: NDArray, *, proven: bool = False) -> NDArray:
         """The same array, with its final odds set again under this query's prior."""
         library = self.library
-        odds = final_odds(compared, library.views, self.upright, library.grey, self.dimness, len(library.names))
+        odds = final_odds(
+            compared, library.objects, library.views, self.upright, library.grey, self.dimness, len(library.names)
+        )
         return self.prior.added(compared, odds, proven=proven)
 
     def cues(self, hypotheses: NDArray, stage: int) -> NDArray[np.float32]:

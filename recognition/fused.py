@@ -46,11 +46,7 @@ class FusedRecogniser(DenseRecogniser):
 
     def _keypoint_pass(self, state: SearchState) -> None:
         """A hidden object can keep its keypoints and lose its outline. In a large picture only print repays it."""
-        if (
-            state.settled()
-            or not self._useful
-            or (state.roomy and not any(map(self.library.is_printed, range(len(self._objects)))))
-        ):
+        if state.settled() or not self._useful or (state.roomy and not self.library.objects["printed"].any()):
             return
         if not (proposals := self._sparse.propose(state.image, state.search)):
             return

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.cascade import SETTLED, Budget, Query
-from recognition.detection import Detection, Search
+from recognition.detection import RIVAL_MERIT, Detection, Search
 from recognition.kernels.projection import Pinhole
 from recognition.kernels.pyramid import STEP, build_pyramid
 from recognition.kernels.records import HYPOTHESIS, STAGES, joined
@@ -24,7 +24,7 @@ from recognition.refinement.alternatives import every_pose
 from recognition.reporting import from_detections, reported, with_rivals
 from recognition.scoring.odds import dimness_of
 from recognition.scoring.scene_priors import ScenePrior, SupportPlane
-from recognition.scoring.suppression import Quota, best_poses, distinct, nearby
+from recognition.scoring.suppression import OVERLAPPING, Quota, best_poses, distinct, nearby, outdone
 from viewsphere_core.camera import Intrinsics
 from viewsphere_core.frame import Image
 
@@ -218,13 +218,22 @@ class DenseRecogniser:
                 state.add(state.query.follow(others))
 
     def _pose_pass(self, state: SearchState) -> None:
-        """Where an object seems to be, but not in the pose found, it is tried there from every side."""
+        """Where an object seems to be, but not in the pose found, it is tried from every side.
+
+        Of so many poses one fits a little better by chance, so only a clear lead counts. A pose that was not asked
+        for still rules out the worse ones.
+        """
         leaders = best_poses(state.found, WORTH_POSING)
         leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < DOUBTFUL_POSE))
-        if len(leaders) and not (state.query.upright or state.all_on_plane()):
-            leaders = leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])
-            poses = state.query.align(every_pose(self.library, leaders), 0)
-            state.add(state.query.narrow(poses, POSE_BUDGET.scaled(len(leaders)), state.found))
+        if not len(leaders) or state.query.upright or state.all_on_plane():
+            return
+        leaders = leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])
+        query = state.query._replace(prior=state.query.prior._replace(max_roll=180.0))
+        poses = query.narrow(
+            query.align(every_pose(self.library, leaders), 0), POSE_BUDGET.scaled(len(leaders)), state.found
+        )
+        state.found = state.found.take(np.flatnonzero(~outdone(state.found, poses, RIVAL_MERIT)))
+        state.add(poses.take(np.flatnonzero(~outdone(poses, state.found, -RIVAL_MERIT))))
 
     def _contender_pass(self, state: SearchState) -> None:
         """The bounds of a pose in millimetres must take in every other pose that fits."""
@@ -238,7 +247,7 @@ class DenseRecogniser:
         found = state.found
         leaders = best_poses(found, WORTH_DOUBTING)
         for leader in leaders[:, None]:
-            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader, 0.8)[:, 0]
+            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader, OVERLAPPING)[:, 0]
 
     def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
         scanner = self._scanner(query.library.grey)

@@ -56,6 +56,7 @@ OBJECT = np.dtype(
         ("length", "f8"),  # of its unit: millimetres, or captured pixels unless all objects are calibrated
         ("lowest", "f8"),  # the sines of the trained elevations
         ("highest", "f8"),
+        ("printed", "i8"),  # 1 if much of it lies on inner edges
     ]
 )
 

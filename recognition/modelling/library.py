@@ -67,6 +67,7 @@ class Library:
                 arrays["unit"][0] * pixel_lengths[index],
                 heights.min(),
                 heights.max(),
+                arrays["edge_shares"][int(grey)] >= PRINTED,
             )
             views = self.views[first:end]
             views["rotation"], views["centre"], views["radius"] = (
@@ -84,9 +85,6 @@ class Library:
             views = known["first_view"] + arrays["template_views"]
             self.template_views[block * WIDTH :][: len(views)] = views
         self.view_ids = np.concatenate([arrays["view_ids"] for arrays in self.arrays])
-
-    def is_printed(self, known: int) -> bool:
-        return bool(self.arrays[known]["edge_shares"][int(self.grey)] >= PRINTED)
 
     def _view_spacing(self, known: int) -> float:
         """Degrees within which nine views in ten have two neighbours."""

@@ -24,12 +24,13 @@ WEIGHTS = np.array(
     ]
 )
 # Of the presence. A rig search has far fewer poses to be wrong in; without colour, many more things look alike.
-OFFSET, RIG_OFFSET, GREY_OFFSET = 0.1, 1.0, -1.5
+OFFSET, RIG_OFFSET, GREY_OFFSET = 0.1, 1.0, -1.95
+GREY_PRINT_ODDS = 1.2  # and one print is much like another
 SHARED_ODDS = 0.85  # divided among the objects sought: the fewer they are, the likelier each is to be there
 # The networks are taught to ignore exposure, but one that differs this much is more often another, paler thing.
 USUAL_GAIN, GAIN_SLOPE, MOST_FOR_GAIN = 0.2, 12.0, 4.0  # in half log brightness
 WELL_EXPOSED = 220
-CUT_OFF_ODDS, CUT_OFF_SHARE = 2.5, 0.1  # for an object so far outside the picture, where any part may be assumed
+CUT_OFF_ODDS, CUT_OFF_SHARE = 1.7, 0.1  # for an object so far outside the picture, where any part may be assumed
 # Clutter offers countless specks and strips, and a few pixels of one look like those of any plain object.
 SPECK_SIZE, SPECK_SLOPE, MOST_FOR_SPECK = 29.0, 4.5, 2.5  # the radius of a disc of its area, in pixels
 # Keypoints also match a mirror image, a repeated logo or any print of like letters, so they only rank the doubtful.
@@ -43,7 +44,9 @@ def dimness_of(pyramid: Pyramid) -> float:
 
 
 @kernel
-def final_odds(compared: NDArray, views: NDArray, upright: bool, grey: bool, dimness: float, sought: int) -> Floats:
+def final_odds(
+    compared: NDArray, objects: NDArray, views: NDArray, upright: bool, grey: bool, dimness: float, sought: int
+) -> Floats:
     """Shape (N, 3), for the hypotheses' score, presence and merit. A picture's `dimness` excuses a loss of light."""
     odds = np.zeros((len(compared), 3))
     for index in range(len(compared)):
@@ -58,6 +61,7 @@ def final_odds(compared: NDArray, views: NDArray, upright: bool, grey: bool, dim
             each["light"][0],
         )
         presence -= _held(GAIN_SLOPE * (max(gain, -gain - dimness) - USUAL_GAIN), MOST_FOR_GAIN)
+        presence -= GREY_PRINT_ODDS * (grey and objects[each["object"]]["printed"] > 0)
         presence -= CUT_OFF_ODDS * min((1 - each["inside"]) / CUT_OFF_SHARE, 1)
         own[1] = presence + max(MOST_BY_KEYPOINTS - presence, 0) * math.tanh(each["support"] / FULL_SUPPORT)
         if not (upright or grey):  # in grey, all need more evidence already

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from recognition.kernels.records import Record
 from recognition.kernels.simd import WIDTH, inlined, kernel, largest, load, store
 
-SAME_PLACE, NEARBY = 0.5, 0.35  # of the radius
+NEARBY, SAME_PLACE, OVERLAPPING = 0.35, 0.5, 0.8  # of the radius
 
 
 class Quota(NamedTuple):
@@ -36,6 +36,12 @@ def nearby(hypotheses: NDArray, others: NDArray, radii: float = NEARBY) -> NDArr
 def unlike(hypotheses: NDArray, others: NDArray, degrees: float = 4.0, radii: float = 0.04) -> NDArray:
     """Those that none of the others comes so near to, in rotation and in place."""
     return hypotheses.take(_unlike(hypotheses, others, degrees, radii)) if len(others) else hypotheses
+
+
+def outdone(hypotheses: NDArray, others: NDArray, lead: float) -> NDArray[np.bool_]:
+    """Which overlap one of the others, of their own object, whose merit is higher by this `lead`."""
+    better = others["merit"] > hypotheses["merit"][:, None] + lead
+    return np.any(nearby(hypotheses, others, OVERLAPPING) & better, axis=1)
 
 
 def best_poses(hypotheses: NDArray, least: float = -1e9) -> NDArray:

@@ -59,11 +59,11 @@ def test_the_empty_table_takes_the_disc_and_the_shadow_out(name, backdrop):
     assert overlap(object_area(image, world.picture()), coverage / coverage.max()) > 0.93
 
 
-@pytest.mark.parametrize(("label", "expected"), [(lambda a, e: (-a, e), (-75, 25)), (lambda a, e: (a, 0), (75, 0))])
+@pytest.mark.parametrize(("label", "expected"), [(lambda a, e: (-a, e), (-45, 25)), (lambda a, e: (a, 0), (45, 0))])
 def test_one_ring_is_answered_in_its_own_labels_whichever_way_it_turned(dataset, capture, tmp_path, label, expected):
     capture(dataset, "cereal", RING, label)
     train(dataset, tmp_path / "model")
-    found = answer(tmp_path / "model", "cereal", 75, 25)
+    found = answer(tmp_path / "model", "cereal", 45, 25)
     assert (found.azimuth, found.elevation) == pytest.approx((expected[0] % 360, expected[1]), abs=4)
 
 

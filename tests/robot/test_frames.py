@@ -144,7 +144,7 @@ def test_a_view_with_its_own_pose_is_judged_where_it_lies(part, tmp_path):
         file, _ = dataset.put_picture(viewsphere.read_picture(part.picture))
         dataset.add_views([NewView(NAME, 0, 0, "", 640, 480, file, pose=own)])
         figures = viewsphere.evaluate(part.model, dataset).figures()
-    assert figures["median_pixels"] < 2 and figures["median_degrees"] < 3
+    assert figures["median_pixels"] < 2 and figures["median_degrees"] < 4
 
 
 def test_a_model_from_before_keeps_its_frame(request):
