@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.detection import SAME_POSE
-from recognition.kernels.cores import in_parts
+from recognition.kernels.cores import in_batches
 from recognition.kernels.projection import Pinhole, complete
 from recognition.kernels.pyramid import Pyramid
-from recognition.kernels.records import MERIT, STAGES, joined
+from recognition.kernels.records import CELLS, MERIT, STAGES, joined
 from recognition.modelling.library import Library
 from recognition.networks.comparator import EXACT, NEAR, compare
 from recognition.networks.perceptron import network
@@ -37,7 +37,7 @@ WORTH_ALTERNATIVES = -4.0
 WORTH_MOVING, SETTLED = -5.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 WORTH_CONTENDING = 4.0  # in the merit of the cues, behind the leader
 FLOW_ROUNDS = 1
-BATCH = 256  # hypotheses at a time, so that their cues stay in the cache
+BATCH, PAIRS = 256, 6  # hypotheses at a time, so that their cues and planes stay in the cache
 STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
 LOOK_ALIKE = 12.0
@@ -170,8 +170,13 @@ class Query(NamedTuple):
 
     def compare(self, hypotheses: NDArray) -> NDArray:
         """Give one or more aligned hypotheses their final odds. Returns their flows."""
-        queries = warp_onto_views(self.placed(hypotheses), self.pyramid, self.library.objects, self.library.views)
-        flows, hypotheses["verdict"] = compare(self.library.patches(hypotheses), queries)
+        library, flows = self.library, np.empty((len(self.placed(hypotheses)), 4, CELLS, CELLS), np.float32)
+
+        def work(part: slice) -> None:
+            queries = warp_onto_views(hypotheses[part], self.pyramid, library.objects, library.views)
+            flows[part], hypotheses["verdict"][part] = compare(library.patches(hypotheses[part]), queries)
+
+        in_batches(work, len(hypotheses), 1, PAIRS)
         self.rescored(hypotheses)
         return flows
 
@@ -212,11 +217,9 @@ class Query(NamedTuple):
 
     def align(self, hypotheses: NDArray, stage: int) -> NDArray:
         def work(part: slice) -> None:
-            for first in range(part.start, part.stop, BATCH):
-                some = hypotheses[first : min(first + BATCH, part.stop)]
-                self.weigh(some, self.cues(some, stage), stage)
+            self.weigh(hypotheses[part], self.cues(hypotheses[part], stage), stage)
 
-        in_parts(work, len(hypotheses), 16 >> stage)
+        in_batches(work, len(hypotheses), 32 >> stage, BATCH)
         return hypotheses
 
     def weigh(self, hypotheses: NDArray, cues: NDArray[np.float32], stage: int) -> NDArray:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recognition.cascade import SETTLED, Budget, Query
 from recognition.detection import RIVAL_MERIT, Detection, Search
+from recognition.kernels.cores import side_by_side
 from recognition.kernels.projection import Pinhole
 from recognition.kernels.pyramid import STEP, build_pyramid
 from recognition.kernels.records import HYPOTHESIS, STAGES, joined
@@ -246,8 +247,8 @@ class DenseRecogniser:
             return
         found = state.found
         leaders = best_poses(found, WORTH_DOUBTING)
-        for leader in leaders[:, None]:
-            found["presence"] -= state.query.doubt(leader.copy()) * nearby(found, leader, OVERLAPPING)[:, 0]
+        doubts = side_by_side(*(partial(state.query.doubt, leader.copy()) for leader in leaders[:, None]))
+        found["presence"] -= nearby(found, leaders, OVERLAPPING) @ doubts
 
     def _proposer(self, query: Query, radii: tuple[float, float]) -> Proposer:
         scanner = self._scanner(query.library.grey)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import pairwise
 from typing import TypeVar
 
 import cv2
@@ -43,16 +42,32 @@ def taking_a_core() -> Iterator[None]:
 
 def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
     """The results for consecutive parts of `count` items, each of `least` or more. OpenCV's thread limit applies."""
-    parts = min(cv2.getNumThreads() // max(len(_busy), 1), MOST_CORES, count // least)
+    parts = min(_free_cores(), count // least)
     if parts <= 1:
         return [work(slice(0, count))]
-    first, *others = (slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1)))
+    first, *others = _split(count, parts)
     futures = [_offered(work, each) for each in others]
     results = [work(first)]
     # A helper that has not yet begun may be long in coming.
     return results + [
         work(each) if future.cancel() else future.result() for each, future in zip(others, futures, strict=True)
     ]
+
+
+def in_batches(work: Callable[[slice], object], count: int, least: int, most: int) -> None:
+    """Likewise for work that has no result. Each core takes the next batch when it is free, so none waits long."""
+    cores = max(min(_free_cores(), count // least), 1)
+    batches = cores * -(-count // (cores * most))
+    left = iter(_split(count, batches))
+    in_parts(lambda _: [work(batch) for batch in left], cores, 1)
+
+
+def _free_cores() -> int:
+    return min(cv2.getNumThreads() // max(len(_busy), 1), MOST_CORES)
+
+
+def _split(count: int, parts: int) -> list[slice]:
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 def _offered(work: Callable[[slice], Result], part: slice) -> Future[Result]:

@@ -14,7 +14,7 @@ from recognition.learned import Arrays
 from recognition.modelling.grey import grey_patches
 from recognition.modelling.patches import edge_share
 
-PRINTED = 0.25  # the share of an object that lies on inner edges
+PRINTED = (0.25, 0.15)  # the share of an object that lies on inner edges, in colour and in grey
 PREFIX, GREY = "dense.", "grey_"
 
 
@@ -67,7 +67,7 @@ class Library:
                 arrays["unit"][0] * pixel_lengths[index],
                 heights.min(),
                 heights.max(),
-                arrays["edge_shares"][int(grey)] >= PRINTED,
+                arrays["edge_shares"][int(grey)] >= PRINTED[grey],
             )
             views = self.views[first:end]
             views["rotation"], views["centre"], views["radius"] = (

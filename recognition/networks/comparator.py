@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recognition.kernels.cores import in_parts
 from recognition.networks import FOLDER
 from recognition.networks.planes import planes_of
 
 FILE = FOLDER / "comparator.onnx"
 NEAR, THERE, EXACT = range(3)
-BATCH = 8  # pairs at a time, so that their planes stay in the cache
 
 
 class Comparison(NamedTuple):
@@ -22,16 +20,7 @@ class Comparison(NamedTuple):
 
 def compare(views: NDArray[np.uint8], queries: NDArray[np.float32]) -> Comparison:
     """For one or more views' patches, and what `refinement.flow.warp_onto_views` gives."""
-
-    def run(part: slice) -> list:
-        own, seen = views[part], queries[part]
-        return [
-            session().run(None, planes_of(own[first : first + BATCH], seen[first : first + BATCH])._asdict())
-            for first in range(0, len(own), BATCH)
-        ]
-
-    parts = [batch for batches in in_parts(run, len(views), 1) for batch in batches]
-    return Comparison(*map(np.concatenate, zip(*parts, strict=True)))
+    return Comparison(*session().run(None, planes_of(views, queries)._asdict()))
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognition.errors import QueryError
-from recognition.kernels.cores import in_parts
+from recognition.kernels.cores import in_batches, in_parts
 from recognition.kernels.pyramid import Pyramid
 from recognition.kernels.simd import WIDTH, aligned_zeros, kernel, load, splat, store
 from recognition.networks.perceptron import Network
@@ -39,13 +39,11 @@ class Windows(NamedTuple):
 
     def embeddings(self, network: Network) -> NDArray[np.float32]:
         embeddings = aligned_zeros((len(self.table), EMBEDDING))
-        firsts = range(0, len(embeddings), BATCH)
 
         def embed(part: slice) -> None:
-            for first in firsts[part]:
-                embeddings[first : first + BATCH] = network(self.ring_means(self.table[first : first + BATCH]))
+            embeddings[part] = network(self.ring_means(self.table[part]))
 
-        in_parts(embed, len(firsts), 2)
+        in_batches(embed, len(embeddings), 2 * BATCH, BATCH)
         return embeddings
 
 
@@ -63,9 +61,12 @@ def open_windows(pyramid: Pyramid, levels: list[int]) -> Windows:
             f"Objects as small as {2 * window_radii(pyramid)[levels[0]]:.0f} pixels in a picture this large need more "
             "than a gigabyte to search. Ask for larger sizes, or crop the picture."
         )
-    cells, maps = aligned_zeros((starts[-1], WIDTH)), []
-    for picture, shape, start, end in zip(pictures, shapes, starts, starts[1:], strict=False):
-        maps.append(cell_features(picture, cells[start:end].reshape(*shape, WIDTH)))
+    cells = aligned_zeros((starts[-1], WIDTH))
+    maps = [
+        cells[start:end].reshape(*shape, WIDTH) for shape, start, end in zip(shapes, starts, starts[1:], strict=False)
+    ]
+    order = [*range(0, len(maps), 2), *range(1, len(maps), 2)]  # so that its halves are about equal work
+    in_parts(lambda part: [cell_features(pictures[each], maps[each]) for each in order[part]], len(order), 4)
     small = next((each for each in maps if each.size < 40 * 40 * WIDTH), maps[-1])[BORDER:-BORDER, BORDER:-BORDER]
     usual = small.sum(axis=0).sum(axis=0) * np.float32(WIDTH / small.size)
     usual[:4] = 0  # edge directions would tie the search to the picture's roll
