@@ -39,6 +39,7 @@ PLANE_BUDGET = Budget(2400, 5, (2000, 290, 95, 42), (50, 12, 4, 2), 7)
 EXPECTED_BUDGET = Budget(1400, 8, (2000, 300, 100, 30), (100, 16, 6, 3), 12)
 POSE_BUDGET = Budget(0, 0, (100, 60, 20, 8), (100, 60, 20, 8), 0)  # for each place
 WORTH_POSING, DOUBTFUL_POSE, MOST_POSED = -2.0, 0.3, 2  # log odds of presence and of an exact pose; places
+POSE_LEAD = 1.0  # in merit
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 AFTER_PLANE = 0.3  # the share of the thorough budget, where all that is found stands on a plane
@@ -234,7 +235,7 @@ class DenseRecogniser:
             query.align(every_pose(self.library, leaders), 0), POSE_BUDGET.scaled(len(leaders)), state.found
         )
         state.found = state.found.take(np.flatnonzero(~outdone(state.found, poses, RIVAL_MERIT)))
-        state.add(poses.take(np.flatnonzero(~outdone(poses, state.found, -RIVAL_MERIT))))
+        state.add(poses.take(np.flatnonzero(~outdone(poses, state.found, -POSE_LEAD))))
 
     def _contender_pass(self, state: SearchState) -> None:
         """The bounds of a pose in millimetres must take in every other pose that fits."""

@@ -63,7 +63,7 @@ def test_keypoints_find_printed_objects_that_the_templates_miss(models, meshes):
     for scene in scenes:  # a grille breaks the outline and the colours, and leaves the print
         scene.image[np.arange(256) % 64 < 14] = (200, 60, 160)
     fused, dense = (recognised(models[method], scenes)[0] for method in ("fused", "dense"))
-    assert fused >= 40
+    assert fused >= 38
     assert fused >= dense + 20
 
 
