@@ -36,7 +36,6 @@ ADMISSION = (  # to each stage; a budget sets how many
 WORTH_ALTERNATIVES = -4.0
 WORTH_MOVING, SETTLED = -5.0, 0.8  # the comparator's log odds of a near pose, and of an exact one
 WORTH_CONTENDING = 4.0  # in the merit of the cues, behind the leader
-FLOW_ROUNDS = 1
 BATCH, PAIRS = 256, 6  # hypotheses at a time, so that their cues and planes stay in the cache
 STEADY_ODDS = 0.5  # in favour of a followed object staying where it was
 WELL_ALIGNED = 3.0  # log odds of the cues
@@ -137,20 +136,16 @@ class Query(NamedTuple):
 
     def verify(self, aligned: NDArray, budget: Budget, done: NDArray) -> NDArray:
         """Compare the best; and move those that are near an object but not on it, and compare them again."""
-        found, fresh = aligned[:0], budget.entrants(by_merit(aligned), 3)
-        for number in range(FLOW_ROUNDS + 1):
-            fresh = unlike(fresh, joined(done, found))
-            if not len(fresh):
-                break
-            flows = self.compare(fresh)
-            found = joined(found, self._nudged(fresh.copy(), flows.copy()))
-            best_there = np.where(nearby(fresh, found), found["verdict"][:, EXACT], -np.inf).max(axis=1)
-            loose = np.flatnonzero((fresh["verdict"][:, NEAR] > WORTH_MOVING + number) & (best_there < SETTLED))
-            if number == FLOW_ROUNDS or not len(loose):
-                break
-            loose = loose[(-fresh["presence"][loose]).argsort()[: max(budget.counts[3] // (2 + 2 * number), 2)]]
-            fresh = self._moved(fresh.take(loose), flows[loose], 0 if number else budget.leaders // 2)
-        return found
+        if not len(fresh := unlike(budget.entrants(by_merit(aligned), 3), done)):
+            return fresh
+        flows = self.compare(fresh)
+        found = self._nudged(fresh.copy(), flows.copy())
+        best_there = np.where(nearby(fresh, found), found["verdict"][:, EXACT], -np.inf).max(axis=1)
+        loose = np.flatnonzero((fresh["verdict"][:, NEAR] > WORTH_MOVING) & (best_there < SETTLED))
+        if not len(loose := loose[(-fresh["presence"][loose]).argsort()[: max(budget.counts[3] // 2, 2)]]):
+            return found
+        moved = unlike(self._moved(fresh.take(loose), flows[loose], budget.leaders // 2), joined(done, found))
+        return joined(found, self._nudged(moved, self.compare(moved))) if len(moved) else found
 
     def _nudged(self, compared: NDArray, flows: NDArray) -> NDArray:
         """Where its edges fit poorly, as a hidden object's do, the flow is as good a guide to a pose as they are."""

@@ -200,7 +200,7 @@ class DenseRecogniser:
         if state.all_on_plane():
             share = AFTER_PLANE
         else:
-            share = max(min(np.count_nonzero(missing == 0), MOST_MISSING) ** 0.3, AFTER_ALL) if state.roomy else 1
+            share = max(min(int((missing == 0).sum()), MOST_MISSING) ** 0.3, AFTER_ALL) if state.roomy else 1
         state.look(THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * share), None, missing)
 
     def _expected_pass(self, state: SearchState) -> None:

@@ -14,6 +14,7 @@ from recognition.proposal.templates import scan
 from recognition.proposal.templates.rings import EMBEDDING, WEIGHT_POINT
 from recognition.proposal.templates.windows import WINDOW
 from recognition.refinement import contours, gauss_newton
+from recognition.refinement.alternatives import every_pose
 from recognition.refinement.flow import cell_places, follow_flow, warp_onto_views
 from recognition.scoring import cues
 from viewsphere_core.camera import Intrinsics
@@ -201,12 +202,20 @@ def test_a_windows_bin_is_that_of_its_best_product_with_an_objects_embeddings(rn
         rng.normal(0, 0.5, shape).astype(np.float32) for shape in ((21, EMBEDDING), (2, WIDTH, EMBEDDING))
     )
     table, priors = np.zeros(21, WINDOW), np.array([[0.5], [-3]], np.float32)
-    bins = scan._score_embeddings(embeddings, table, (typical * WEIGHT_POINT).round().astype(np.int16), priors > -9)
+    bins = np.empty((2, 21), np.int16)
+    scan._score_embeddings(embeddings, table, (typical * WEIGHT_POINT).round().astype(np.int16), priors > -9, bins)
     scores = np.einsum("we,ote->owt", embeddings, typical).max(axis=2)
     assert bins == pytest.approx((scores - scan.LOWEST) * scan.BINS_PER_NAT - 0.5, abs=0.7)
     chosen = np.isin(np.arange(42), scan._best_pairs(bins, table, priors, 10)).reshape(2, 21)
     assert 10 <= chosen.sum() <= 12 and chosen[0].sum() > chosen[1].sum() > 0
     assert all(own[taken].min() > own[~taken].max() for own, taken in zip(bins, chosen, strict=True))
+
+
+@pytest.mark.parametrize("spread", [0, 25])
+def test_the_last_of_a_thousand_objects_get_their_share_of_windows(rng, spread):
+    bins = rng.normal(120, spread, (1000, 4000)).astype(np.int16)
+    objects = scan._best_pairs(bins, np.zeros(4000, WINDOW), np.zeros((1000, 1), np.float32), 450) // 4000
+    assert 450 <= len(objects) <= 901 and np.mean(objects >= 750) == pytest.approx(0.25, abs=0.07)
 
 
 def test_a_grey_view_has_the_brightness_of_its_colours_and_no_hue(model, library):
@@ -226,3 +235,9 @@ def test_a_pose_keeps_its_view_only_while_that_is_the_nearest(library, rng):
     found["rotation"] = from_rotation_vectors(rng.normal(0, 0.15, (300, 3))) @ own[found["view"]]
     complete(found, library.objects, library.views, FREE.camera)
     assert (found["view"] == (found["rotation"][:, 2] @ own[:, 2].T).argmax(axis=1)).all()
+
+
+def test_every_taught_pose_is_within_reach_of_one_that_is_tried(library, rng):
+    tried = every_pose(library, posed(library, np.eye(3)))
+    taught = rotation(rng.uniform(0, 360, 200), rng.uniform(5, 80, 200), rng.uniform(0, 360, 200))
+    assert separation(taught[:, None], tried["rotation"]).min(axis=1).max() < 22

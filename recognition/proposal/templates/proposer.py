@@ -25,7 +25,9 @@ class Proposer:
         self._scanner, self._expectations, self._upright, self._max_roll = scanner, expectations, upright, max_roll
         (low, high), own = radii, window_radii(pyramid)
         levels = np.flatnonzero((own * STEP**0.5 > low) & (own / STEP**0.5 < high)).tolist()
-        self._windows = open_windows(pyramid, levels or [int(abs(np.log(own / low)).argmin())])
+        self._windows = open_windows(
+            pyramid, levels or [int(abs(np.log(own / low)).argmin())], len(scanner.library.names)
+        )
         self._embeddings = self._windows.embeddings(network("embedding"))
         self._anywhere = expectations.anywhere(self._windows, upright, max_roll)
         self._rough = scanner.rough_scores(self._windows, self._embeddings, self._anywhere)

@@ -39,7 +39,6 @@ from recognition.proposal.templates.windows import Windows
 
 FAIRNESS = 0.8  # 1 would give every object as many windows, however few look like it
 BINS, BINS_PER_NAT, LOWEST = 512, 16, -12.0  # of the histograms that thresholds are read from
-MOST_COUNTED = 600_000  # in them; of more scores, a sample will do
 HOPELESS_BIN = int((-7 - LOWEST) * BINS_PER_NAT)
 
 
@@ -54,12 +53,13 @@ class Scanner:
     def rough_scores(self, windows: Windows, embeddings: NDArray, priors: Priors) -> NDArray[np.int16]:
         """Of each object's best typical embedding in each window, in bins, at the sizes that the priors allow."""
         allowed = self._by_object(priors) > BARRED / 2
-        parts = in_parts(
-            lambda part: _score_embeddings(embeddings, windows.table, self._typical[part], allowed[part]),
-            len(self._typical),
-            1 + 20_000 // len(embeddings),
-        )
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        bins = np.empty((len(allowed), len(embeddings)), np.int16)
+
+        def score(part: slice) -> None:
+            _score_embeddings(embeddings, windows.table, self._typical[part], allowed[part], bins[part])
+
+        in_parts(score, len(bins), 1 + 20_000 // len(embeddings))
+        return bins
 
     def _by_object(self, priors: Priors) -> NDArray[np.float32]:
         """The best prior of each object at each level."""
@@ -109,8 +109,8 @@ def _lowest_bins(counts: NDArray, count: int) -> NDArray:
 
 
 @kernel
-def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, allowed: NDArray) -> NDArray:
-    bins, best = np.empty((len(typical), len(table)), np.int16), vector_rows(1, 1)
+def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, allowed: NDArray, bins: NDArray) -> None:
+    best = vector_rows(1, 1)
     across = vector_rows(WIDTH, 1).view(np.int16)  # sixteen windows, as `pair_products` takes its weights
     unit = BINS_PER_NAT / (TERM_POINT * WEIGHT_POINT)
     for first in range(0, len(table), WIDTH):
@@ -128,28 +128,31 @@ def _score_embeddings(embeddings: NDArray, table: NDArray, typical: NDArray, all
             store(best, 0, top * unit - LOWEST * BINS_PER_NAT)
             for lane in range(count):
                 bins[known, first + lane] = best[0, 0, lane]
-    return bins
 
 
 @kernel
 def _best_pairs(rough: NDArray, table: NDArray, priors: NDArray, count: int) -> NDArray:
     """Flat indices into `rough` of about the best `count`, with the priors (objects, levels) added."""
-    starts, stride = np.searchsorted(table["level"], np.arange(priors.shape[1] + 1)), 1 + rough.size // MOST_COUNTED
+    starts = np.searchsorted(table["level"], np.arange(priors.shape[1] + 1))
     counts, pairs, found = np.zeros((len(rough), BINS), np.int64), np.empty(2 * count + 1, np.int64), 0
     for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
         shift, own = round(priors[known, level] * BINS_PER_NAT), counts[known]
-        for value in rough[known, starts[level] + known % stride : starts[level + 1] : stride]:
-            own[min(max(value + shift, 0), BINS - 1)] += stride
+        for value in rough[known, starts[level] : starts[level + 1]]:
+            own[min(max(value + shift, 0), BINS - 1)] += 1
     for known in range(len(rough)):
         for index in range(BINS - 2, -1, -1):
             counts[known, index] += counts[known, index + 1]
-    bins = _lowest_bins(counts, count)
+    bins, passing, seen = _lowest_bins(counts, count), 0, 0
+    for known in range(len(rough)):
+        passing += counts[known, bins[known]]
+    stride = passing // len(pairs) + 1  # a blank picture's windows all score alike, and must not all pass
     for known, level in zip(*np.nonzero(priors > BARRED / 2)):  # noqa: B905
         least = bins[known] - round(priors[known, level] * BINS_PER_NAT) if bins[known] else -(1 << 15)
         for index, value in enumerate(rough[known, starts[level] : starts[level + 1]]):
-            # A blank picture's windows all score alike, and must not all pass.
-            if value >= least and found < 2 * count:
-                pairs[found], found = known * len(table) + starts[level] + index, found + 1
+            if value >= least:
+                if seen % stride == 0 and found < len(pairs):
+                    pairs[found], found = known * len(table) + starts[level] + index, found + 1
+                seen += 1
     return pairs[:found]
 
 

@@ -16,7 +16,7 @@ from viewsphere_core.geometry import Floats
 
 STRIDE = 2  # cells between windows
 BATCH = 256  # windows at a time, so that the work stays in the cache
-MAX_CELLS = 8_000_000
+MAX_CELLS, OBJECTS_PER_CELL = 8_000_000, 250  # the scores of so many take as much memory as the cell itself
 WINDOW = np.dtype([("cell", "i8"), ("pitch", "i8"), ("level", "i8"), ("x", "f8"), ("y", "f8")])
 
 _OFFSETS = np.mgrid[-BORDER : BORDER + 1, -BORDER : BORDER + 1].reshape(2, -1).T
@@ -51,15 +51,15 @@ def window_radii(pyramid: Pyramid) -> Floats:
     return 4 * RADIUS / pyramid.zooms.sum(axis=1)
 
 
-def open_windows(pyramid: Pyramid, levels: list[int]) -> Windows:
-    """The windows of these levels, finest first."""
+def open_windows(pyramid: Pyramid, levels: list[int], sought: int = 1) -> Windows:
+    """The windows of these levels, finest first, for a search for so many objects."""
     pictures = [pyramid.picture(level) for level in levels]
     shapes = [map_shape(picture) for picture in pictures]
     starts = np.cumsum([0] + [rows * pitch for rows, pitch in shapes])
-    if starts[-1] > MAX_CELLS:
+    if starts[-1] * (1 + sought / OBJECTS_PER_CELL) > MAX_CELLS:
         raise QueryError(
             f"Objects as small as {2 * window_radii(pyramid)[levels[0]]:.0f} pixels in a picture this large need more "
-            "than a gigabyte to search. Ask for larger sizes, or crop the picture."
+            "than a gigabyte to search. Ask for larger sizes or fewer objects, or crop the picture."
         )
     cells = aligned_zeros((starts[-1], WIDTH))
     maps = [
