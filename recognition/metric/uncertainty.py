@@ -14,7 +14,7 @@ INDEPENDENT_EDGES = 60  # neighbours err together, so more count for no more tha
 LEAST_SCATTER = 0.2
 # A picture unlike the model, through a hidden part or a poor scan, errs in ways that its edges' scatter does not show.
 UNLIKE_ALONG, UNLIKE_TURN = 0.02, 0.075
-HALF_UNLIKE = 2.65  # the log odds of the cues at which half of that applies
+HALF_UNLIKE = 3.8  # the log odds of the cues at which half of that applies
 MISTAKEN_ALONG, MISTAKEN_TURN = 0.25, 1.5  # the errors of a pose that is simply wrong; across, a radius
 
 
