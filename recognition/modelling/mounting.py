@@ -14,7 +14,7 @@ from recognition.modelling.keyviews import RADIUS, SIDE, KeyView
 from viewsphere_core.geometry import Floats, rotation
 
 TRIAL_VIEWS = 12
-CLEARLY_BETTER = 0.97  # a plain, round object shows nothing either way, and then its labels stand
+CLEARLY_BETTER = 0.98  # a plain, round object shows nothing either way, and then its labels stand
 SAME_FIT = 0.001  # radii
 UNLABELLED_TILTS = (0.0, 15.0, 30.0, 45.0)
 
