@@ -26,9 +26,8 @@ class Distances(NamedTuple):
         left, top, width, height = cv2.boundingRect(mask)
         padded = cv2.copyMakeBorder(mask, MARGIN, MARGIN, MARGIN, MARGIN, border)
         inside = padded[top : top + height + 2 * MARGIN, left : left + width + 2 * MARGIN]
-        # One transform for both sides: from the pixels next to the outline, which lie half a pixel from it.
-        beside = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-        distance = (cv2.distanceTransform(255 - beside, cv2.DIST_L2, 3) + 0.5) * (inside * np.float32(2 / 255) - 1)
+        distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
+        distance -= 0.5 * np.sign(distance)  # the outline lies halfway between two pixels
         levels = cv2.GaussianBlur(distance, (3, 3), 0.7) * LEVELS + (ZERO + 0.5)
         return cls(levels.clip(0, 2 * ZERO - 1).astype(np.uint32), (left - MARGIN, top - MARGIN))
 

@@ -70,7 +70,9 @@ class Watcher:
 
     def _caught_up(self, detections: list[Detection]) -> list[Detection]:
         stride = -(-len(self._passed) // CATCH_UP_FRAMES)
-        for image in reversed(list(self._passed)[::-stride]):
+        rough = replace(self._search, intrinsics=None, camera_pose=None, table=None)  # only the last needs millimetres
+        for age, image in reversed(list(enumerate(list(self._passed)[::-stride]))):
             if detections:
-                detections = [found for found in self._model.follow(image, detections, self._search) if found]
+                followed = self._model.follow(image, detections, rough if age else self._search)
+                detections = [found for found in followed if found]
         return detections
