@@ -40,10 +40,11 @@ EXPECTED_BUDGET = Budget(1400, 8, (2000, 300, 100, 30), (100, 16, 6, 3), 12)
 POSE_BUDGET = Budget(0, 0, (100, 60, 20, 8), (100, 60, 20, 8), 0)  # for each place
 WORTH_POSING, DOUBTFUL_POSE, MOST_POSED = -2.0, 0.3, 2  # log odds of presence and of an exact pose; places
 POSE_LEAD = 1.0  # in merit
+CROWD = 3  # of one object
 FOUND_ALREADY = 4.0
 USUAL_ROOM = 41  # objects of the smallest size that fit in a picture which these budgets suit
 AFTER_PLANE = 0.3  # the share of the thorough budget, where all that is found stands on a plane
-AFTER_ALL, MOST_MISSING = 0.5, 8  # and where one of each object is found; it grows with up to so many that are not
+LEAST_SHARE, MOST_SHARE = 0.5, 2.0  # elsewhere it grows with the objects not found, and with crowds of one that is
 THOROUGH_ROOM = 192
 
 
@@ -71,8 +72,10 @@ class SearchState:
         places = best_poses(self.found, BEYOND_DOUBT)
         return np.bincount(places["object"], minlength=len(self.query.library.names))
 
-    def all_on_plane(self) -> bool:
-        return self.on_plane and self.query.prior.all_stand(best_poses(self.found, BEYOND_DOUBT))
+    def orderly(self) -> bool:
+        """Whether all that is found stands on one plane, with no crowd of like objects to mislead the search."""
+        sure = best_poses(self.found, BEYOND_DOUBT)
+        return self.on_plane and self.certain().max() < CROWD and self.query.prior.all_stand(sure)
 
     def missing(self) -> NDArray:
         """Log odds for each object that turn a pass to those not found yet, and those of which there are several."""
@@ -197,10 +200,9 @@ class DenseRecogniser:
         if state.query.upright and state.query.prior.radii != self._expectations.all_radii:
             state.proposer = self._proposer(state.query, self._expectations.all_radii)
         missing = state.missing()
-        if state.all_on_plane():
-            share = AFTER_PLANE
-        else:
-            share = max(min(int((missing == 0).sum()), MOST_MISSING) ** 0.3, AFTER_ALL) if state.roomy else 1
+        sought = min(int((missing == 0).sum()) ** 0.3, MOST_SHARE)
+        crowded = min(max(int(state.certain().max()) / CROWD, LEAST_SHARE), MOST_SHARE)
+        share = AFTER_PLANE if state.orderly() else max(sought, crowded) if state.roomy else 1
         state.look(THOROUGH_BUDGET.scaled(_effort(state.room / THOROUGH_ROOM) * share), None, missing)
 
     def _expected_pass(self, state: SearchState) -> None:
@@ -227,13 +229,12 @@ class DenseRecogniser:
         """
         leaders = best_poses(state.found, WORTH_POSING)
         leaders = leaders.take(np.flatnonzero(leaders["verdict"][:, EXACT] < DOUBTFUL_POSE))
-        if not len(leaders) or state.query.upright or state.all_on_plane():
+        if not len(leaders) or state.query.upright or state.orderly():
             return
         leaders = leaders.take((-leaders["presence"]).argsort()[:MOST_POSED])
         query = state.query._replace(prior=state.query.prior._replace(max_roll=180.0))
-        poses = query.narrow(
-            query.align(every_pose(self.library, leaders), 0), POSE_BUDGET.scaled(len(leaders)), state.found
-        )
+        tried = every_pose(self.library, leaders)
+        poses = query.narrow(query.align(tried, 0), POSE_BUDGET.scaled(len(leaders)), state.found)
         state.found = state.found.take(np.flatnonzero(~outdone(state.found, poses, RIVAL_MERIT)))
         state.add(poses.take(np.flatnonzero(~outdone(poses, state.found, -POSE_LEAD))))
 

@@ -26,7 +26,10 @@ class Distances(NamedTuple):
         left, top, width, height = cv2.boundingRect(mask)
         padded = cv2.copyMakeBorder(mask, MARGIN, MARGIN, MARGIN, MARGIN, border)
         inside = padded[top : top + height + 2 * MARGIN, left : left + width + 2 * MARGIN]
-        distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(~inside, cv2.DIST_L2, 3)
+        within, without = (
+            np.asarray(cv2.distanceTransform(each, cv2.DIST_L2, 3), np.float32) for each in (inside, 255 - inside)
+        )
+        distance = within - without
         distance -= 0.5 * np.sign(distance)  # the outline lies halfway between two pixels
         levels = cv2.GaussianBlur(distance, (3, 3), 0.7) * LEVELS + (ZERO + 0.5)
         return cls(levels.clip(0, 2 * ZERO - 1).astype(np.uint32), (left - MARGIN, top - MARGIN))

@@ -123,18 +123,17 @@ def register(old: ObjectViews, new: ObjectViews, symmetry: str) -> Similarity:
 def _only_answer(readings: list[_Reading], shown: _Shown, name: str) -> Similarity:
     # A view that is taken for a near twin of its side, which the outlines rule out, says nothing against the rest.
     misled = np.any([each.backers for each in readings if each.agreeing < AGREEING], axis=0)
-    fitting = [each for each in readings if each.agreeing >= AGREEING and each.backers.sum() >= FEWEST_VOTES]
+    fitting = [each for each in readings if each.agreeing >= AGREEING and each.backers.sum() >= 2]
     shares = np.array(
         [(each.backers & each.familiar).sum() / max((each.familiar & ~misled).sum(), 1) for each in fitting]
     )
     agreeing = np.array([each.agreeing for each in fitting])
     best = int(np.argmax(shares + agreeing)) if fitting else None
-    convincing = best is not None and shares[best] >= CONVINCING - agreeing[best]
     if best is not None and not all(
         index == best
         or agreeing[index] < agreeing[best] - 0.2
-        # Over a round object the votes scatter, so that none convinces, though the outlines allow them all.
-        or shares[index] <= convincing * OUTVOTED * shares[best]
+        # Over a round object the votes scatter, so that none has half, though the outlines allow them all.
+        or shares[index] <= (shares[best] >= 0.5) * OUTVOTED * shares[best]
         or shown.prefers(fitting[best], rival)
         for index, rival in enumerate(fitting)
     ):
@@ -142,7 +141,7 @@ def _only_answer(readings: list[_Reading], shown: _Shown, name: str) -> Similari
             f"These views fit {name!r} in more than one way, as it looks alike from several sides. Declare its "
             "symmetry with `viewsphere dataset symmetry`, or put a mark on it that both placements show."
         )
-    if best is None or not convincing:
+    if best is None or shares[best] < CONVINCING - agreeing[best] or fitting[best].backers.sum() < FEWEST_VOTES:
         raise NoPoses(
             f"These views do not show {name!r} from a side that it is known from: it is another object, or they "
             "have too little in common. Lay it on its side before you turn it upside down, and photograph each "
