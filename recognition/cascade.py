@@ -24,7 +24,7 @@ from recognition.scoring.cues import examine
 from recognition.scoring.odds import final_odds
 from recognition.scoring.repainting import is_repainted
 from recognition.scoring.scene_priors import ScenePrior
-from recognition.scoring.suppression import Quota, best_poses, by_merit, distinct, nearby, unlike
+from recognition.scoring.suppression import NEARBY, Quota, best_poses, by_merit, distinct, nearby, unlike
 from viewsphere_core.geometry import nearest_equivalent, separation
 
 ADMISSION = (  # to each stage; a budget sets how many
@@ -119,7 +119,7 @@ class Query(NamedTuple):
 
     def contenders(self, leaders: NDArray, done: NDArray) -> NDArray:
         """The leaders' likeliest alternative poses, compared. Far ones come first, as they say most about a doubt."""
-        others = unlike(self.alternatives(leaders, rivals_only=True), leaders, SAME_POSE, 0.35)
+        others = unlike(self.alternatives(leaders, rivals_only=True), leaders, SAME_POSE, NEARBY)
         for stage, kept in ((1, 5), (2, 3)):
             if not len(others):
                 return others
@@ -127,7 +127,7 @@ class Query(NamedTuple):
             others["score"] = others["merit"] + separation(others["rotation"], own["rotation"]) / 90
             others = distinct(others, Quota(len(others), kept, behind=5.0, apart=0.3, degrees=SAME_POSE))
             if stage == 1:
-                others = unlike(self.align(others, 2), leaders, SAME_POSE, 0.35)
+                others = unlike(self.align(others, 2), leaders, SAME_POSE, NEARBY)
                 best = np.where(nearby(others, leaders), leaders["evidence"][:, MERIT], np.inf).min(axis=1)
                 others = others.take(np.flatnonzero(others["evidence"][:, MERIT] > best - WORTH_CONTENDING))
         if len(others := unlike(others, done)):

@@ -75,7 +75,7 @@ class SearchState:
     def orderly(self) -> bool:
         """Whether all that is found stands on one plane, with no crowd of like objects to mislead the search."""
         sure = best_poses(self.found, BEYOND_DOUBT)
-        return self.on_plane and self.certain().max() < CROWD and self.query.prior.all_stand(sure)
+        return self.on_plane and np.bincount(sure["object"]).max(initial=0) < CROWD and self.query.prior.all_stand(sure)
 
     def missing(self) -> NDArray:
         """Log odds for each object that turn a pass to those not found yet, and those of which there are several."""

@@ -12,10 +12,10 @@ from recognition.fitting.labels import UNSURE
 from recognition.fitting.layers import LEAST_SPREAD, Comparator, Convolution, inputs_of
 from recognition.fitting.pairs import Pairs
 from recognition.kernels.records import CELL
+from recognition.kernels.sampling import LUMA
 
 BATCH = 96
 GREY_SHARE = 0.04
-LUMA = torch.tensor([0.114, 0.587, 0.299])[:, None, None]
 
 
 def fit(
@@ -77,7 +77,7 @@ def _varied(batch: Pairs) -> Pairs:
         colours = (
             torch.exp(logs * torch.exp(0.25 * amount * torch.randn(count, 1, 1, 1)) + 4.8 + amount * gains) - 8
         ).clamp_(0, 255)
-        colours[grey] = (colours[grey] * LUMA).sum(1, keepdim=True)
+        colours[grey] = (colours[grey] * torch.from_numpy(LUMA)[:, None, None]).sum(1, keepdim=True)
         planes[:, :3] = colours
         sides.append(planes)
     verdicts[grey & twin] = UNSURE

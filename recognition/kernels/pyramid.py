@@ -27,10 +27,8 @@ class Pyramid(NamedTuple):
 def build_pyramid(image: Image, finest: float = 1.0) -> Pyramid:
     """Levels from `finest` times the picture's size down."""
     levels, zooms = _layout(image.shape[1], image.shape[0], finest)
-    pyramid, sizes = (
-        Pyramid(np.empty(levels[-1, 0] + levels[-1, 1:].prod(), np.uint32), levels, zooms),
-        levels[:, 1:].tolist(),
-    )
+    pyramid = Pyramid(np.empty(levels[-1, 0] + levels[-1, 1:].prod(), np.uint32), levels, zooms)
+    sizes = levels[:, 1:].tolist()
     pictures = [pyramid.picture(level) for level in range(len(sizes))]
     cv2.cvtColor(resized(image, tuple(sizes[0])), cv2.COLOR_BGR2BGRA, pictures[0])
     for level, (w, h) in enumerate(sizes[1:], 1):

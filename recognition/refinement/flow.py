@@ -19,7 +19,7 @@ from recognition.kernels.records import (
     PATCH_SIDE,
     Record,
 )
-from recognition.kernels.sampling import in_level, level_for
+from recognition.kernels.sampling import in_level, level_for, margin
 from recognition.kernels.simd import (
     LANE,
     WIDTH,
@@ -30,7 +30,6 @@ from recognition.kernels.simd import (
     kernel,
     load,
     load_bytes_at,
-    smaller,
     splat,
     store,
 )
@@ -91,8 +90,7 @@ def warp_onto_views(hypotheses: NDArray, pyramid: Pyramid, objects: NDArray, vie
             colour = bilinear(pyramid.pixels, level[0], level[1], level[2], x, y)
             for channel in range(3):
                 store(out, channel * PATCH_SIDE**2 + at, colour[channel])
-            inside = smaller(smaller(x, level[1] - 1 - x), smaller(y, level[2] - 1 - y))
-            store(out, 3 * PATCH_SIDE**2 + at, if_above(inside, -0.5, 255, 0))
+            store(out, 3 * PATCH_SIDE**2 + at, if_above(margin(level, x, y), -0.5, 255, 0))
     return planes
 
 

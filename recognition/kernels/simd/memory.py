@@ -68,26 +68,17 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return (VECTOR(array, index), generate) if fits else None
 
 
-@intrinsic
-def load_at(typing: Any, address: Any) -> Any:
-    """Sixteen int16 values at a raw address, so that one call reaches arrays in many files. Keep those alive."""
+def _loader(bits: int, conversion: str) -> Any:
+    """Of sixteen integers at a raw address, so that one call reaches arrays in many files. Keep those alive."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(16), WIDTH).as_pointer())
-        return builder.sitofp(builder.load(pointer, align=1), FLOATS)
+        pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(bits), WIDTH).as_pointer())
+        return getattr(builder, conversion)(builder.load(pointer, align=1), FLOATS)
 
-    return VECTOR(types.int64), generate
+    return intrinsic(lambda typing, address: (VECTOR(types.int64), generate))
 
 
-@intrinsic
-def load_bytes_at(typing: Any, address: Any) -> Any:
-    """Like `load_at`, for uint8 values."""
-
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[0], ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
-        return builder.uitofp(builder.load(pointer, align=1), FLOATS)
-
-    return VECTOR(types.int64), generate
+load_at, load_bytes_at = _loader(16, "sitofp"), _loader(8, "uitofp")  # int16 and uint8
 
 
 @intrinsic
